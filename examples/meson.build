@@ -1,0 +1,7 @@
+subdir('shop')
+subdir('libuv')
+subdir('ledger')
+subdir('custom-store')
+subdir('http-payments')
+subdir('http-libevent')
+subdir('events')

@@ -1,0 +1,17 @@
+/* This process's clock, for timeouts. Leases and TTLs run on the store's. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t idem_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static inline struct timespec idem_timespec(int64_t ms)
+{
+    return (struct timespec){ .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000 };
+}

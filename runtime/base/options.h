@@ -1,0 +1,11 @@
+/* Reading a size-first struct that was compiled against another version of its header. */
+#pragma once
+
+#include <idem/idem.h>
+
+/*
+ * Copy `given`, which may be NULL, over `options`, zeroing what it lacks. It is refused if it
+ * sets a field that this library does not know. `type_name` is for the message.
+ */
+IDEM_API idem_status idem_options_read(void *options, size_t size, const void *given,
+                                       const char *type_name, idem_error *error);

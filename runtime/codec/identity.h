@@ -1,0 +1,43 @@
+/* Record ids and fingerprints. Both are part of the stored format. */
+#pragma once
+
+#include <idem/map.h>
+
+typedef enum idem_record_kind {
+    IDEM_RECORD_OF_COMMAND = 1,
+    IDEM_RECORD_OF_HTTP,
+    IDEM_RECORD_OF_EVENT,
+} idem_record_kind;
+
+/*
+ * A record's address. Scope and key parts are bytes; a command's string is its text and an
+ * integer its decimal digits, so that an operator can name a record without the tables.
+ */
+typedef struct idem_address {
+    idem_record_kind kind;
+    const char *name_space;
+    const char *name;
+    const idem_bytes *scopes;
+    size_t scope_count;
+    const idem_bytes *keys;
+    size_t key_count;
+} idem_address;
+
+IDEM_API idem_digest idem_record_id(const idem_address *address);
+
+typedef struct idem_identity {
+    idem_digest id;
+    idem_digest fingerprint;
+} idem_identity;
+
+/*
+ * Identify a keyed command. `function_key` is what its key function returned, or NULL with the
+ * field strategy. Returns IDEM_ERR_KEY_MISSING, IDEM_ERR_KEY_INVALID, IDEM_ERR_MEMORY, or
+ * IDEM_ERR_ARGUMENT as idem_encode() does. It allocates only from `scratch`.
+ */
+idem_status idem_identify(const idem_command *command, const void *payload, const char *name_space,
+                          const char *function_key, idem_arena *scratch, idem_identity *identity,
+                          idem_error *error);
+
+/* The digest behind idem_derive_key(). */
+idem_digest idem_derived_digest(const idem_digest *id, const char *step);

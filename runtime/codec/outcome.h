@@ -1,0 +1,21 @@
+/* What a done record holds: a result's msgpack map, or an array that says why there is none. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* An outcome for a handler that has no result: the empty map. */
+IDEM_API idem_bytes idem_outcome_empty(void);
+
+/* Space for either outcome below, so that recording them cannot run out of memory. */
+typedef struct idem_outcome_space {
+    unsigned char bytes[sizeof(idem_error) + 16];
+} idem_outcome_space;
+
+IDEM_API idem_bytes idem_outcome_rejected(idem_outcome_space *space, const idem_error *rejection);
+IDEM_API idem_bytes idem_outcome_unreplayable(idem_outcome_space *space, const char *cause);
+
+/*
+ * IDEM_OK if `outcome` starts as a result does. Otherwise IDEM_ERR_REJECTED with the handler's
+ * code and message, or IDEM_ERR_UNREPLAYABLE with the cause, which may be a corrupt record.
+ */
+IDEM_API idem_status idem_outcome_status(idem_bytes outcome, idem_error *error);

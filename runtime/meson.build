@@ -1,0 +1,45 @@
+runtime_includes = [public_includes, include_directories('.')]
+
+threads_dep = dependency('threads')
+msgpack_dep = dependency('msgpack-c', 'msgpack')
+crypto_dep = dependency('libcrypto')
+
+# Each part of libidem adds to these.
+core_sources = []
+core_args = []
+core_deps = [threads_dep, msgpack_dep, crypto_dep]
+
+subdir('base')
+subdir('codec')
+subdir('store')
+subdir('bus')
+subdir('events')
+
+libidem = both_libraries('idem', core_sources,
+  c_args: strict_args + core_args,
+  include_directories: runtime_includes,
+  dependencies: core_deps,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+idem_dep = declare_dependency(link_with: libidem, include_directories: public_includes)
+meson.override_dependency('idem', idem_dep)
+
+# For programs in this tree that use more than the public interface.
+internal_dep = declare_dependency(
+  link_with: libidem.get_static_lib(),
+  include_directories: runtime_includes,
+  compile_args: core_args,
+  dependencies: core_deps,
+)
+
+pkgconfig.generate(libidem,
+  description: 'A command bus that makes retries safe',
+  variables: ['idem_gen=${prefix}/' + get_option('bindir') / 'idem-gen'],
+)
+
+subdir('http')
+subdir('kafka')
+subdir('ctl')

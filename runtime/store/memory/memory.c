@@ -1,0 +1,245 @@
+/* The memory: store: one process's records, in shards that lock apart. */
+#include "store/memory/memory.h"
+
+#include "base/error.h"
+#include "store/memory/table.h"
+#include "store/open.h"
+#include "store/url.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+
+/* Few enough for ThreadSanitizer, which follows 64 locks on one thread, to see a fork through. */
+enum { SHARD_BITS = 5, SHARD_COUNT = 1 << SHARD_BITS };
+
+/* Shards draw on the capacity in portions, so that they seldom touch a shared counter. */
+enum { PORTION_BYTES_MAX = 64 << 10, PORTIONS_PER_SHARD_MIN = 64 };
+
+#define DEFAULT_CAPACITY_MIB UINT64_C(1024)
+
+typedef struct memory_shard {
+    alignas(128) pthread_mutex_t lock;
+    idem_memory_table table;
+    int64_t drawn_bytes;
+} memory_shard;
+
+typedef struct memory_store {
+    idem_store base;
+    idem_memory_controls controls;
+    uint64_t hash_key; /* secret, so that callers cannot choose keys that collide */
+    uint64_t capacity_mib;
+    int64_t portion_bytes;
+    memory_shard shards[SHARD_COUNT];
+    alignas(128) _Atomic int64_t free_bytes;
+} memory_store;
+
+static int64_t now_ms(const memory_store *store)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + store->controls.clock_offset_ms;
+}
+
+static uint64_t hash_of(const memory_store *store, const idem_digest *id)
+{
+    uint64_t halves[2];
+    memcpy(halves, id->bytes, sizeof halves);
+    const uint64_t mixed = (halves[0] ^ (halves[1] * store->hash_key)) * store->hash_key;
+    return mixed ^ (mixed >> 32);
+}
+
+/* Bring the shard's share of the capacity back in line with what it holds. */
+static void settle(memory_store *store, memory_shard *shard)
+{
+    const int64_t spare = shard->drawn_bytes - (int64_t)shard->table.bytes;
+    if (spare >= 0 && spare <= 2 * store->portion_bytes)
+        return;
+    shard->drawn_bytes += store->portion_bytes - spare;
+    store->free_bytes -= store->portion_bytes - spare;
+}
+
+static bool act_out_faults(memory_store *store, idem_op *op)
+{
+    idem_memory_controls *const controls = &store->controls;
+    if (controls->failing)
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "the memory store was told to fail");
+    else if (controls->crashed_owner && controls->crashed_owner == op->owner)
+        idem_op_answer(op, IDEM_VERDICT_NOT_OWNER, NULL, 0);
+    else
+        return false;
+    return true;
+}
+
+/* False, with no change, if the operation needs room for a new key and there is none. */
+static bool apply(memory_store *store, idem_op *op)
+{
+    const uint64_t hash = hash_of(store, &op->id);
+    memory_shard *const shard = &store->shards[hash >> (64 - SHARD_BITS)];
+    pthread_mutex_lock(&shard->lock);
+
+    idem_memory_slot *const slot = idem_memory_find(&shard->table, hash, &op->id);
+    idem_record found;
+    if (slot)
+        found = idem_memory_record(slot->entry);
+    idem_record next;
+    const idem_change change = idem_op_decide(op, slot ? &found : NULL, now_ms(store), &next);
+    const bool fits = slot || op->kind != IDEM_OP_CLAIM || store->free_bytes > 0;
+
+    if (change == IDEM_CHANGE_DELETE && slot) {
+        idem_memory_remove(&shard->table, slot);
+    } else if (change == IDEM_CHANGE_WRITE && fits &&
+               !idem_memory_put(&shard->table, slot, hash, &op->id, &next)) {
+        op->verdict = IDEM_VERDICT_NOT_APPLIED;
+        idem_error_no_memory(op->error);
+    }
+    settle(store, shard);
+    pthread_mutex_unlock(&shard->lock);
+    return fits;
+}
+
+static size_t sweep(memory_store *store, int64_t time_ms)
+{
+    size_t removed = 0;
+    for (memory_shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        removed += idem_memory_sweep(&shard->table, time_ms);
+        settle(store, shard);
+        pthread_mutex_unlock(&shard->lock);
+    }
+    return removed;
+}
+
+static void execute_one(memory_store *store, idem_op *op)
+{
+    if (act_out_faults(store, op))
+        return;
+    if (!apply(store, op) && !(sweep(store, now_ms(store)) > 0 && apply(store, op)))
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
+                     "the memory store is full at %" PRIu64 " MiB of live records; raise "
+                     "capacity_mib in its URL, or shorten the TTL",
+                     store->capacity_mib);
+    if (store->controls.crash_next && op->kind == IDEM_OP_CLAIM &&
+        op->verdict == IDEM_VERDICT_GRANTED && atomic_exchange(&store->controls.crash_next, false))
+        store->controls.crashed_owner = op->owner;
+}
+
+static void execute(idem_connection *connection, idem_op *const *ops, size_t count,
+                    uint64_t timeout_ms)
+{
+    (void)timeout_ms;
+    for (size_t i = 0; i < count; i++)
+        execute_one((memory_store *)connection->store, ops[i]);
+}
+
+/* One pass finds every expired record, so stopping at the limit would only repeat the search. */
+static idem_status purge(idem_connection *connection, size_t limit, size_t *removed,
+                         idem_error *error)
+{
+    (void)limit, (void)error;
+    memory_store *const store = (memory_store *)connection->store;
+    *removed = sweep(store, now_ms(store));
+    return IDEM_OK;
+}
+
+static idem_status check(idem_connection *connection, idem_finding_visitor *visit, void *context,
+                         idem_error *error)
+{
+    (void)connection, (void)error;
+    visit(context, &(const idem_finding){
+                       .setting = "persistence",
+                       .value = "none",
+                       .risk = "every record is lost when the process ends; use a sqlite: store",
+                   });
+    return IDEM_OK;
+}
+
+static void forking(idem_store *base, idem_fork_phase phase)
+{
+    memory_store *const store = (memory_store *)base;
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        if (phase == IDEM_FORK_BEFORE)
+            pthread_mutex_lock(&store->shards[i].lock);
+        else
+            pthread_mutex_unlock(&store->shards[i].lock);
+    }
+}
+
+static void close_store(idem_store *base)
+{
+    memory_store *const store = (memory_store *)base;
+    sweep(store, INT64_MAX);
+    for (size_t i = 0; i < SHARD_COUNT; i++)
+        pthread_mutex_destroy(&store->shards[i].lock);
+    free(store);
+}
+
+static const idem_store_methods methods = {
+    .size = sizeof methods,
+    .execute = execute,
+    .close = close_store,
+    .forking = forking,
+    .purge = purge,
+    .check = check,
+    .immediate = 1,
+};
+
+idem_memory_controls *idem_memory_controls_of(idem_store *store)
+{
+    return store->methods == &methods ? &((memory_store *)store)->controls : NULL;
+}
+
+static idem_status read_capacity(char *url, uint64_t *capacity_mib, idem_error *error)
+{
+    char *query = url;
+    const char *const address = strsep(&query, "?");
+    if (strcmp(address, "memory:") != 0 && strcmp(address, "memory://") != 0)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "a memory store has no name or address; write \"memory:\"");
+    idem_url_parameter capacity = { .name = "capacity_mib" };
+    const idem_status status = idem_url_parameters(query, &capacity, 1, error);
+    if (status == IDEM_OK && capacity.value &&
+        (!idem_url_number(capacity.value, UINT32_MAX, capacity_mib) || *capacity_mib == 0))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "capacity_mib must be a whole number from 1 to %" PRIu32, UINT32_MAX);
+    return status;
+}
+
+idem_status idem_memory_open(idem_store **store, const char *url,
+                             const idem_store_settings *settings, idem_error *error)
+{
+    (void)settings;
+    char *const copy = strdup(url);
+    if (!copy)
+        return idem_error_no_memory(error);
+    uint64_t capacity_mib = DEFAULT_CAPACITY_MIB;
+    const idem_status status = read_capacity(copy, &capacity_mib, error);
+    free(copy);
+    if (status != IDEM_OK)
+        return status;
+
+    uint64_t hash_key;
+    if (getentropy(&hash_key, sizeof hash_key) != 0)
+        return idem_error_set(error, IDEM_ERR_STORE, "the system gives no random numbers");
+    memory_store *const memory = aligned_alloc(alignof(memory_store), sizeof *memory);
+    if (!memory)
+        return idem_error_no_memory(error);
+
+    const int64_t capacity_bytes = (int64_t)(capacity_mib << 20);
+    const int64_t portion_bytes = capacity_bytes / SHARD_COUNT / PORTIONS_PER_SHARD_MIN;
+    *memory = (memory_store){
+        .base.methods = &methods,
+        .hash_key = hash_key | 1,
+        .capacity_mib = capacity_mib,
+        .portion_bytes = portion_bytes < PORTION_BYTES_MAX ? portion_bytes : PORTION_BYTES_MAX,
+        .free_bytes = capacity_bytes,
+    };
+    for (size_t i = 0; i < SHARD_COUNT; i++)
+        pthread_mutex_init(&memory->shards[i].lock, NULL);
+    *store = &memory->base;
+    return IDEM_OK;
+}

@@ -1,0 +1,1 @@
+core_sources += files('memory.c', 'table.c')

@@ -1,0 +1,6 @@
+core_sources += files('op.c', 'open.c', 'url.c')
+
+subdir('memory')
+subdir('redis')
+subdir('sql')
+subdir('conformance')

@@ -1,0 +1,24 @@
+# Without these, leaks and undefined behaviour exit with 0.
+test_env = environment({
+  'ASAN_OPTIONS': 'abort_on_error=1',
+  'UBSAN_OPTIONS': 'halt_on_error=1:abort_on_error=1:print_stacktrace=1',
+  'TSAN_OPTIONS': 'halt_on_error=1:die_after_fork=0',
+})
+
+support_includes = include_directories('..')
+
+# Each kind of test server adds its file. None needs Criterion, so race tests can use them.
+support_sources = files('process.c')
+subdir('redis')
+subdir('postgresql')
+
+support_dep = declare_dependency(
+  link_with: static_library('support', support_sources,
+    include_directories: support_includes,
+    dependencies: internal_dep,
+  ),
+  include_directories: support_includes,
+  dependencies: internal_dep,
+)
+
+criterion_dep = [support_dep, dependency('criterion')]
