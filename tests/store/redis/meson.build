@@ -1,0 +1,3 @@
+if not hiredis_dep.found()
+  subdir_done()
+endif
