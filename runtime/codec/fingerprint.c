@@ -1,0 +1,252 @@
+#include "codec/fingerprint.h"
+
+#include "codec/walk.h"
+
+#include <endian.h>
+#include <math.h>
+
+/* Bounds the work on a value whose pointers share long strings. */
+#define HASHED_MAX_GIB 4
+#define HASHED_MAX ((uint64_t)HASHED_MAX_GIB << 30)
+
+/* Each form starts with its own mark and shows where it ends, so no two run together. */
+enum {
+    FORM_ZERO,     /* also ends a FORM_FIELDS, as no name is empty */
+    FORM_POSITIVE, /* the number */
+    FORM_NEGATIVE, /* -1 - the number */
+    FORM_REAL,     /* a big-endian double */
+    FORM_BYTES,    /* a length, and the text or bytes */
+    FORM_ELEMENTS, /* a count, and that many forms */
+    FORM_FIELDS,   /* a name and a form for each field that is not zero */
+    FORM_POINTER,  /* the form of what it points to */
+    FORM_CUSTOM,   /* a length, and the msgpack */
+};
+
+typedef struct printer {
+    idem_hasher *hasher;
+    idem_buffer packed;
+    idem_walk walk;
+} printer;
+
+static bool pack_custom(printer *self, const idem_type *type, const unsigned char *at)
+{
+    self->packed.size = 0;
+    return idem_pack_custom(&self->walk, type, at, &self->packed);
+}
+
+static bool compound_is_zero(printer *self, const idem_type *type, const unsigned char *at,
+                             const idem_siblings *siblings);
+
+/* This follows no pointer. A value that is in error is not zero, so hashing it will say why. */
+static inline bool is_zero(printer *self, const idem_type *type, const unsigned char *at,
+                           const idem_siblings *siblings)
+{
+    switch (type->kind) {
+    case IDEM_KIND_BOOL:
+    case IDEM_KIND_INT:
+    case IDEM_KIND_UINT:
+    case IDEM_KIND_FLOAT: /* by its bits, so -0.0 is not zero */
+        return idem_load_integer(type, at) == 0;
+    case IDEM_KIND_TEXT:
+        return type->size == 0 || *at == '\0';
+    case IDEM_KIND_STRING:
+    case IDEM_KIND_OPTIONAL:
+        return !idem_load_pointer(at);
+    default:
+        return idem_is_counted(siblings) ? siblings->count == 0
+                                         : compound_is_zero(self, type, at, siblings);
+    }
+}
+
+/* The items that count. A fixed array's trailing zeros do not, so that it can be widened. */
+static idem_bytes significant_items(printer *self, const idem_type *type, const unsigned char *at,
+                                    const idem_siblings *siblings)
+{
+    idem_bytes items = idem_items(type, at, siblings);
+    if (idem_is_counted(siblings))
+        return items;
+    if (type->kind == IDEM_KIND_BYTES)
+        while (items.size > 0 && at[items.size - 1] == 0)
+            items.size--;
+    if (type->kind == IDEM_KIND_ARRAY)
+        while (items.size > 0 &&
+               is_zero(self, type->element, at + (items.size - 1) * type->element->size, siblings))
+            items.size--;
+    return items;
+}
+
+static bool compound_is_zero(printer *self, const idem_type *type, const unsigned char *at,
+                             const idem_siblings *siblings)
+{
+    if (type->kind == IDEM_KIND_CUSTOM)
+        return pack_custom(self, type, at) && self->packed.data[0] == 0xc0; /* nil */
+    if (type->kind != IDEM_KIND_STRUCT && type->kind != IDEM_KIND_UNION)
+        return significant_items(self, type, at, siblings).size == 0;
+    for (size_t i = 0; i < type->length; i++) {
+        idem_view view;
+        if (idem_field_is_live(&type->fields[i], at, siblings) &&
+            !(idem_view_field(&self->walk, &type->fields[i], at, siblings, &view) &&
+              is_zero(self, view.type, view.at, &view.siblings)))
+            return false;
+    }
+    return true;
+}
+
+static inline void hash_integer(idem_hasher *hasher, idem_integer integer)
+{
+    idem_hash_number(hasher, integer.negative ? FORM_NEGATIVE : FORM_POSITIVE);
+    idem_hash_number(hasher, integer.negative ? ~integer.bits : integer.bits);
+}
+
+static void hash_real(idem_hasher *hasher, double real)
+{
+    idem_integer integer;
+    if (real != 0 && idem_real_is_integer(real, &integer)) {
+        hash_integer(hasher, integer);
+        return;
+    }
+    /* Processors differ in which NaN a calculation gives. */
+    const uint64_t bits =
+        htobe64(isnan(real) ? UINT64_C(0x7ff8000000000000) : IDEM_LOAD(uint64_t, &real));
+    idem_hash_number(hasher, FORM_REAL);
+    idem_hash_raw(hasher, &bits, sizeof bits);
+}
+
+static inline bool hash_run(printer *self, unsigned form, idem_bytes run)
+{
+    if (self->hasher->flushed + run.size > HASHED_MAX)
+        return idem_walk_fail(&self->walk,
+                              "is past the limit of " IDEM_TEXT_OF(HASHED_MAX_GIB) " GiB");
+    idem_hash_number(self->hasher, form);
+    idem_hash_bytes(self->hasher, run.data, run.size);
+    return true;
+}
+
+static bool hash_compound(printer *self, const idem_type *type, const unsigned char *at,
+                          const idem_siblings *siblings);
+
+static inline bool hash_nonzero(printer *self, const idem_type *type, const unsigned char *at,
+                                const idem_siblings *siblings)
+{
+    switch (type->kind) {
+    case IDEM_KIND_BOOL:
+    case IDEM_KIND_INT:
+    case IDEM_KIND_UINT:
+        hash_integer(self->hasher, idem_integer_of(type, idem_load_integer(type, at)));
+        return true;
+    case IDEM_KIND_FLOAT:
+        hash_real(self->hasher, idem_load_real(type, at));
+        return true;
+    case IDEM_KIND_STRING:
+    case IDEM_KIND_TEXT:
+        return hash_run(self, FORM_BYTES, idem_items(type, at, NULL));
+    default:
+        return hash_compound(self, type, at, siblings);
+    }
+}
+
+static bool hash_element(printer *self, const idem_type *type, const unsigned char *at,
+                         const idem_siblings *siblings)
+{
+    if (!is_zero(self, type, at, siblings))
+        return hash_nonzero(self, type, at, siblings);
+    idem_hash_number(self->hasher, FORM_ZERO);
+    return true;
+}
+
+static bool hash_elements(printer *self, const idem_type *type, const unsigned char *at,
+                          const idem_siblings *siblings)
+{
+    const idem_type *const element = type->element;
+    const idem_bytes items = significant_items(self, type, at, siblings);
+    const idem_siblings shared = idem_element_siblings(siblings);
+    if (!idem_walk_enter(&self->walk) ||
+        (idem_is_pointer(type) && !idem_walk_reach(&self->walk, element, items.size)))
+        return false;
+    idem_hash_number(self->hasher, FORM_ELEMENTS);
+    idem_hash_number(self->hasher, items.size);
+    for (size_t i = 0; i < items.size; i++)
+        if (!hash_element(self, element, items.data + i * element->size, &shared))
+            return idem_walk_fail_at(&self->walk, i);
+    return idem_walk_leave(&self->walk);
+}
+
+/* The pointer shows only where it must, so that a field can be made optional. */
+static bool hash_optional(printer *self, const idem_type *type, const unsigned char *at,
+                          const idem_siblings *siblings)
+{
+    const idem_type *const element = type->element;
+    const unsigned char *const item = idem_load_pointer(at);
+    if (!idem_walk_reach(&self->walk, element, 1))
+        return false;
+    if (element->kind != IDEM_KIND_OPTIONAL && !is_zero(self, element, item, siblings))
+        return hash_nonzero(self, element, item, siblings);
+    idem_hash_number(self->hasher, FORM_POINTER);
+    return hash_element(self, element, item, siblings);
+}
+
+static inline bool hash_field(printer *self, const idem_field *field, const unsigned char *at,
+                              const idem_siblings *siblings)
+{
+    if (is_zero(self, field->type, at, siblings))
+        return true;
+    idem_hash_bytes(self->hasher, field->name, field->name_length);
+    return hash_nonzero(self, field->type, at, siblings);
+}
+
+static bool hash_special(printer *self, const idem_field *field, const unsigned char *holder,
+                         const idem_siblings *outer)
+{
+    idem_view view;
+    return !idem_field_is_live(field, holder, outer) ||
+           (idem_view_field(&self->walk, field, holder, outer, &view) &&
+            hash_field(self, field, view.at, &view.siblings));
+}
+
+static bool hash_fields(printer *self, const idem_type *type, const unsigned char *holder,
+                        const idem_siblings *outer)
+{
+    if (!idem_walk_enter(&self->walk))
+        return false;
+    idem_hash_number(self->hasher, FORM_FIELDS);
+    for (size_t i = 0; i < type->length; i++) {
+        const idem_field *const field = &type->fields[i];
+        if (!(idem_field_is_special(field) ? hash_special(self, field, holder, outer)
+                                           : hash_field(self, field, holder + field->offset, NULL)))
+            return idem_walk_fail_in(&self->walk, field);
+    }
+    idem_hash_number(self->hasher, FORM_ZERO);
+    return idem_walk_leave(&self->walk);
+}
+
+static bool hash_compound(printer *self, const idem_type *type, const unsigned char *at,
+                          const idem_siblings *siblings)
+{
+    switch (type->kind) {
+    case IDEM_KIND_STRUCT:
+    case IDEM_KIND_UNION:
+        return hash_fields(self, type, at, siblings);
+    case IDEM_KIND_ARRAY:
+    case IDEM_KIND_LIST:
+        return hash_elements(self, type, at, siblings);
+    case IDEM_KIND_OPTIONAL:
+        return hash_optional(self, type, at, siblings);
+    case IDEM_KIND_CUSTOM:
+        return pack_custom(self, type, at) &&
+               hash_run(self, FORM_CUSTOM, idem_buffer_bytes(&self->packed));
+    default:
+        return hash_run(self, FORM_BYTES, significant_items(self, type, at, siblings));
+    }
+}
+
+idem_status idem_hash_value(idem_hasher *hasher, const idem_type *type, const void *value,
+                            idem_arena *scratch, idem_error *error)
+{
+    printer self;
+    self.hasher = hasher;
+    self.packed = (idem_buffer){ .arena = scratch };
+    idem_walk_start(&self.walk);
+    const bool hashed = type->kind == IDEM_KIND_STRUCT ? hash_fields(&self, type, value, NULL)
+                                                       : hash_element(&self, type, value, NULL);
+    return hashed ? IDEM_OK : idem_walk_report(&self.walk, IDEM_ERR_ARGUMENT, "the command", error);
+}

@@ -1,0 +1,67 @@
+/* Streams values into 128 bits of SHA-256, without allocating. */
+#pragma once
+
+#include <idem/idem.h>
+
+#include <openssl/sha.h>
+#include <string.h>
+
+/* The first byte hashed, which keeps each use apart from the others. Part of the stored format. */
+typedef enum idem_hash_domain {
+    /* 1 to 15 are record ids, by idem_record_kind. */
+    IDEM_HASH_COMMAND_PAYLOAD = 16,
+    IDEM_HASH_HTTP_PAYLOAD,
+    IDEM_HASH_EVENT_PAYLOAD,
+    IDEM_HASH_DERIVED_KEY = 32,
+} idem_hash_domain;
+
+enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK };
+
+typedef struct idem_hasher {
+    SHA256_CTX sha;
+    uint64_t flushed;
+    size_t waiting; /* below IDEM_HASHER_BATCH between calls */
+    unsigned char batch[IDEM_HASHER_BATCH + SHA256_CBLOCK];
+} idem_hasher;
+
+IDEM_API void idem_hasher_start(idem_hasher *hasher, idem_hash_domain domain);
+IDEM_API idem_digest idem_hasher_finish(idem_hasher *hasher);
+
+/* The slow path of idem_hash_raw(). */
+IDEM_API void idem_hasher_flush(idem_hasher *hasher, const void *data, size_t size);
+
+/* Bytes as they are: for a fixed size, or for pieces of a length that is hashed elsewhere. */
+static inline void idem_hash_raw(idem_hasher *hasher, const void *data, size_t size)
+{
+    if (size >= IDEM_HASHER_BATCH - hasher->waiting) {
+        idem_hasher_flush(hasher, data, size);
+    } else if (size > 0) {
+        memcpy(hasher->batch + hasher->waiting, data, size);
+        hasher->waiting += size;
+    }
+}
+
+/* A number as unsigned LEB128, so one below 128 is a single byte. */
+static inline void idem_hash_number(idem_hasher *hasher, uint64_t number)
+{
+    size_t waiting = hasher->waiting;
+    for (; number >= 0x80; number >>= 7)
+        hasher->batch[waiting++] = (unsigned char)(number | 0x80);
+    hasher->batch[waiting++] = (unsigned char)number;
+    hasher->waiting = waiting;
+    if (waiting >= IDEM_HASHER_BATCH)
+        idem_hasher_flush(hasher, NULL, 0);
+}
+
+/* Bytes after their length. */
+static inline void idem_hash_bytes(idem_hasher *hasher, const void *data, size_t size)
+{
+    idem_hash_number(hasher, size);
+    idem_hash_raw(hasher, data, size);
+}
+
+/* Text after its length; NULL is hashed as "". */
+static inline void idem_hash_text(idem_hasher *hasher, const char *text)
+{
+    idem_hash_bytes(hasher, text, text ? strlen(text) : 0);
+}

@@ -1,0 +1,127 @@
+#include "codec/walk.h"
+
+#include "base/error.h"
+
+#include <msgpack.h>
+#include <stdio.h>
+
+void idem_walk_note_problem(idem_walk *walk, const char *problem)
+{
+    walk->problem = problem;
+    walk->path_start = sizeof walk->path;
+    walk->path_is_cut = false;
+}
+
+static void prepend(idem_walk *walk, const char *step)
+{
+    const size_t length = strlen(step);
+    walk->path_is_cut |= length > walk->path_start;
+    if (walk->path_is_cut)
+        return;
+    walk->path_start -= length;
+    memcpy(walk->path + walk->path_start, step, length);
+}
+
+void idem_walk_note_name(idem_walk *walk, const char *name, size_t length)
+{
+    /* The name may come from the input, and the message may go to a log. */
+    char step[64] = ".";
+    for (size_t i = 0; i < length && i < sizeof step - 2; i++)
+        step[i + 1] = name[i] >= ' ' && name[i] <= '~' ? name[i] : '?';
+    prepend(walk, step);
+}
+
+void idem_walk_note_index(idem_walk *walk, size_t index)
+{
+    char step[24];
+    snprintf(step, sizeof step, "[%zu]", index);
+    prepend(walk, step);
+}
+
+idem_status idem_walk_report(const idem_walk *walk, idem_status status, const char *whole,
+                             idem_error *error)
+{
+    if (!walk->problem)
+        return idem_error_no_memory(error);
+    size_t start = walk->path_start;
+    if (start == sizeof walk->path)
+        return idem_error_set(error, status, "%s %s", whole, walk->problem);
+    start += walk->path[start] == '.';
+    return idem_error_set(error, status, "field '%s%.*s' of %s %s", walk->path_is_cut ? "..." : "",
+                          (int)(sizeof walk->path - start), walk->path + start, whole,
+                          walk->problem);
+}
+
+idem_siblings idem_field_tag(const idem_field *field, const unsigned char *holder,
+                             const idem_siblings *outer)
+{
+    if (!field->tag || !idem_field_is_live(field->tag, holder, outer))
+        return (idem_siblings){ 0 };
+    return (idem_siblings){ .tagged = true, .tag = (int64_t)idem_load_field(field->tag, holder) };
+}
+
+bool idem_field_is_live(const idem_field *field, const unsigned char *holder,
+                        const idem_siblings *outer)
+{
+    if (field->case_count == 0)
+        return true;
+    const idem_siblings chooser =
+        field->tag ? idem_field_tag(field, holder, outer) : idem_element_siblings(outer);
+    for (size_t i = 0; chooser.tagged && i < field->case_count; i++)
+        if (field->cases[i] == chooser.tag)
+            return true;
+    return false;
+}
+
+bool idem_view_field(idem_walk *walk, const idem_field *field, const unsigned char *holder,
+                     const idem_siblings *outer, idem_view *view)
+{
+    const idem_type *const type = field->type;
+    view->type = type;
+    view->at = holder + field->offset;
+    view->siblings = idem_field_tag(field, holder, outer);
+    if (field->bits) {
+        idem_store_integer(type, view->bit_field, idem_integer_of(type, field->bits->get(holder)));
+        view->at = view->bit_field;
+    }
+    if (!field->count)
+        return true;
+
+    const idem_integer count =
+        idem_integer_of(field->count->type, idem_load_field(field->count, holder));
+    if (count.negative)
+        return idem_walk_fail(walk, "has a negative count");
+    if (count.bits > UINT32_MAX)
+        return idem_walk_fail(walk, "has a count of more than 32 bits");
+    if (!idem_is_pointer(type) && count.bits > type->length)
+        return idem_walk_fail(walk, "has a count that is past the end of its array");
+    if (idem_is_pointer(type) && count.bits > 0 && !idem_load_pointer(view->at))
+        return idem_walk_fail(walk, "is NULL or absent, but its count is not 0");
+    view->siblings.counted = true;
+    view->siblings.count = (size_t)count.bits;
+    return true;
+}
+
+static int append_packed(void *out, const char *data, size_t size)
+{
+    idem_buffer *const buffer = out;
+    idem_buffer_append(buffer, data, size);
+    return buffer->failed ? -1 : 0;
+}
+
+bool idem_pack_custom(idem_walk *walk, const idem_type *type, const unsigned char *at,
+                      idem_buffer *out)
+{
+    const size_t start = out->size;
+    msgpack_packer packer = { out, append_packed };
+    const int refusal = type->codec->pack(&packer, at);
+    if (out->failed)
+        return idem_walk_no_memory(walk);
+    if (refusal)
+        return idem_walk_fail(walk, "was refused by its pack function");
+
+    idem_reader packed = { out->size > start ? out->data + start : NULL, out->size - start };
+    if (!idem_read_past(&packed, walk->levels_left) || packed.left > 0)
+        return idem_walk_fail(walk, "was not packed as one msgpack value within the depth limit");
+    return true;
+}
