@@ -25,7 +25,9 @@ bool idem_arena_grow(idem_arena *arena, size_t size)
         return false;
     block->older = arena->blocks;
     block->size = block_size;
-    *arena = (idem_arena){ .next = block->bytes, .room = block_size, .blocks = block };
+    arena->blocks = block;
+    arena->next = block->bytes;
+    arena->room = block_size;
     return true;
 }
 
@@ -71,5 +73,5 @@ void idem_arena_reset(idem_arena *arena)
 void idem_arena_free(idem_arena *arena)
 {
     free_blocks(arena->blocks);
-    *arena = (idem_arena){ 0 };
+    *arena = idem_arena_seeded(arena->seed, arena->seed_size);
 }

@@ -4,12 +4,21 @@
 #include <idem/idem.h>
 
 #include <stdalign.h>
+#include <string.h>
 
 struct idem_arena {
     unsigned char *next;
     size_t room;
     struct idem_arena_block *blocks; /* newest first */
+    unsigned char *seed;             /* its owner's storage, used before any block */
+    size_t seed_size;
 };
+
+/* An arena that starts in `seed`, whose address and size are multiples of max_align_t's. */
+static inline idem_arena idem_arena_seeded(unsigned char *seed, size_t size)
+{
+    return (idem_arena){ .next = seed, .room = size, .seed = seed, .seed_size = size };
+}
 
 /* Start a new block of at least `size` bytes. */
 IDEM_API bool idem_arena_grow(idem_arena *arena, size_t size);
@@ -30,6 +39,17 @@ static inline void *idem_arena_take(idem_arena *arena, size_t size)
 
 /* A copy of `size` bytes with a NUL after them, or NULL. */
 IDEM_API char *idem_arena_copy(idem_arena *arena, const void *data, size_t size);
+
+/* Zeroed memory for one struct of `size` bytes, which may be over-aligned; or NULL. */
+static inline void *idem_arena_struct(idem_arena *arena, size_t size)
+{
+    /* An alignment divides its type's size, so the lowest set bit is enough. */
+    const size_t bounded = size | 4096U;
+    const size_t alignment = bounded & -bounded;
+    const size_t slack = alignment > alignof(max_align_t) ? alignment - 1 : 0;
+    unsigned char *const memory = idem_arena_take(arena, size + slack);
+    return memory ? memset(memory + (-(uintptr_t)memory & slack), 0, size) : NULL;
+}
 
 /* Forget every allocation. One block of a moderate size is kept for the next use. */
 IDEM_API void idem_arena_reset(idem_arena *arena);

@@ -1,1 +1,1 @@
-core_sources += files('arena.c', 'buffer.c', 'error.c', 'options.c')
+core_sources += files('arena.c', 'buffer.c', 'error.c', 'options.c', 'thread.c')

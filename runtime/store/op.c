@@ -1,6 +1,7 @@
 /* The rules of the record protocol, for every store that can read, decide and write under a lock.
  */
 #include "base/arena.h"
+#include "base/common.h"
 #include "base/error.h"
 
 #include <idem/store.h>
@@ -112,7 +113,7 @@ static idem_change claim(idem_op *op, const idem_record *found, idem_record *nex
         return resent ? IDEM_CHANGE_NONE : show(op, found);
     }
     if (found && !(op->take_over && idem_record_is_abandoned(found, op->now_ms) &&
-                   memcmp(&found->fingerprint, &op->fingerprint, sizeof op->fingerprint) == 0))
+                   idem_digest_equal(&found->fingerprint, &op->fingerprint)))
         return show(op, found);
 
     const idem_change change = write_as(op, IDEM_RECORD_PENDING, NULL, next);

@@ -1,0 +1,200 @@
+/* Opening and closing a bus. */
+#include "bus/bus.h"
+
+#include "base/error.h"
+#include "base/options.h"
+#include "bus/fork.h"
+#include "store/open.h"
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_TTL_S = 24 * 60 * 60,
+    DEFAULT_LEASE_MS = 30 * 1000,
+    DEFAULT_TIMEOUT_MS = 5 * 1000,
+    DEFAULT_MAX_RUN_MS = 60 * 60 * 1000,
+    DEFAULT_MAX_CONNECTIONS = 8,
+};
+
+static idem_status read_options(idem_bus_options *options, const idem_bus_options *given,
+                                idem_error *error)
+{
+    const idem_status status =
+        idem_options_read(options, sizeof *options, given, "idem_bus_options", error);
+    if (status != IDEM_OK)
+        return status;
+
+    const struct {
+        const char *name;
+        uint64_t *value;
+        uint64_t preset;
+        uint64_t max;
+    } numbers[] = {
+        { "ttl_s", &options->ttl_s, DEFAULT_TTL_S, IDEM_DURATION_S_MAX },
+        { "lease_ms", &options->lease_ms, DEFAULT_LEASE_MS, INT32_MAX },
+        { "wait_ms", &options->wait_ms, 0, INT32_MAX },
+        { "timeout_ms", &options->timeout_ms, DEFAULT_TIMEOUT_MS, INT32_MAX },
+        { "max_run_ms", &options->max_run_ms, DEFAULT_MAX_RUN_MS, IDEM_DURATION_S_MAX * 1000 },
+        { "max_connections", &options->max_connections, 0, UINT16_MAX },
+        { "early_reply", &options->early_reply, 0, 1 },
+    };
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        if (*numbers[i].value > numbers[i].max)
+            return idem_error_set(error, IDEM_ERR_ARGUMENT, "%s is %lld; it must be from 0 to %lld",
+                                  numbers[i].name, (long long)*numbers[i].value,
+                                  (long long)numbers[i].max);
+        if (*numbers[i].value == 0)
+            *numbers[i].value = numbers[i].preset;
+    }
+    if (!options->middleware != (options->middleware_count == 0))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "middleware and middleware_count must be set together");
+    if (!options->name_space)
+        options->name_space = "";
+    return IDEM_OK;
+}
+
+static idem_status read_methods(idem_store_methods *methods, const idem_store *store,
+                                idem_error *error)
+{
+    const idem_status status =
+        idem_options_read(methods, sizeof *methods, store->methods, "idem_store_methods", error);
+    if (status != IDEM_OK)
+        return status;
+
+    const char *needed = NULL;
+    if (!methods->execute || !methods->close)
+        needed = "execute and close";
+    else if (!methods->connect != !methods->disconnect)
+        needed = "both connect and disconnect, or neither";
+    else if (methods->submit &&
+             !(methods->collect && methods->descriptor && methods->patience_ms && methods->connect))
+        needed = "collect, descriptor, patience_ms and connect to go with submit";
+    else if (methods->begin && !methods->end)
+        needed = "end to go with begin";
+    return needed ? idem_error_set(error, IDEM_ERR_ARGUMENT, "a store needs %s", needed) : IDEM_OK;
+}
+
+static bool copy_borrowed_options(idem_bus *bus)
+{
+    idem_bus_options *const options = &bus->options;
+    options->name_space =
+        idem_arena_copy(&bus->memory, options->name_space, strlen(options->name_space));
+    options->middleware = (const idem_middleware *)(const void *)idem_arena_copy(
+        &bus->memory, options->middleware, options->middleware_count * sizeof(idem_middleware));
+    return options->name_space && options->middleware;
+}
+
+void idem_bus_init_pool(idem_bus *bus, idem_pool *pool, uint64_t line_limit)
+{
+    *pool = (idem_pool){
+        .store = bus->store,
+        .methods = &bus->methods,
+        .timeout_ms = bus->options.timeout_ms,
+        .line_limit = (size_t)line_limit,
+        .late_answer = idem_backlog_answered,
+    };
+    idem_pool_init(pool);
+}
+
+static void init_parts(idem_bus *bus)
+{
+    idem_bus_options *const options = &bus->options;
+    if (options->max_connections == 0)
+        options->max_connections = bus->methods.max_connections;
+    if (options->max_connections == 0)
+        options->max_connections = DEFAULT_MAX_CONNECTIONS;
+    bus->replies_early = options->early_reply && bus->methods.submit;
+    bus->notices.observer = options->observer;
+    bus->notices.context = options->context;
+
+    idem_leases_init(&bus->leases);
+    idem_waiters_init(&bus->waiters);
+    idem_bus_init_pool(bus, &bus->pool, options->max_connections);
+    idem_bus_init_pool(bus, &bus->transactions, options->max_connections);
+    idem_bus_init_pool(bus, &bus->keeper.pool, 1);
+    idem_keeper_init(&bus->keeper);
+    bus->keeper.backlog = (idem_backlog){
+        .notices = &bus->notices,
+        .waiters = &bus->waiters,
+        .patience_ms = options->lease_ms + 1000 * options->ttl_s,
+        .lock = &bus->keeper.lock,
+        .changed = &bus->keeper.changed,
+    };
+    idem_backlog_init(&bus->keeper.backlog);
+}
+
+idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bus_options *options,
+                                idem_error *error)
+{
+    if (bus)
+        *bus = NULL;
+    idem_error_clear(error);
+    if (!store || !store->methods)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the store, or its methods, is NULL");
+
+    idem_bus_options settings;
+    idem_store_methods methods;
+    idem_status status = read_methods(&methods, store, error);
+    if (status == IDEM_OK)
+        status = read_options(&settings, options, error);
+    if (status == IDEM_OK && !bus)
+        status = idem_error_set(error, IDEM_ERR_ARGUMENT, "there is nowhere to put the bus");
+
+    idem_bus *const opened =
+        status == IDEM_OK && bus ? aligned_alloc(alignof(idem_bus), sizeof *opened) : NULL;
+    if (!opened) {
+        if (store->methods->close)
+            store->methods->close(store);
+        return status == IDEM_OK ? idem_error_no_memory(error) : status;
+    }
+
+    *opened = (idem_bus){ .options = settings, .store = store, .methods = methods };
+    init_parts(opened);
+    if (!idem_fork_watch(opened) || !copy_borrowed_options(opened)) {
+        idem_bus_close(opened);
+        return idem_error_no_memory(error);
+    }
+    *bus = opened;
+    return IDEM_OK;
+}
+
+idem_status idem_bus_open(idem_bus **bus, const char *url, const idem_bus_options *options,
+                          idem_error *error)
+{
+    if (bus)
+        *bus = NULL;
+    idem_bus_options settings;
+    idem_store *store = NULL;
+    idem_status status = read_options(&settings, options, error);
+    if (status == IDEM_OK)
+        status = idem_store_open(
+            &store, url, &(const idem_store_settings){ .timeout_ms = settings.timeout_ms }, error);
+    return status == IDEM_OK ? idem_bus_open_store(bus, store, options, error) : status;
+}
+
+void idem_bus_close(idem_bus *bus)
+{
+    if (!bus)
+        return;
+    idem_keeper_stop(bus);
+    idem_fork_unwatch(bus);
+    idem_keeper_destroy(&bus->keeper);
+    idem_pool_destroy(&bus->transactions);
+    idem_pool_destroy(&bus->pool);
+    idem_waiters_destroy(&bus->waiters);
+    idem_leases_destroy(&bus->leases);
+    bus->methods.close(bus->store);
+    idem_arena_free(&bus->memory);
+    free(bus);
+}
+
+uint64_t idem_bus_count(const idem_bus *bus, idem_notice_kind kind)
+{
+    return idem_notices_count(&bus->notices, kind);
+}
+
+size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size)
+{
+    return idem_notices_metrics(&bus->notices, text, size);
+}

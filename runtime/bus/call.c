@@ -1,0 +1,134 @@
+/* What a handler, a key function or a middleware can do with its call. */
+#include "bus/call.h"
+
+#include "base/error.h"
+#include "bus/bus.h"
+#include "bus/token.h"
+
+#include <stdio.h>
+
+void *idem_context(const idem_call *call)
+{
+    return call->bus->options.context;
+}
+
+uint32_t idem_attempt(const idem_call *call)
+{
+    return call->keyed && call->job.ticket.op.attempt > 0 ? call->job.ticket.op.attempt : 1;
+}
+
+idem_bus *idem_call_bus(const idem_call *call)
+{
+    return call->bus;
+}
+
+const char *idem_call_name(const idem_call *call)
+{
+    return call->command->name;
+}
+
+const void *idem_call_payload(const idem_call *call)
+{
+    return call->payload;
+}
+
+idem_reply *idem_call_reply(idem_call *call)
+{
+    if (!call->nested_reply_ready)
+        call->nested_reply = (idem_reply){ .memory = call->reply->memory };
+    call->nested_reply_ready = true;
+    return &call->nested_reply;
+}
+
+void *idem_alloc(idem_call *call, size_t size)
+{
+    void *const memory = idem_arena_alloc(call->memory, size);
+    call->out_of_memory |= !memory;
+    return memory;
+}
+
+char *idem_strdup(idem_call *call, const char *text)
+{
+    if (!text)
+        return NULL;
+    char *const copy = idem_arena_copy(call->memory, text, strlen(text));
+    call->out_of_memory |= !copy;
+    return copy;
+}
+
+char *idem_format(idem_call *call, const char *format, ...)
+{
+    char short_text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(short_text, sizeof short_text, format, arguments);
+    va_end(arguments);
+
+    /* NULL from a key function means "no key", so no failure may pass unnoticed. */
+    char *const text = idem_alloc(call, length < 0 ? SIZE_MAX : (size_t)length + 1);
+    if (!text)
+        return NULL;
+    if ((size_t)length < sizeof short_text)
+        return memcpy(text, short_text, (size_t)length);
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+const char *idem_derive_key(idem_call *call, const char *step)
+{
+    idem_digest source;
+    if (call->keyed) {
+        source = call->job.ticket.op.id;
+    } else {
+        const uint64_t random[2] = { idem_token_new(), idem_token_new() };
+        memcpy(&source, random, sizeof source);
+    }
+    const idem_digest derived = idem_derived_digest(&source, step ? step : "");
+    char *const text = idem_alloc(call, 2 * sizeof derived + 1);
+    for (size_t i = 0; text && i < sizeof derived; i++) {
+        text[2 * i] = "0123456789abcdef"[derived.bytes[i] >> 4];
+        text[2 * i + 1] = "0123456789abcdef"[derived.bytes[i] & 0xf];
+    }
+    return text;
+}
+
+#define DECLARE_AND_RETURN(status) \
+    va_list arguments; \
+    va_start(arguments, format); \
+    idem_error_vset(&call->error, code, format, arguments); \
+    va_end(arguments); \
+    return call->declared = (status)
+
+idem_status idem_reject(idem_call *call, int code, const char *format, ...)
+{
+    DECLARE_AND_RETURN(IDEM_ERR_REJECTED);
+}
+
+idem_status idem_fail(idem_call *call, int code, const char *format, ...)
+{
+    DECLARE_AND_RETURN(IDEM_ERR_FAILED);
+}
+
+idem_status idem_abandon(idem_call *call, int code, const char *format, ...)
+{
+    DECLARE_AND_RETURN(IDEM_ERR_ABANDONED);
+}
+
+idem_status idem_defer(idem_call *call)
+{
+    call->deferred = true;
+    return IDEM_DEFERRED;
+}
+
+void idem_finish(idem_call *call, idem_status status)
+{
+    call->status = status;
+    if (atomic_exchange(&call->handoff, IDEM_HANDOFF_FINISHED) != IDEM_HANDOFF_PARKED)
+        return;
+    if (call->resume)
+        call->resume(call);
+    else
+        sem_post(&call->finished);
+}

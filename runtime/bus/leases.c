@@ -1,0 +1,133 @@
+#include "bus/leases.h"
+
+#include "base/arena.h"
+#include "base/clock.h"
+
+enum { RENEWALS_PER_CALL = 256 };
+
+/* A copy of a claim, because its run may end while the store is being asked. */
+typedef struct renewal {
+    struct renewal *next;
+    idem_lease_lane *lane;
+    bool overdue;
+    idem_op op;
+    idem_error error;
+} renewal;
+
+void idem_leases_init(idem_leases *leases)
+{
+    for (size_t i = 0; i < IDEM_LANE_COUNT; i++)
+        leases->lanes[i] = (idem_lease_lane){ .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
+void idem_leases_destroy(idem_leases *leases)
+{
+    for (size_t i = 0; i < IDEM_LANE_COUNT; i++)
+        pthread_mutex_destroy(&leases->lanes[i].lock);
+}
+
+void idem_lease_hold(idem_leases *leases, idem_lease *lease, const idem_op *claim)
+{
+    idem_lease_lane *const lane = &leases->lanes[idem_lane()];
+    *lease = (idem_lease){ .lock = &lane->lock, .claim = claim };
+    pthread_mutex_lock(&lane->lock);
+    LIST_INSERT_HEAD(&lane->held, lease, link);
+    pthread_mutex_unlock(&lane->lock);
+}
+
+void idem_lease_drop(idem_lease *lease)
+{
+    pthread_mutex_lock(lease->lock);
+    LIST_REMOVE(lease, link);
+    pthread_mutex_unlock(lease->lock);
+    lease->lock = NULL;
+}
+
+static renewal *copy_claim(const idem_op *claim, idem_arena *memory)
+{
+    renewal *const copy = idem_arena_alloc(memory, sizeof *copy);
+    const char *const name = idem_arena_copy(memory, claim->name, strlen(claim->name));
+    if (!copy || !name)
+        return NULL;
+    copy->op = (idem_op){
+        .kind = IDEM_OP_RENEW,
+        .attempt = claim->attempt,
+        .owner = claim->owner,
+        .id = claim->id,
+        .fingerprint = claim->fingerprint,
+        .lease_ms = claim->lease_ms,
+        .ttl_ms = claim->ttl_ms,
+        .name = name,
+        .memory = memory,
+        .error = &copy->error,
+    };
+    return copy;
+}
+
+static renewal *list_renewals(idem_leases *leases, uint64_t max_run_ms, idem_arena *memory)
+{
+    const int64_t now_ms = idem_now_ms();
+    renewal *first = NULL;
+    for (idem_lease_lane *lane = leases->lanes; lane < leases->lanes + IDEM_LANE_COUNT; lane++) {
+        pthread_mutex_lock(&lane->lock);
+        idem_lease *lease;
+        LIST_FOREACH (lease, &lane->held, link) {
+            renewal *const copy = lease->lost ? NULL : copy_claim(lease->claim, memory);
+            if (!copy)
+                continue;
+            if (lease->first_renewed_ms == 0)
+                lease->first_renewed_ms = now_ms;
+            copy->overdue = (uint64_t)(now_ms - lease->first_renewed_ms) >= max_run_ms;
+            copy->lane = lane;
+            copy->next = first;
+            first = copy;
+        }
+        pthread_mutex_unlock(&lane->lock);
+    }
+    return first;
+}
+
+/* Whether a run is still going without the claim that it believes it has. */
+static bool mark_lost(const renewal *refused)
+{
+    pthread_mutex_lock(&refused->lane->lock);
+    idem_lease *lease = LIST_FIRST(&refused->lane->held);
+    while (lease && lease->claim->owner != refused->op.owner)
+        lease = LIST_NEXT(lease, link);
+    const bool lost = lease && !lease->ending;
+    if (lost)
+        lease->lost = true;
+    pthread_mutex_unlock(&refused->lane->lock);
+    return lost;
+}
+
+static void report(const renewal *answered, idem_notices *notices)
+{
+    const idem_verdict verdict = answered->op.verdict;
+    if (answered->overdue || verdict == IDEM_VERDICT_NOT_OWNER ||
+        verdict == IDEM_VERDICT_NO_RECORD) {
+        if (mark_lost(answered))
+            idem_notify(notices, IDEM_NOTICE_LEASE_LOST, &answered->op);
+    } else if (verdict != IDEM_VERDICT_GRANTED) {
+        idem_notify(notices, IDEM_NOTICE_STORE_ERROR, &answered->op);
+    }
+}
+
+void idem_leases_renew(idem_leases *leases, idem_pool *pool, idem_notices *notices,
+                       uint64_t max_run_ms)
+{
+    idem_arena memory = { 0 };
+    renewal *next = list_renewals(leases, max_run_ms, &memory);
+    while (next) {
+        const renewal *const first = next;
+        idem_op *ops[RENEWALS_PER_CALL];
+        size_t count = 0;
+        for (; next && count < RENEWALS_PER_CALL; next = next->next)
+            if (!next->overdue)
+                ops[count++] = &next->op;
+        idem_pool_execute(pool, ops, count);
+        for (const renewal *answered = first; answered != next; answered = answered->next)
+            report(answered, notices);
+    }
+    idem_arena_free(&memory);
+}
