@@ -1,0 +1,4 @@
+test('conformance',
+  executable('conformance_test', 'memory_test.c', dependencies: criterion_dep),
+  suite: 'store', env: test_env, timeout: 120,
+)

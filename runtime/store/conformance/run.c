@@ -1,0 +1,92 @@
+#include "store/conformance/cases.h"
+
+#include "base/error.h"
+#include "base/options.h"
+
+#include <idem/conformance.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static const idem_case *const groups[] = {
+    idem_rule_cases,        idem_value_cases,  idem_race_cases, idem_later_cases,
+    idem_transaction_cases, idem_upkeep_cases, idem_fork_cases,
+};
+
+static idem_status read_methods(idem_store_methods *methods, const idem_store *store,
+                                idem_error *error)
+{
+    const idem_status status = idem_options_read(
+        methods, sizeof *methods, store ? store->methods : NULL, "idem_store_methods", error);
+    if (status != IDEM_OK)
+        return status;
+    const char *lack = NULL;
+    if (!methods->execute || !methods->close)
+        lack = "`execute` and `close`";
+    else if (!methods->connect != !methods->disconnect)
+        lack = "both of `connect` and `disconnect`, or neither";
+    else if (!methods->submit != !methods->collect || !methods->submit != !methods->descriptor ||
+             !methods->submit != !methods->patience_ms)
+        lack = "all of `submit`, `collect`, `descriptor` and `patience_ms`, or none";
+    else if (!methods->begin != !methods->end)
+        lack = "both of `begin` and `end`, or neither";
+    return lack ? idem_error_set(error, IDEM_ERR_ARGUMENT, "a store needs %s", lack) : IDEM_OK;
+}
+
+static idem_case_report run_case(idem_trial *trial, const idem_case *chosen)
+{
+    if (chosen->applies && !chosen->applies(trial->methods))
+        return (idem_case_report){ chosen->name, IDEM_CASE_SKIPPED, "" };
+    idem_trial_start(trial);
+    if (!trial->failed)
+        chosen->run(trial);
+    idem_trial_finish(trial);
+    return (idem_case_report){ chosen->name, trial->failed ? IDEM_CASE_FAILED : IDEM_CASE_PASSED,
+                               trial->failure.message };
+}
+
+static idem_status run_cases(idem_trial *trial, const idem_conformance_options *options,
+                             idem_error *error)
+{
+    const char *const only = options->only ? options->only : "";
+    idem_status status = IDEM_OK;
+    bool matched = false;
+    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
+        for (const idem_case *each = groups[i]; each->name; each++) {
+            if (strncmp(each->name, only, strlen(only)) != 0)
+                continue;
+            matched = true;
+            const idem_case_report report = run_case(trial, each);
+            if (report.result == IDEM_CASE_FAILED && status == IDEM_OK)
+                status = idem_error_set(error, IDEM_ERR_STORE, "%s: %s", report.name, report.cause);
+            if (options->visit)
+                options->visit(options->context, &report);
+        }
+    }
+    if (!matched)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "no case's name starts with \"%s\"", only);
+    return status;
+}
+
+idem_status idem_conformance_run(idem_store *store, const idem_conformance_options *options,
+                                 idem_error *error)
+{
+    idem_error_clear(error);
+    idem_conformance_options settings;
+    idem_store_methods methods;
+    idem_status status =
+        idem_options_read(&settings, sizeof settings, options, "idem_conformance_options", error);
+    if (status == IDEM_OK)
+        status = read_methods(&methods, store, error);
+    if (status != IDEM_OK)
+        return status;
+
+    idem_trial *const trial = calloc(1, sizeof *trial);
+    if (!trial)
+        return idem_error_no_memory(error);
+    trial->store = store;
+    trial->methods = &methods;
+    status = run_cases(trial, &settings, error);
+    free(trial);
+    return status;
+}
