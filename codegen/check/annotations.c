@@ -1,0 +1,146 @@
+/* Checks on annotations that do not depend on what they are used for. */
+#include "base/text.h"
+#include "check/checks.h"
+
+#include <iconv.h>
+#include <string.h>
+
+enum { STORED_NAME_BYTES_MAX = 255 };
+#define TTL_SECONDS_MAX (INT64_C(36525) * 86400)
+
+static const char *where_it_belongs(unsigned sites)
+{
+    if ((sites & SITE_STRUCT) && (sites & SITE_FIELD))
+        return "write it right after 'struct', or before the type of a named field";
+    if (sites & SITE_STRUCT)
+        return "write it right after 'struct', where the struct is defined";
+    if (sites & SITE_FUNCTION)
+        return "write it at the start of a function's declaration";
+    if (sites & SITE_ANONYMOUS_MEMBER)
+        return "write it at the start of a member's declaration, before any 'struct' or 'union'";
+    return "write it before the type of a named field";
+}
+
+static void check_conflicts(const member *of)
+{
+    const annotation *const ignore = find_annotation(&of->annotations, ANNOTATION_IGNORE);
+    const annotation *const codec = find_annotation(&of->annotations, ANNOTATION_CODEC);
+    const annotation *const key = find_annotation(&of->annotations, ANNOTATION_KEY);
+    LIST_FOREACH (annotation, mark, of->annotations) {
+        const annotation_kind kind = mark->kind;
+        const bool identifies = kind == ANNOTATION_KEY || kind == ANNOTATION_SCOPE;
+        const bool describes =
+            kind == ANNOTATION_COUNT || kind == ANNOTATION_OPTIONAL || kind == ANNOTATION_TAG;
+        const annotation *other = NULL;
+        if (ignore && identifies) {
+            report(mark->place, "ignored-key", "'%s' is both %s and IDEM_IGNORE", of->name,
+                   macro_of(mark));
+            advise(ignore->place, "remove one of the two");
+            mark->used = true;
+        } else if (ignore && mark != ignore && kind != ANNOTATION_CASE) {
+            other = ignore;
+        } else if (codec && describes) {
+            other = codec;
+        } else if (key && kind == ANNOTATION_SCOPE) {
+            other = key;
+        }
+        if (other) {
+            report(mark->place, "conflicting-annotations", "%s has no meaning beside %s",
+                   macro_of(mark), macro_of(other));
+            advise(other->place, "remove one of the two");
+        }
+    }
+}
+
+static bool is_utf8(const char *text)
+{
+    size_t left = strlen(text);
+    size_t room = 4 * left;
+    char *input = copy_text(text, left);
+    char *output = allocate(room + 1);
+    iconv_t converter = iconv_open("UTF-8", "UTF-8");
+    const bool valid = iconv(converter, &input, &left, &output, &room) != (size_t)-1;
+    iconv_close(converter);
+    return valid;
+}
+
+static void check_stored_name(const annotation *mark)
+{
+    const size_t length = strlen(mark->argument);
+    if (length > 0 && length <= STORED_NAME_BYTES_MAX && !mark->cut_short &&
+        is_utf8(mark->argument))
+        return;
+    report(mark->place, "bad-name", "this cannot be a stored name");
+    advise(mark->place, "write 1 to %d bytes of UTF-8, with no NUL", STORED_NAME_BYTES_MAX);
+}
+
+void check_annotation_sites(const model *source)
+{
+    LIST_FOREACH (annotation, mark, source->annotations) {
+        const unsigned sites = annotation_rules[mark->kind].sites;
+        if (!(mark->site & sites)) {
+            report(mark->place, "misplaced-annotation", "%s has no meaning here", macro_of(mark));
+            advise(mark->place, "%s", where_it_belongs(sites));
+            mark->used = true;
+        } else if (mark->kind == ANNOTATION_NAME) {
+            check_stored_name(mark);
+            mark->used = mark->site == SITE_FIELD;
+        }
+    }
+    LIST_FOREACH (const record, holder, source->records) {
+        LIST_FOREACH (const member, each, holder->members) {
+            check_conflicts(each);
+            const annotation *const cases = find_annotation(&each->annotations, ANNOTATION_CASE);
+            if (cases && !holder->is_union) {
+                report(cases->place, "misplaced-annotation", "IDEM_CASE is not in a union");
+                advise(cases->place, "write it on a member of a union that has IDEM_TAG");
+            }
+        }
+    }
+}
+
+bool is_own(const plan *into, place at)
+{
+    return !into->has_own_handler || !at.file || at.file->named;
+}
+
+void check_annotations_used(const plan *into)
+{
+    LIST_FOREACH (const annotation, mark, into->model->annotations) {
+        const char *const fix = annotation_rules[mark->kind].if_unused;
+        if (!fix || mark->used || (mark->site == SITE_FIELD && !is_own(into, mark->place)))
+            continue;
+        report(mark->place, "unused-annotation", "%s has no effect here", macro_of(mark));
+        advise(mark->place, "%s", fix);
+    }
+}
+
+const char *stored_name(const annotation_list *list, const char *c_name)
+{
+    const annotation *const mark = use_annotation(list, ANNOTATION_NAME);
+    return mark && *mark->argument ? mark->argument : c_name;
+}
+
+const annotation *check_ttl(const annotation_list *list)
+{
+    const annotation *const ttl = use_annotation(list, ANNOTATION_TTL);
+    if (!ttl)
+        return NULL;
+    const constants *const given = ttl->constants;
+    if (!given->all_integers || given->values.count != 1 || *given->values.items[0] < 1 ||
+        *given->values.items[0] > TTL_SECONDS_MAX) {
+        report(ttl->place, "bad-ttl", "'%s' cannot be a TTL", ttl->argument);
+        advise(ttl->place, "give a whole number of seconds, from 1 to %lld (100 years)",
+               (long long)TTL_SECONDS_MAX);
+    }
+    return ttl;
+}
+
+void check_name_is_free(const plan *into, const char *name)
+{
+    const place *const taken = table_find_text(&into->model->places_by_name, name);
+    if (taken) {
+        report(*taken, "name-clash", "idem-gen needs the name '%s'", name);
+        advise(*taken, "rename this, or the command or output that the name comes from");
+    }
+}

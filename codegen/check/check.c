@@ -1,0 +1,27 @@
+#include "check/check.h"
+
+#include "check/checks.h"
+
+plan *check_model(const model *source, const char *map_name)
+{
+    plan *const into = NEW(plan);
+    into->model = source;
+    LIST_FOREACH (const annotation, mark, source->annotations)
+        if (mark->site == SITE_FUNCTION && mark->place.file && mark->place.file->named)
+            into->has_own_handler = true;
+
+    check_annotation_sites(source);
+    survey_records(source);
+    check_commands(into);
+    check_unstored_records(into);
+    check_annotations_used(into);
+    if (map_name)
+        check_name_is_free(into, map_name);
+
+    if (error_count() == 0 && into->commands.count == 0) {
+        report((place){ 0 }, "nothing-to-generate", "the headers declare no command");
+        advise((place){ 0 }, "mark a struct IDEM_COMMAND; if one is under #if, give idem-gen the "
+                             "compiler's -D flags after '--'");
+    }
+    return into;
+}

@@ -1,0 +1,64 @@
+/* The checks that any kind of declaration can use, and one entry for each kind. */
+#pragma once
+
+#include "plan.h"
+
+/* annotations.c */
+
+/* Run first: annotations in the wrong place, or at odds with each other. */
+void check_annotation_sites(const model *source);
+
+/* Run last: annotations that no check has taken up. */
+void check_annotations_used(const plan *into);
+
+/*
+ * Whether an unused declaration here is this map's fault. One in a header that is only
+ * included may be meant for another map.
+ */
+bool is_own(const plan *into, place at);
+
+/* The argument of a valid IDEM_NAME in `list`, else `c_name`. */
+const char *stored_name(const annotation_list *list, const char *c_name);
+
+/* The IDEM_TTL in `list`, checked, or NULL. */
+const annotation *check_ttl(const annotation_list *list);
+
+/* Generated code is about to declare `name`. */
+void check_name_is_free(const plan *into, const char *name);
+
+/* layouts.c */
+
+/* Check that a named struct can be stored, with all that it reaches, and add their tables. */
+const layout *layout_of(plan *into, record *of);
+
+/* Sort by stored name, and report any two that share one. */
+void sort_fields(field_list *fields);
+
+/* Run after every layout_of(): field annotations must make sense even where nothing is stored. */
+void check_unstored_records(plan *into);
+
+/* keys.c */
+
+/* Run before the next two: works out what each record holds by value. */
+void survey_records(const model *source);
+
+/* The first annotation of this kind that `holder` has by value, or NULL. */
+const annotation *first_held(const record *holder, annotation_kind kind);
+
+/* Collect the key and scope fields of `holder`, whose layout is NULL if it has no key. */
+void check_keys(record *holder, const layout *stored, identity *found);
+
+/* key_functions.c */
+
+/* Give each command its key function. */
+void check_key_functions(const plan *into);
+
+/* The command that a parameter holds or points to, however wrongly; or NULL. */
+command *command_among_parameters(const function *of);
+
+/* The usual name of a key function for `keyless`, which nothing may then have. */
+const char *reserve_key_function(const plan *into, const record *keyless);
+
+/* commands.c */
+
+void check_commands(plan *into);

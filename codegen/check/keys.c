@@ -1,0 +1,192 @@
+/* Finds IDEM_KEY and IDEM_SCOPE fields, and refuses those that a dispatch could not rely on. */
+#include "check/checks.h"
+
+/* A way into a record that leaves no single, always present value to read a key from. */
+typedef struct detour {
+    record *record;
+    const member *through;
+} detour;
+
+typedef LIST(detour) detour_list;
+
+static bool is_ignored(const member *of)
+{
+    return find_annotation(&of->annotations, ANNOTATION_IGNORE);
+}
+
+void survey_records(const model *source)
+{
+    LIST_FOREACH (record, holder, source->records) {
+        holder->depth = 1;
+        LIST_FOREACH (const member, each, holder->members) {
+            const record *const inner = held_record(each->type);
+            if (find_annotation(&each->annotations, ANNOTATION_KEY) || (inner && inner->holds_key))
+                holder->holds_key = true;
+            if (find_annotation(&each->annotations, ANNOTATION_SCOPE) ||
+                (inner && inner->holds_scope))
+                holder->holds_scope = true;
+            if (is_ignored(each) || find_annotation(&each->annotations, ANNOTATION_CODEC))
+                continue;
+            unsigned depth = (inner ? inner->depth : 0) + (*each->name ? 1 : 0);
+            for (const c_type *type = each->type; type->kind == TYPE_ARRAY; type = type->target)
+                depth += type->target->kind != TYPE_CHAR && type->target->kind != TYPE_BYTE;
+            if (depth > holder->depth)
+                holder->depth = depth;
+        }
+    }
+}
+
+const annotation *first_held(const record *holder, annotation_kind kind)
+{
+    if (!(kind == ANNOTATION_KEY ? holder->holds_key : holder->holds_scope))
+        return NULL;
+    LIST_FOREACH (const member, each, holder->members) {
+        const annotation *found = find_annotation(&each->annotations, kind);
+        if (!found && each->type->record && !is_ignored(each))
+            found = first_held(each->type->record, kind);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static annotation *use_key_or_scope(const member *of)
+{
+    annotation *const scope = use_annotation(&of->annotations, ANNOTATION_SCOPE);
+    annotation *const key = use_annotation(&of->annotations, ANNOTATION_KEY);
+    return key ? key : scope;
+}
+
+static void add_detour(detour_list *list, const member *from, const member *through)
+{
+    const c_type *type = from->type;
+    while (type->target && !(type->kind == TYPE_POINTER && is_ignored(from)))
+        type = type->target;
+    if (type->record) {
+        detour *const added = NEW(detour);
+        *added = (detour){ type->record, through };
+        LIST_APPEND(*list, added);
+    }
+}
+
+static void report_out_of_reach(const annotation *mark, const member *through)
+{
+    if (is_ignored(through)) {
+        report(mark->place, "ignored-key", "%s is inside a field that is ignored", macro_of(mark));
+        advise(through->place, "remove this IDEM_IGNORE, or the %s", macro_of(mark));
+    } else {
+        report(mark->place, "unreachable-key",
+               "%s is inside an array, a pointer, a union or an IDEM_CODEC field", macro_of(mark));
+        advise(through->place, "hold it by value here, or move the %s to a field that is",
+               macro_of(mark));
+    }
+}
+
+/*
+ * A command with a key may list other commands, whose keys are theirs alone. Any other key
+ * behind a detour would be lost.
+ */
+static void check_detours(detour_list *list, bool has_key)
+{
+    const unsigned search = has_key ? 1 : 2;
+    for (size_t i = 0; i < list->count; i++) {
+        const detour way = *list->items[i];
+        if ((way.record->searched & search) || (has_key && way.record->command))
+            continue;
+        way.record->searched |= search;
+        LIST_FOREACH (const member, each, way.record->members) {
+            const annotation *const mark = use_key_or_scope(each);
+            if (mark)
+                report_out_of_reach(mark, way.through);
+            add_detour(list, each, way.through);
+        }
+    }
+}
+
+static bool is_plain_struct(const member *of)
+{
+    return of->type->record && !of->type->record->is_union && !is_ignored(of) &&
+           !find_annotation(&of->annotations, ANNOTATION_CODEC);
+}
+
+static void find_detours(record *holder, detour_list *list, bool has_key)
+{
+    const unsigned search = has_key ? 4 : 8;
+    if (holder->searched & search)
+        return;
+    holder->searched |= search;
+    LIST_FOREACH (const member, each, holder->members) {
+        use_key_or_scope(each);
+        if (is_plain_struct(each))
+            find_detours(each->type->record, list, has_key);
+        else
+            add_detour(list, each, each);
+    }
+}
+
+static void check_key_type(const field *key, const annotation *mark)
+{
+    const idem_kind kind = key->shape->kind;
+    if (kind == IDEM_KIND_STRING || kind == IDEM_KIND_TEXT || kind == IDEM_KIND_BYTES ||
+        kind == IDEM_KIND_BLOB || (kind == IDEM_KIND_INT && key->shape->type->kind != TYPE_BOOL))
+        return;
+    report(key->member->place, "bad-key-type", "the type of '%s' does not suit %s", key->path,
+           macro_of(mark));
+    advise(key->member->place,
+           "use a string, a char or byte array, counted bytes, an integer or an "
+           "enum; in a struct, mark its fields instead");
+}
+
+/* `inner` as the outermost struct sees it. */
+static field *nested_in(const field *outer, field *inner)
+{
+    if (!outer)
+        return inner;
+    field *const nested = NEW(field);
+    *nested = *inner;
+    nested->name = format("%s.%s", outer->name, inner->name);
+    nested->path = format("%s.%s", outer->path, inner->path);
+    if (inner->count) {
+        field count = *inner->count;
+        nested->count = nested_in(outer, &count);
+    }
+    return nested;
+}
+
+static void collect(const layout *from, const field *outer, identity *found)
+{
+    enum { KEY_FIELDS_MAX = 64 };
+    LIST_FOREACH (field, each, from->fields) {
+        const annotation *const mark = use_key_or_scope(each->member);
+        if (!each->shape || each->arm || found->keys.count + found->scopes.count > KEY_FIELDS_MAX)
+            continue;
+        if (mark) {
+            check_key_type(each, mark);
+            field_list *const list = mark->kind == ANNOTATION_KEY ? &found->keys : &found->scopes;
+            LIST_APPEND(*list, nested_in(outer, each));
+            if (found->keys.count + found->scopes.count > KEY_FIELDS_MAX) {
+                report(mark->place, "too-many-keys", "there are more than %d key and scope fields",
+                       KEY_FIELDS_MAX);
+                advise(mark->place, "build the key in a key function");
+            }
+        } else if (each->shape->kind == IDEM_KIND_STRUCT) {
+            const record *const inner = each->shape->layout->record;
+            if (inner->holds_key || inner->holds_scope)
+                collect(each->shape->layout, nested_in(outer, each), found);
+        }
+    }
+}
+
+void check_keys(record *holder, const layout *stored, identity *found)
+{
+    if (holder->depth > IDEM_DEPTH_MAX && stored)
+        return;
+    detour_list detours = { 0 };
+    find_detours(holder, &detours, stored);
+    check_detours(&detours, stored);
+    if (stored) {
+        collect(stored, NULL, found);
+        sort_fields(&found->keys);
+        sort_fields(&found->scopes);
+    }
+}

@@ -1,0 +1,310 @@
+/* Flattens a record into stored fields, and ties each to its count and its tag. */
+#include "base/text.h"
+#include "check/checks.h"
+#include "check/shapes.h"
+
+#include <string.h>
+
+/* Filler in a system struct, which nobody initialises. */
+static bool is_system_padding(const record *holder, const char *name)
+{
+    return holder->in_system_header &&
+           (equal(name, "sin_zero") ||
+            (name[0] == '_' &&
+             (strstr(name, "pad") || strstr(name, "reserved") || strstr(name, "unused"))));
+}
+
+static void add_field(layout_builder *builder, const record *holder, const member *from,
+                      const arm *within)
+{
+    /* Feature macros decide between tm_zone and __tm_zone. */
+    const bool hidden = holder->in_system_header && starts_with(from->name, "__");
+    field *const added = NEW(field);
+    added->name = stored_name(&from->annotations, from->name + (hidden ? 2 : 0));
+    added->path = from->name;
+    added->member = from;
+    added->arm = within;
+    added->shape = shape_of_field(builder, added);
+    LIST_APPEND(builder->layout->fields, added);
+}
+
+static const arm *arm_for(const layout_builder *builder, const member *of, choice *in)
+{
+    arm *const made = NEW(arm);
+    made->cases = find_annotation(&of->annotations, ANNOTATION_CASE);
+    made->choice = in;
+    if (!made->cases && builder->is_stored) {
+        report(of->place, "member-without-case",
+               "nothing says when this member of a union is live");
+        advise(of->place, "add IDEM_CASE(value, ...), or IDEM_IGNORE to leave it out");
+    }
+    return made;
+}
+
+static void add_members(layout_builder *builder, const record *holder, const arm *outer,
+                        choice *in);
+
+static void add_anonymous(layout_builder *builder, const member *anonymous, const arm *within)
+{
+    const record *const inner = anonymous->type->record;
+    const annotation *const tag = find_annotation(&anonymous->annotations, ANNOTATION_TAG);
+    if (!inner->is_union) {
+        if (tag) {
+            report(tag->place, "misplaced-annotation", "IDEM_TAG has no meaning on a struct");
+            advise(tag->place, "remove it; it is for a union");
+        }
+        add_members(builder, inner, within, NULL);
+    } else if (tag) {
+        choice *const made = NEW(choice);
+        *made = (choice){ .member = anonymous, .outer = within };
+        LIST_APPEND(builder->choices, made);
+        add_members(builder, inner, within, made);
+    } else if (builder->is_stored) {
+        report(anonymous->place, "union-without-tag",
+               "nothing says which member of this union is live");
+        advise(anonymous->place, "add IDEM_TAG(field) before 'union' and IDEM_CASE(value) on its "
+                                 "members, or IDEM_IGNORE to leave it out");
+    }
+}
+
+static void add_members(layout_builder *builder, const record *holder, const arm *outer, choice *in)
+{
+    LIST_FOREACH (const member, each, holder->members) {
+        if (find_annotation(&each->annotations, ANNOTATION_IGNORE) ||
+            is_system_padding(holder, each->name))
+            continue;
+        const arm *const within = holder->is_union ? arm_for(builder, each, in) : outer;
+        if (*each->name)
+            add_field(builder, holder, each, within);
+        else
+            add_anonymous(builder, each, within);
+    }
+}
+
+static const member *find_member(const record *holder, const char *name)
+{
+    LIST_FOREACH (const member, each, holder->members) {
+        const member *const found = *each->name ? each : find_member(each->type->record, name);
+        if (found && equal(found->name, name))
+            return found;
+    }
+    return NULL;
+}
+
+/* The integer that an IDEM_COUNT or IDEM_TAG names, which must be live whenever `within` is. */
+static field *find_sibling(const layout *in, const annotation *mark, const arm *within)
+{
+    const bool is_tag = mark->kind == ANNOTATION_TAG;
+    const char *const problem = is_tag ? "bad-tag" : "bad-count";
+    field *found = NULL;
+    LIST_FOREACH (field, each, in->fields)
+        if (equal(each->path, mark->argument))
+            found = each;
+
+    if (!found) {
+        const member *const ignored = find_member(in->record, mark->argument);
+        if (ignored) {
+            report(mark->place, is_tag ? "ignored-tag" : "ignored-count",
+                   "%s names '%s', which is ignored", macro_of(mark), mark->argument);
+            advise(ignored->place, "it must be stored too: remove its IDEM_IGNORE");
+        } else {
+            report(mark->place, problem, "there is no field '%s' beside this one", mark->argument);
+            advise(mark->place, "name an integer field of the same struct");
+        }
+        return NULL;
+    }
+    const c_type *const type = found->member->type;
+    if (!(is_integer(type) || type->kind == TYPE_CHAR || (is_tag && type->kind == TYPE_BOOL)) ||
+        find_annotation(&found->member->annotations, ANNOTATION_CODEC)) {
+        report(mark->place, problem, "%s names '%s', which is not a plain integer", macro_of(mark),
+               mark->argument);
+        advise(found->member->place, "give it an integer or enum type, with no IDEM_CODEC");
+        return NULL;
+    }
+    if (found->arm && found->arm != within) {
+        report(mark->place, problem, "'%s' is in a union, and may not be live when this field is",
+               mark->argument);
+        advise(found->member->place,
+               "move it out of the union, or into one struct with this field");
+        return NULL;
+    }
+
+    shape *const number = NEW(shape); /* even if it is a plain char */
+    *number = (shape){ .kind = IDEM_KIND_INT, .type = type };
+    found->shape = number;
+    return found;
+}
+
+static bool fits(int64_t value, const member *tag)
+{
+    const c_type *const type = tag->type;
+    const size_t bits = type->kind == TYPE_BOOL ? 1
+                        : tag->bit_width        ? tag->bit_width
+                                                : 8 * type->size;
+    if (bits >= 64)
+        return true;
+    const int64_t half = INT64_C(1) << (bits - 1);
+    return type->is_unsigned ? value >= 0 && value / 2 < half : value >= -half && value < half;
+}
+
+static bool same_value(const void *value, const void *other)
+{
+    return *(const int64_t *)value == *(const int64_t *)other;
+}
+
+static void check_cases(const record *of, const field *tag)
+{
+    table taken = { 0 };
+    LIST_FOREACH (const member, each, of->members) {
+        annotation *const cases = find_annotation(&each->annotations, ANNOTATION_CASE);
+        if (!cases)
+            continue;
+        bool valid = cases->constants->all_integers;
+        LIST_FOREACH (const int64_t, value, cases->constants->values) {
+            valid = valid && fits(*value, tag->member);
+            const annotation *const other = table_find(&taken, (size_t)*value, value, same_value);
+            if (!other) {
+                table_add(&taken, (size_t)*value, value, cases);
+            } else if (valid) {
+                report(cases->place, "duplicate-case", "the case %lld is given twice",
+                       (long long)*value);
+                advise(other->place, "the other is here; a value selects one member");
+            }
+        }
+        if (!valid) {
+            report(cases->place, "bad-case", "'%s' can never equal this case", tag->path);
+            advise(tag->member->place, "give integers that this tag can hold");
+        }
+    }
+}
+
+static void report_nested_union(place at)
+{
+    report(at, "nested-union", "this union's tag is not tied to the member of the union around it");
+    advise(at, "put the inner union and its tag in a named struct");
+}
+
+static void link_choice(const layout *in, choice *anonymous)
+{
+    const member *const source = anonymous->member;
+    anonymous->tag =
+        find_sibling(in, find_annotation(&source->annotations, ANNOTATION_TAG), anonymous->outer);
+    if (anonymous->tag && anonymous->tag->arm != anonymous->outer)
+        report_nested_union(source->place);
+    else if (anonymous->tag)
+        check_cases(source->type->record, anonymous->tag);
+}
+
+static void link_field(const layout *in, field *each)
+{
+    if (each->arm && each->arm->choice)
+        each->tag = each->arm->choice->tag;
+    if (!each->shape || each->shape->kind == IDEM_KIND_CUSTOM)
+        return;
+
+    const annotation *const count = find_annotation(&each->member->annotations, ANNOTATION_COUNT);
+    field *const counter = count ? find_sibling(in, count, each->arm) : NULL;
+    if (counter)
+        counter->is_count = true;
+    each->count = counter;
+
+    if (each->shape->kind != IDEM_KIND_UNION)
+        return;
+    if (each->arm) {
+        report_nested_union(each->member->place);
+        return;
+    }
+    each->tag = find_sibling(in, find_annotation(&each->member->annotations, ANNOTATION_TAG), NULL);
+    if (each->tag)
+        check_cases(each->member->type->record, each->tag);
+}
+
+static int by_stored_name(const void *left, const void *right)
+{
+    const field *const a = *(const field *const *)left;
+    const field *const b = *(const field *const *)right;
+    const int order = strcmp(a->name, b->name);
+    return order ? order : (a->member->place.offset > b->member->place.offset) ? 1 : -1;
+}
+
+void sort_fields(field_list *fields)
+{
+    LIST_SORT(*fields, by_stored_name);
+    for (size_t i = 1; i < fields->count; i++) {
+        const field *const first = fields->items[i - 1];
+        const field *const second = fields->items[i];
+        if (equal(first->name, second->name)) {
+            report(second->member->place, "duplicate-name", "'%s' and '%s' are both stored as %s",
+                   first->path, second->path, c_string(first->name));
+            advise(first->member->place, "give one of them another IDEM_NAME");
+        }
+    }
+}
+
+static void build(plan *into, layout *of, bool is_stored)
+{
+    layout_builder builder = { .plan = into, .layout = of, .is_stored = is_stored };
+    add_members(&builder, of->record, NULL, NULL);
+    LIST_FOREACH (choice, anonymous, builder.choices)
+        link_choice(of, anonymous);
+    LIST_FOREACH (field, each, of->fields)
+        link_field(of, each);
+    if (is_stored)
+        check_for_lengths(of);
+
+    sort_fields(&of->fields);
+    for (size_t i = 0; i < of->fields.count; i++)
+        of->fields.items[i]->index = i;
+}
+
+layout *queue_layout(plan *into, record *of, const char *value, const char *id_if_unnamed)
+{
+    if (of->layout)
+        return of->layout;
+    layout *const made = NEW(layout);
+    made->record = of;
+    made->id = record_name(of) ? record_name(of) : id_if_unnamed;
+    while (table_find_text(&into->layouts_by_id, made->id))
+        made->id = format("%s_%zu", made->id, into->layouts.count);
+    made->spelling = record_spelling(of);
+    if (!made->spelling) {
+        made->spelling = format("idem_unnamed_%s", made->id);
+        made->type_of = value;
+    }
+    table_add_text(&into->layouts_by_id, made->id, made);
+    LIST_APPEND(into->layouts, made);
+    of->layout = made;
+    return made;
+}
+
+const layout *layout_of(plan *into, record *of)
+{
+    if (!of->layout && of->depth > IDEM_DEPTH_MAX) {
+        report(of->place, "too-deep", "'%s' nests more than %d levels deep", record_name(of),
+               IDEM_DEPTH_MAX);
+        advise(of->place, "flatten it");
+    }
+    const layout *const made = queue_layout(into, of, NULL, "unnamed");
+    while (into->finished_layouts < into->layouts.count)
+        build(into, into->layouts.items[into->finished_layouts++], true);
+    return made;
+}
+
+static bool has_annotated_member(const record *holder)
+{
+    LIST_FOREACH (const member, each, holder->members)
+        if (each->annotations.count > 0 ||
+            (!*each->name && has_annotated_member(each->type->record)))
+            return true;
+    return false;
+}
+
+void check_unstored_records(plan *into)
+{
+    LIST_FOREACH (const record, each, into->model->records) {
+        if (!each->layout && !each->is_anonymous_member && has_annotated_member(each)) {
+            layout unstored = { .record = each, .id = "", .spelling = "" };
+            build(into, &unstored, false);
+        }
+    }
+}

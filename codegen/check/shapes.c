@@ -1,0 +1,267 @@
+#include "check/shapes.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define OR_OPT_OUT "IDEM_CODEC to store it yourself, or IDEM_IGNORE to leave it out"
+
+/* One field, while its type is taken apart. Annotations are cleared as they take effect. */
+typedef struct shaping {
+    const layout_builder *builder;
+    const member *member;
+    const annotation *count;
+    const annotation *optional;
+    const annotation *tag;
+} shaping;
+
+static shape *new_shape(idem_kind kind, const c_type *type)
+{
+    shape *const made = NEW(shape);
+    made->kind = kind;
+    made->type = type;
+    return made;
+}
+
+static const shape *refuse(const shaping *job, const char *name, const char *problem,
+                           const char *fix)
+{
+    if (job->builder->is_stored) {
+        report(job->member->place, name, "'%s' %s", job->member->name, problem);
+        advise(job->member->place, "%s", fix);
+    }
+    return NULL;
+}
+
+static const shape *refuse_type(const shaping *job, const char *what)
+{
+    return refuse(job, "unsupported-type", format("holds %s, which cannot be stored", what),
+                  "change its type, or add " OR_OPT_OUT);
+}
+
+/* A system union that is just views of some bytes, as in struct in6_addr. */
+static bool is_opaque_union(const record *of)
+{
+    LIST_FOREACH (const member, each, of->members)
+        if (each->type->kind == TYPE_ARRAY && each->type->target->kind == TYPE_BYTE &&
+            each->type->size == of->size)
+            return of->in_system_header;
+    return false;
+}
+
+static const shape *shape_of_record(shaping *job, const c_type *type, const char *value)
+{
+    record *const of = type->record;
+    if (!of->is_complete)
+        return refuse(job, "incomplete-type",
+                      format("points to '%s', which is not defined", record_spelling(of)),
+                      "include its definition, or add " OR_OPT_OUT);
+    if (ends_in_flexible_array(of))
+        return refuse(job, "flexible-array", "holds a struct that ends in a flexible array",
+                      "make that array a pointer with IDEM_COUNT");
+    if (of->is_union && (!job->tag || type != job->member->type)) {
+        if (is_opaque_union(of))
+            return new_shape(IDEM_KIND_BYTES, type);
+        return refuse(
+            job, "union-without-tag", "holds a union, and nothing says which member is live",
+            type == job->member->type
+                ? "add IDEM_TAG(field) here and IDEM_CASE(value) on its members, " OR_OPT_OUT
+                : "wrap the union in a struct with its tag, and add IDEM_TAG(field) there");
+    }
+    if (of->is_union)
+        job->tag = NULL;
+
+    shape *const made = new_shape(of->is_union ? IDEM_KIND_UNION : IDEM_KIND_STRUCT, type);
+    const layout *const holder = job->builder->layout;
+    if (job->builder->is_stored)
+        made->layout = queue_layout(job->builder->plan, of, value,
+                                    format("%s_%s", holder->id, job->member->name));
+    return made;
+}
+
+static const shape *shape_of(shaping *job, const c_type *type, const char *value);
+
+static const shape *shape_around(shaping *job, idem_kind kind, const c_type *type,
+                                 const char *value)
+{
+    if (type->target->is_flexible)
+        return refuse_type(job, "an array of unknown length");
+    shape *const made = new_shape(kind, type);
+    made->element = shape_of(job, type->target, format("%s[0]", value));
+    return made->element ? made : NULL;
+}
+
+static const shape *shape_of_array(shaping *job, const c_type *type, const char *value)
+{
+    const bool counted = job->count;
+    job->count = NULL;
+    if (type->is_flexible && !counted)
+        return refuse(job, "flexible-array", "is a flexible array with no count",
+                      "add IDEM_COUNT(field) to name its length, or IDEM_IGNORE to leave it out");
+    if (type->target->kind == TYPE_BYTE || (type->target->kind == TYPE_CHAR && counted))
+        return new_shape(IDEM_KIND_BYTES, type);
+    if (type->target->kind == TYPE_CHAR)
+        return new_shape(IDEM_KIND_TEXT, type);
+    return shape_around(job, IDEM_KIND_ARRAY, type, value);
+}
+
+static const shape *shape_of_pointer(shaping *job, const c_type *type, const char *value)
+{
+    const type_kind target = type->target->kind;
+    if (target == TYPE_OTHER)
+        return refuse_type(job, format("a pointer to '%s'", type->target->name));
+    if (job->count) {
+        job->count = NULL;
+        if (target == TYPE_CHAR || target == TYPE_BYTE || target == TYPE_VOID)
+            return new_shape(IDEM_KIND_BLOB, type);
+        return shape_around(job, IDEM_KIND_LIST, type, value);
+    }
+    const bool optional = job->optional;
+    job->optional = NULL;
+    if (target == TYPE_CHAR)
+        return new_shape(IDEM_KIND_STRING, type);
+    if (optional)
+        return shape_around(job, IDEM_KIND_OPTIONAL, type, value);
+    return refuse(job, "pointer-without-count",
+                  "holds a pointer, and nothing says to how many values",
+                  "add IDEM_COUNT(field) for several, IDEM_OPTIONAL for one or NULL, " OR_OPT_OUT);
+}
+
+static const shape *shape_of(shaping *job, const c_type *type, const char *value)
+{
+    switch (type->kind) {
+    case TYPE_BOOL:
+    case TYPE_BYTE:
+    case TYPE_INTEGER:
+    case TYPE_ENUM:
+        return new_shape(IDEM_KIND_INT, type);
+    case TYPE_CHAR:
+        return new_shape(job->member->bit_width ? IDEM_KIND_INT : IDEM_KIND_TEXT, type);
+    case TYPE_FLOAT:
+        return new_shape(IDEM_KIND_FLOAT, type);
+    case TYPE_POINTER:
+        return shape_of_pointer(job, type, value);
+    case TYPE_ARRAY:
+        return shape_of_array(job, type, value);
+    case TYPE_RECORD:
+        return shape_of_record(job, type, value);
+    case TYPE_VOID:
+        return refuse_type(job, "'void'");
+    default:
+        return refuse_type(job, format("'%s'", type->name));
+    }
+}
+
+/* An array's codec may take a pointer to its first element. */
+static bool points_to_value(const c_type *parameter, const c_type *value, bool is_const)
+{
+    return parameter->kind == TYPE_POINTER && parameter->target->is_const == is_const &&
+           (same_type(parameter->target, value) ||
+            (value->kind == TYPE_ARRAY && same_type(parameter->target, value->target)));
+}
+
+static bool returns_int(const function *of, size_t parameter_count)
+{
+    return of->returns->kind == TYPE_INTEGER && of->returns->size == sizeof(int) &&
+           !of->is_variadic && of->parameters.count == parameter_count;
+}
+
+static bool is_pack(const function *of, const c_type *value)
+{
+    return returns_int(of, 2) && points_to_struct(of->parameters.items[0], "msgpack_packer") &&
+           points_to_value(of->parameters.items[1], value, true);
+}
+
+static bool is_unpack(const function *of, const c_type *value)
+{
+    return returns_int(of, 3) && points_to_struct(of->parameters.items[0], "msgpack_object") &&
+           of->parameters.items[0]->target->is_const &&
+           points_to_value(of->parameters.items[1], value, false) &&
+           points_to_struct(of->parameters.items[2], "idem_arena");
+}
+
+static const shape *shape_of_custom(const shaping *job, const annotation *mark)
+{
+    plan *const into = job->builder->plan;
+    const c_type *const type = job->member->type;
+    if (job->member->bit_width || type->is_flexible) {
+        report(mark->place, "bad-codec", "a bit-field or flexible array cannot have IDEM_CODEC");
+        advise(mark->place, "remove it, or change the field's type");
+        return NULL;
+    }
+
+    const size_t comma = strcspn(mark->argument, ",");
+    const char *const pack_name = copy_text(mark->argument, comma);
+    const char *const unpack_name = mark->argument + comma + (mark->argument[comma] != '\0');
+    const function *const pack = table_find_text(&into->model->functions_by_name, pack_name);
+    const function *const unpack = table_find_text(&into->model->functions_by_name, unpack_name);
+    const bool packs = pack && is_pack(pack, type);
+    const bool unpacks = unpack && is_unpack(unpack, type);
+    if (!packs) {
+        report(mark->place, "bad-codec", "'%s' is not declared as a pack function for '%s'",
+               pack_name, job->member->name);
+        advise(pack ? pack->place : mark->place,
+               "declare 'int %s(msgpack_packer *, const T *value)', where T is the field's type",
+               pack_name);
+    }
+    if (!unpacks) {
+        report(mark->place, "bad-codec", "'%s' is not declared as an unpack function for '%s'",
+               unpack_name, job->member->name);
+        advise(unpack ? unpack->place : mark->place,
+               "declare 'int %s(const msgpack_object *, T *value, idem_arena *)', where T is the "
+               "field's type",
+               unpack_name);
+    }
+    if (!packs || !unpacks || !job->builder->is_stored)
+        return NULL;
+
+    shape *const made = new_shape(IDEM_KIND_CUSTOM, type);
+    LIST_FOREACH (const custom_codec, known, into->codecs)
+        if (known->pack == pack->name && known->unpack == unpack->name)
+            made->codec = known;
+    if (!made->codec) {
+        custom_codec *const codec = NEW(custom_codec);
+        *codec = (custom_codec){ pack->name, unpack->name, into->codecs.count };
+        LIST_APPEND(into->codecs, codec);
+        made->codec = codec;
+    }
+    return made;
+}
+
+static bool report_leftover(const annotation *mark, const member *on, const char *needs)
+{
+    if (mark) {
+        report(mark->place, "misplaced-annotation", "%s has no meaning on '%s'", macro_of(mark),
+               on->name);
+        advise(mark->place, "remove it; it is for %s", needs);
+    }
+    return mark;
+}
+
+const shape *shape_of_field(const layout_builder *builder, const field *of)
+{
+    const member *const source = of->member;
+    shaping job = {
+        .builder = builder,
+        .member = source,
+        .count = find_annotation(&source->annotations, ANNOTATION_COUNT),
+        .optional = find_annotation(&source->annotations, ANNOTATION_OPTIONAL),
+        .tag = find_annotation(&source->annotations, ANNOTATION_TAG),
+    };
+    const annotation *const codec = find_annotation(&source->annotations, ANNOTATION_CODEC);
+    if (codec)
+        return shape_of_custom(&job, codec);
+    if (source->bit_width && source->type->is_const)
+        return refuse_type(&job, "a const bit-field");
+
+    const char *const value =
+        source->type->target || source->type->record
+            ? format("IDEM_MEMBER(%s, %s)", builder->layout->spelling, source->name)
+            : "";
+    const shape *const made = shape_of(&job, source->type, value);
+    if (!made || report_leftover(job.count, source, "a pointer or an array") ||
+        report_leftover(job.optional, source, "a pointer that has no IDEM_COUNT") ||
+        report_leftover(job.tag, source, "a union"))
+        return NULL;
+    return made;
+}

@@ -1,0 +1,163 @@
+/*
+ * Each command's descriptor and typed calls, and the map. Parameters start with "idem_" so
+ * that they hide none of the user's types or functions.
+ */
+#include "base/text.h"
+#include "emit/parts.h"
+
+static const char *const strategy_names[] = {
+    [IDEM_STRATEGY_NONE] = "IDEM_STRATEGY_NONE",
+    [IDEM_STRATEGY_FIELD] = "IDEM_STRATEGY_FIELD",
+    [IDEM_STRATEGY_FUNCTION] = "IDEM_STRATEGY_FUNCTION",
+};
+
+/* Each map has its own descriptor, so no linker can swap in another's. */
+static const char *descriptor_of(const command *of, const unit *names)
+{
+    return format("idem_%s_command_%s", names->prefix, record_name(of->record));
+}
+
+static void emit_typed_call(FILE *out, const command *of, const typed_call *call)
+{
+    const char *const type = record_name(of->record);
+    const bool has_result = of->result && call->result;
+    const char *const plural = call->is_batch ? "s" : "";
+    const char *const reply = call->is_batch ? "idem_replies" : "idem_answer";
+
+    fprintf(
+        out,
+        "\nstatic inline idem_status %s_%s(\n    idem_%s *idem_on, const %s *idem_payload%s, %s",
+        type, call->verb, call->target, record_spelling(of->record), plural,
+        call->is_batch ? "size_t idem_count, " : "");
+    if (has_result)
+        fprintf(out, "%s%s *idem_result%s, ", call->result, record_spelling(of->result), plural);
+    fprintf(
+        out,
+        "idem_reply *%s%s)\n{\n    return idem_%s(idem_on, &idem_command_%s, idem_payload%s, %s",
+        reply, call->has_callback ? ",\n    idem_callback *idem_done, void *idem_data" : "",
+        call->verb, type, plural, call->is_batch ? "idem_count, " : "");
+    if (call->result)
+        fputs(!has_result ? "NULL, " : call->is_batch ? "idem_results, " : "idem_result, ", out);
+    fprintf(out, "%s%s);\n}\n", reply, call->has_callback ? ", idem_done, idem_data" : "");
+}
+
+void emit_command_declarations(FILE *out, const plan *from, const unit *names)
+{
+    fprintf(out, "\nextern const idem_map %s_map;\n", names->prefix);
+    LIST_FOREACH (const command, each, from->commands) {
+        const char *const type = record_name(each->record);
+        const char *const descriptor = descriptor_of(each, names);
+        fprintf(out,
+                "\n/* %s */\n\nextern const idem_command %s;\n\n"
+                "#ifndef idem_command_%s /* another map may share it */\n"
+                "#define idem_command_%s %s\n",
+                type, descriptor, type, type, descriptor);
+        if (each->reserved_key_function)
+            fprintf(out,
+                    "\nextern const struct idem_unseen %s; /* to define this, declare it in a "
+                    "header that idem-gen reads */\n",
+                    each->reserved_key_function);
+        for (const typed_call *call = typed_calls; call->verb; call++)
+            if (has_typed_call(each, call))
+                emit_typed_call(out, each, call);
+        fputs("#endif\n", out);
+    }
+}
+
+/* The casts make the compiler check that it sees the signatures that idem-gen did. */
+static void emit_thunks(FILE *out, const command *of)
+{
+    const char *const type = record_name(of->record);
+    const char *const spelling = record_spelling(of->record);
+    fprintf(out,
+            "static idem_status idem_handle_%s(idem_call *idem_this, const void *idem_payload, "
+            "void *idem_result)\n{\n",
+            type);
+    if (of->result)
+        fprintf(out, "    return %s(idem_this, (const %s *)idem_payload, (%s *)idem_result);\n}\n",
+                of->handler->name, spelling, record_spelling(of->result));
+    else
+        fprintf(out,
+                "    (void)idem_result;\n    return %s(idem_this, (const %s *)idem_payload);\n}\n",
+                of->handler->name, spelling);
+
+    const function *const key_function = of->identity.key_function;
+    if (!key_function)
+        return;
+    const bool takes_call = key_function->parameters.count == 2;
+    fprintf(out,
+            "static const char *idem_key_of_%s(const void *idem_payload, idem_call *idem_this)\n"
+            "{\n%s    return %s((const %s *)idem_payload%s);\n}\n",
+            type, takes_call ? "" : "    (void)idem_this;\n", key_function->name, spelling,
+            takes_call ? ", idem_this" : "");
+}
+
+static void emit_reservations(FILE *out, const command *of)
+{
+    const source_file *const home = of->record->place.file;
+    const char *const owner = format("%s.%s.%s", mangled(home ? file_name(home->path) : ""),
+                                     mangled(record_name(of->record)), mangled(of->handler->name));
+    fprintf(out, "IDEM_RESERVE(\"idem_one_command_stored_as_%s\", \"%s\");\n", mangled(of->name),
+            owner);
+    if (of->reserved_key_function)
+        fprintf(out, "IDEM_RESERVE(%s, \"unseen\");\n", c_string(of->reserved_key_function));
+}
+
+static void emit_descriptor(FILE *out, const command *of, const unit *names)
+{
+    const char *const type = record_name(of->record);
+    const identity *const keyed = &of->identity;
+    fprintf(out, "const idem_command %s = {\n    .name = %s,\n    .strategy = %s,\n",
+            descriptor_of(of, names), c_string(of->name), strategy_names[of->strategy]);
+    if (of->rerun)
+        fputs("    .rerun = true,\n", out);
+    if (of->transactional)
+        fputs("    .transactional = true,\n", out);
+    if (of->ttl)
+        fprintf(out, "    .ttl_s = %s,\n", of->ttl->argument);
+    if (of->layout)
+        fprintf(out, "    .type = &idem_type_%s,\n", of->layout->id);
+    if (of->result_layout)
+        fprintf(out, "    .result_type = &idem_type_%s,\n", of->result_layout->id);
+    fprintf(out, "    .size = sizeof(%s),\n", record_spelling(of->record));
+    if (of->result)
+        fprintf(out, "    .result_size = sizeof(%s),\n", record_spelling(of->result));
+    if (of->layout && keyed->keys.count > 0)
+        fprintf(out, "    .keys = idem_keys_%s,\n    .key_count = %zu,\n", of->layout->id,
+                keyed->keys.count);
+    if (of->layout && keyed->scopes.count > 0)
+        fprintf(out, "    .scopes = idem_scopes_%s,\n    .scope_count = %zu,\n", of->layout->id,
+                keyed->scopes.count);
+    if (keyed->key_function)
+        fprintf(out, "    .key_function = idem_key_of_%s,\n", type);
+    fprintf(out, "    .handler = idem_handle_%s,\n    .handler_name = %s,\n};\n", type,
+            c_string(of->handler->name));
+}
+
+void emit_command_definitions(FILE *out, const plan *from, const unit *names)
+{
+    LIST_FOREACH (const command, each, from->commands) {
+        const char *const type = record_name(each->record);
+        fprintf(out, "\n/* The command %s */\n\n", type);
+        emit_reservations(out, each);
+        if (each->ttl)
+            emit_constants_check(out, each->ttl);
+        if (!each->record->layout) /* a member that idem-gen missed may be a key */
+            emit_member_check(out, each->record, record_spelling(each->record),
+                              format("0%s", type));
+        emit_key_fields(out, each->layout, &each->identity.keys, "keys");
+        emit_key_fields(out, each->layout, &each->identity.scopes, "scopes");
+        emit_thunks(out, each);
+        emit_descriptor(out, each, names);
+    }
+
+    fprintf(out, "\nconst idem_map %s_map = {\n    .command_count = %zu,\n", names->prefix,
+            from->commands.count);
+    if (from->commands.count > 0) {
+        fputs("    .commands = (const idem_command *const[]){\n", out);
+        LIST_FOREACH (const command, each, from->commands)
+            fprintf(out, "        &%s,\n", descriptor_of(each, names));
+        fputs("    },\n", out);
+    }
+    fputs("};\n", out);
+}

@@ -1,0 +1,244 @@
+/* Type tables, in the macros of <idem/tables.h>. */
+#include "base/text.h"
+#include "emit/parts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *macro_for(const shape *of)
+{
+    const c_type *const type = of->type;
+    switch (of->kind) {
+    case IDEM_KIND_FLOAT:
+        return "FLOAT";
+    case IDEM_KIND_STRING:
+        return "STRING";
+    case IDEM_KIND_TEXT:
+        return type->kind == TYPE_CHAR ? "CHAR" : "TEXT";
+    case IDEM_KIND_BYTES:
+        return type->record ? "OPAQUE" : type->is_flexible ? "FLEXIBLE_BYTES" : "BYTES";
+    case IDEM_KIND_BLOB:
+        return "BLOB";
+    case IDEM_KIND_ARRAY:
+        return type->is_flexible ? "FLEXIBLE_ARRAY" : "ARRAY";
+    case IDEM_KIND_LIST:
+        return "LIST";
+    case IDEM_KIND_OPTIONAL:
+        return "OPTIONAL";
+    case IDEM_KIND_STRUCT:
+    case IDEM_KIND_UNION:
+        return "RECORD";
+    case IDEM_KIND_CUSTOM:
+        return "CUSTOM";
+    default:
+        return "INTEGER";
+    }
+}
+
+static void emit_shape(FILE *out, const shape *of, const layout *holder, const char *path,
+                       int depth)
+{
+    fprintf(out, "IDEM_%s_TYPE(IDEM_MEMBER(%s, %s)", macro_for(of), holder->spelling, path);
+    for (int i = 0; i < depth; i++)
+        fputs("[0]", out);
+    if (of->element) {
+        fprintf(out, ",\n%*s", 10 + 4 * depth, "");
+        emit_shape(out, of->element, holder, path, depth + 1);
+    } else if (of->layout) {
+        fprintf(out, ", %s, idem_type_%s", of->layout->spelling, of->layout->id);
+    } else if (of->codec) {
+        fprintf(out, ", idem_codec_%zu", of->codec->index);
+    }
+    fputc(')', out);
+}
+
+static const char *bits_name(const layout *holder, const field *of)
+{
+    return format("idem_bits_%zu%s_%s", strlen(holder->id), holder->id, mangled(of->path));
+}
+
+static void emit_bits(FILE *out, const layout *holder, const field *of)
+{
+    if (of->member->bit_width)
+        fprintf(out, "IDEM_BIT_FIELD(%s, %s, %s);\n", bits_name(holder, of), holder->spelling,
+                of->path);
+}
+
+/* Up to the closing brace. A bit-field's accessors deal in 64 bits, whatever it was declared as. */
+static void emit_field_start(FILE *out, const layout *holder, const field *of)
+{
+    const c_type *const type = of->member->type;
+    if (of->member->bit_width) {
+        const bool is_unsigned = type->is_unsigned && type->kind != TYPE_CHAR;
+        fprintf(out, "{ IDEM_NAMED(%s), .bits = &%s,\n      .type = IDEM_INTEGER_TYPE((%s)0)",
+                c_string(of->name), bits_name(holder, of),
+                type->kind == TYPE_BOOL ? "bool"
+                : is_unsigned           ? "uint64_t"
+                                        : "int64_t");
+        return;
+    }
+    fprintf(out, "{ IDEM_FIELD(%s, %s, %s),\n      .type = ", c_string(of->name), holder->spelling,
+            of->path);
+    emit_shape(out, of->shape, holder, of->path, 0);
+}
+
+static void emit_field(FILE *out, const layout *holder, const field *of)
+{
+    fputs("    ", out);
+    emit_field_start(out, holder, of);
+    if (of->count)
+        fprintf(out, ",\n      .count = &idem_fields_%s[%zu]", holder->id, of->count->index);
+    if (of->tag)
+        fprintf(out, ",\n      .tag = &idem_fields_%s[%zu]", holder->id, of->tag->index);
+    if (of->arm)
+        fprintf(out, ",\n      .cases = (const int64_t[]){ %s }, .case_count = %zu",
+                of->arm->cases->argument, of->arm->cases->constants->values.count);
+    fputs(" },\n", out);
+}
+
+void emit_constants_check(FILE *out, const annotation *mark)
+{
+    /* Enumerators are the compiler's to number. A macro may have been redefined since. */
+    if (!equal(mark->argument, mark->expanded) && mark->constants->values.count == 1 &&
+        !strchr(mark->argument, ','))
+        fprintf(out, "_Static_assert((int64_t)(%s) == %" PRId64 ", IDEM_SEEN_DIFFERENTLY);\n",
+                mark->argument, *mark->constants->values.items[0]);
+}
+
+static void emit_initialisers(FILE *out, const record *of);
+
+/* The members' own values, since compilers let `{ 0 }` stand for any struct. */
+static void emit_initialiser(FILE *out, const c_type *type, const char *name, int depth)
+{
+    if (!*name) {
+        emit_initialisers(out, type->record);
+    } else if (type->kind == TYPE_ARRAY) {
+        fputs("{ ", out);
+        if (type->size > 0)
+            emit_initialiser(out, type->target, name, depth + 1);
+        fputs(" }", out);
+    } else {
+        fprintf(out, "idem_value->%s", name);
+        for (int i = 0; i < depth; i++)
+            fputs("[0]", out);
+    }
+}
+
+static void emit_initialisers(FILE *out, const record *of)
+{
+    fputs("{ ", out);
+    LIST_FOREACH (const member, each, of->members) {
+        if (each->type->is_flexible && each_at[1] == NULL)
+            break;
+        emit_initialiser(out, each->type, each->name, 0);
+        fputs(", ", out);
+        if (of->is_union)
+            break;
+    }
+    fputc('}', out);
+}
+
+void emit_member_check(FILE *out, const record *of, const char *spelling, const char *id)
+{
+    if (of->is_union)
+        return;
+    fprintf(out,
+            "__attribute__((unused)) static inline void idem_members_%s(%s *idem_value)\n{\n"
+            "    (void)idem_value;\n"
+            "    (void)(%s)",
+            id, spelling, spelling);
+    emit_initialisers(out, of);
+    fputs("; /* an error here: give idem-gen the compiler's flags */\n}\n", out);
+}
+
+static void emit_layout(FILE *out, const layout *of)
+{
+    fprintf(out, "\n/* %s */\n\n", of->spelling);
+    emit_member_check(out, of->record, of->spelling, of->id);
+    LIST_FOREACH (const field, each, of->fields) {
+        emit_bits(out, of, each);
+        if (each->arm)
+            emit_constants_check(out, each->arm->cases);
+    }
+    if (of->fields.count > 0) {
+        fprintf(out, "static const idem_field idem_fields_%s[%zu] = {\n", of->id, of->fields.count);
+        LIST_FOREACH (const field, each, of->fields)
+            emit_field(out, of, each);
+        fputs("};\n", out);
+    }
+    fprintf(out,
+            "static const idem_type idem_type_%s = {\n    .kind = %s,\n    .size = sizeof(%s),\n",
+            of->id, of->record->is_union ? "IDEM_KIND_UNION" : "IDEM_KIND_STRUCT", of->spelling);
+    if (of->fields.count > 0)
+        fprintf(out, "    .length = %zu,\n    .fields = idem_fields_%s,\n", of->fields.count,
+                of->id);
+    fputs("};\n", out);
+}
+
+/* Before C23, a pointer to const void does not convert to a pointer to a const array. */
+static void emit_codec(FILE *out, const custom_codec *of)
+{
+    fprintf(
+        out,
+        "\nstatic int idem_pack_%zu(struct msgpack_packer *idem_packer, const void *idem_value)\n"
+        "{\n    return %s(idem_packer, (void *)(uintptr_t)idem_value);\n}\n"
+        "static int idem_unpack_%zu(const struct msgpack_object *idem_object, void *idem_value,\n"
+        "                         idem_arena *idem_memory)\n"
+        "{\n    return %s(idem_object, idem_value, idem_memory);\n}\n"
+        "static const idem_custom_codec idem_codec_%zu = { idem_pack_%zu, idem_unpack_%zu };\n",
+        of->index, of->pack, of->index, of->unpack, of->index, of->index, of->index);
+}
+
+void emit_types(FILE *out, const plan *from)
+{
+    if (from->layouts.count > 0)
+        fputc('\n', out);
+    LIST_FOREACH (const layout, each, from->layouts) {
+        if (each->type_of) /* the comma drops qualifiers */
+            fprintf(out, "typedef __typeof__((void)0, %s) %s;\n", each->type_of, each->spelling);
+        fprintf(out, "static const idem_type idem_type_%s;\n", each->id);
+    }
+    LIST_FOREACH (const custom_codec, each, from->codecs)
+        emit_codec(out, each);
+    LIST_FOREACH (const layout, each, from->layouts)
+        emit_layout(out, each);
+}
+
+static bool is_nested(const field *key)
+{
+    return strchr(key->path, '.');
+}
+
+/* A nested key is described again, as seen from the outermost struct. */
+static void emit_nested_key(FILE *out, const layout *holder, const field *key, const char *name)
+{
+    emit_bits(out, holder, key);
+    if (key->count)
+        emit_bits(out, holder, key->count);
+    fprintf(out, "static const idem_field %s[] = {\n    ", name);
+    emit_field_start(out, holder, key);
+    if (key->count) {
+        fprintf(out, ",\n      .count = &%s[1] },\n    ", name);
+        emit_field_start(out, holder, key->count);
+    }
+    fputs(" },\n};\n", out);
+}
+
+void emit_key_fields(FILE *out, const layout *holder, const field_list *fields, const char *role)
+{
+    if (fields->count == 0)
+        return;
+    for (size_t i = 0; i < fields->count; i++)
+        if (is_nested(fields->items[i]))
+            emit_nested_key(out, holder, fields->items[i],
+                            format("idem_nested_%s_%zu_%s", role, i, holder->id));
+
+    fprintf(out, "static const idem_field *const idem_%s_%s[] = {\n", role, holder->id);
+    for (size_t i = 0; i < fields->count; i++) {
+        if (is_nested(fields->items[i]))
+            fprintf(out, "    idem_nested_%s_%zu_%s,\n", role, i, holder->id);
+        else
+            fprintf(out, "    &idem_fields_%s[%zu],\n", holder->id, fields->items[i]->index);
+    }
+    fputs("};\n", out);
+}

@@ -1,0 +1,120 @@
+/* idem-gen: scan the headers, check what they declare, and emit C. */
+#include "base/text.h"
+#include "check/check.h"
+#include "emit/emit.h"
+#include "flags.h"
+#include "options.h"
+#include "output.h"
+#include "scan/scan.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Each readable header once, in the order given. */
+static text_list distinct_headers(const text_list *given)
+{
+    text_list headers = { 0 };
+    table seen = { 0 };
+    LIST_FOREACH (const char, header, *given) {
+        struct stat status;
+        const char *const path = real_path(header);
+        if (!path || stat(path, &status) != 0 || access(path, R_OK) != 0)
+            fail("cannot read %s: %s", header, strerror(errno));
+        if (!S_ISREG(status.st_mode))
+            fail("cannot read %s: it is not a regular file", header);
+        if (strpbrk(header, "\"\n"))
+            fail("#include cannot name %s; rename it", c_string(header));
+        if (!table_find_text(&seen, path)) {
+            table_add_text(&seen, path, &seen);
+            LIST_APPEND(headers, header);
+        }
+    }
+    return headers;
+}
+
+static flags gather_flags(const options *given)
+{
+    flags gathered = { 0 };
+    if (given->database) {
+        const compile_command entry =
+            scan_compile_command(given->database, real_path(given->headers.items[0]));
+        add_flags(&gathered, &entry.arguments, entry.folder);
+    }
+    add_flags(&gathered, &given->compiler_flags, NULL);
+    add_own_headers(&gathered);
+    return gathered;
+}
+
+static unit name_unit(const options *given, const flags *compiler)
+{
+    char *const prefix = format("%s", file_name(given->output));
+    for (char *letter = prefix; *letter; letter++)
+        if (!isalnum((unsigned char)*letter))
+            *letter = '_';
+
+    unit names = { .stem = file_name(given->output), .prefix = prefix };
+    LIST_FOREACH (const char, header, given->headers) {
+        const char *const name = include_name(compiler, header);
+        LIST_FOREACH (const char, earlier, names.includes)
+            if (equal(earlier, name))
+                fail("two headers would both be included as \"%s\"; after '--', give -I with a "
+                     "folder above both",
+                     name);
+        LIST_APPEND(names.includes, name);
+    }
+    return names;
+}
+
+static void write_outputs(const options *given, const plan *checked, const unit *names)
+{
+    text_list targets = { 0 };
+    LIST_APPEND(targets, format("%s.idem.c", given->output));
+    LIST_APPEND(targets, format("%s.idem.h", given->output));
+    emit_source(open_output(targets.items[0]), checked, names);
+    emit_header(open_output(targets.items[1]), checked, names);
+
+    if (given->depfile) {
+        text_list inputs = { 0 };
+        table seen = { 0 };
+        LIST_FOREACH (source_file, file, checked->model->files) {
+            if (!table_find_text(&seen, file->path)) {
+                table_add_text(&seen, file->path, file);
+                LIST_APPEND(inputs, file->path);
+            }
+        }
+        if (given->database)
+            LIST_APPEND(inputs, given->database);
+        emit_depfile(open_output(given->depfile), &targets, &inputs);
+    }
+    commit_outputs();
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    options given = read_options(argc, argv);
+    given.headers = distinct_headers(&given.headers);
+    const flags compiler = gather_flags(&given);
+    const unit names = given.output ? name_unit(&given, &compiler) : (unit){ 0 };
+
+    const model *const source = scan_headers(&given.headers, &compiler.arguments);
+    if (!source)
+        return EXIT_FAILURE;
+    const plan *const checked =
+        check_model(source, given.output ? format("%s_map", names.prefix) : NULL);
+    if (error_count() > 0)
+        return EXIT_FAILURE;
+
+    if (given.output)
+        write_outputs(&given, checked, &names);
+    if (given.list == LIST_TEXT)
+        emit_list(stdout, checked);
+    else if (given.list == LIST_JSON)
+        emit_json_list(stdout, checked);
+    if (fflush(stdout) != 0)
+        fail("cannot write the list: %s", strerror(errno));
+    return EXIT_SUCCESS;
+}

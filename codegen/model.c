@@ -1,0 +1,58 @@
+#include "model.h"
+
+#include "base/text.h"
+
+bool is_integer(const c_type *type)
+{
+    return type->kind == TYPE_INTEGER || type->kind == TYPE_BYTE || type->kind == TYPE_ENUM;
+}
+
+bool is_string(const c_type *type)
+{
+    return type->kind == TYPE_POINTER && type->target->kind == TYPE_CHAR;
+}
+
+bool same_type(const c_type *type, const c_type *other)
+{
+    return type->kind == other->kind && type->size == other->size &&
+           type->is_unsigned == other->is_unsigned && type->record == other->record &&
+           (!type->target || same_type(type->target, other->target));
+}
+
+record *pointed_record(const c_type *type)
+{
+    return type->kind == TYPE_POINTER ? type->target->record : NULL;
+}
+
+bool points_to_struct(const c_type *type, const char *tag)
+{
+    const record *const target = pointed_record(type);
+    return target && target->tag && equal(target->tag, tag);
+}
+
+record *held_record(const c_type *type)
+{
+    while (type->kind == TYPE_ARRAY)
+        type = type->target;
+    return type->record;
+}
+
+const char *record_name(const record *of)
+{
+    return of->typedef_name ? of->typedef_name : of->tag;
+}
+
+const char *record_spelling(const record *of)
+{
+    if (of->typedef_name || !of->tag)
+        return of->typedef_name;
+    return format("%s %s", of->is_union ? "union" : "struct", of->tag);
+}
+
+bool ends_in_flexible_array(const record *of)
+{
+    if (of->members.count == 0)
+        return false;
+    const c_type *const last = of->members.items[of->members.count - 1]->type;
+    return last->is_flexible || (last->record && ends_in_flexible_array(last->record));
+}

@@ -1,0 +1,103 @@
+/* The declarations in the headers, as scan/ found them. Nothing here has been judged yet. */
+#pragma once
+
+#include "annotation.h"
+#include "base/table.h"
+
+typedef struct record record;
+
+typedef enum type_kind {
+    TYPE_VOID,
+    TYPE_BOOL,
+    TYPE_CHAR, /* plain */
+    TYPE_BYTE, /* unsigned char */
+    TYPE_INTEGER,
+    TYPE_ENUM,
+    TYPE_FLOAT, /* or double */
+    TYPE_POINTER,
+    TYPE_ARRAY,
+    TYPE_RECORD,
+    TYPE_OTHER,
+} type_kind;
+
+/* A type with its typedefs resolved. */
+typedef struct c_type {
+    type_kind kind;
+    bool is_const;
+    bool is_unsigned;
+    bool is_flexible;            /* an array without a length */
+    size_t size;                 /* of a number or an array; for checks, never for output */
+    const char *name;            /* of an enum, or of TYPE_OTHER */
+    const struct c_type *target; /* of a pointer or an array */
+    record *record;
+} c_type;
+
+typedef struct member {
+    const char *name; /* "" for an anonymous struct or union; unnamed bit-fields are left out */
+    const c_type *type;
+    unsigned bit_width; /* 0: not a bit-field */
+    annotation_list annotations;
+    place place;
+} member;
+
+/* A struct or a union. */
+struct record {
+    const char *tag;          /* or NULL */
+    const char *typedef_name; /* or NULL */
+    bool is_union;
+    bool is_complete;
+    bool is_anonymous_member;
+    bool in_system_header;
+    size_t size; /* of a union; for checks, never for output */
+    LIST(member) members;
+    annotation_list annotations;
+    place place;
+
+    /* Kept here by check/. */
+    unsigned depth;    /* of what it holds by value */
+    bool holds_key;    /* by value, at any depth */
+    bool holds_scope;  /* the same */
+    unsigned searched; /* for keys out of reach */
+    struct layout *layout;
+    struct command *command;
+};
+
+typedef struct function {
+    const char *name;
+    const c_type *returns;
+    LIST(const c_type) parameters;
+    bool is_variadic; /* or has no prototype */
+    annotation_list annotations;
+    place place;
+} function;
+
+/* Everything in the headers and in what they include, in the order of the source. */
+typedef struct model {
+    LIST(source_file) files;
+    LIST(record) records; /* each after those that it holds by value */
+    LIST(function) functions;
+    annotation_list annotations; /* all of them, wherever they sit */
+    table functions_by_name;
+    table places_by_name; /* of functions, variables, typedefs and enumerators */
+} model;
+
+bool is_integer(const c_type *type);
+bool is_string(const c_type *type);
+
+/* Whether they are one type, qualifiers at the top aside. */
+bool same_type(const c_type *type, const c_type *other);
+
+/* The struct or union that `type` points to, or NULL. */
+record *pointed_record(const c_type *type);
+bool points_to_struct(const c_type *type, const char *tag);
+
+/* The struct or union that `type` is, or is an array of; or NULL. */
+record *held_record(const c_type *type);
+
+/* Its typedef's name, else its tag, else NULL. */
+const char *record_name(const record *of);
+
+/* How C names it, such as "payment" or "struct stat"; NULL if it has no name. */
+const char *record_spelling(const record *of);
+
+bool ends_in_flexible_array(const record *of);

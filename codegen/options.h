@@ -1,0 +1,18 @@
+/* The command line. */
+#pragma once
+
+#include "base/memory.h"
+
+typedef enum list_format { LIST_NOTHING, LIST_TEXT, LIST_JSON } list_format;
+
+typedef struct options {
+    const char *output; /* without ".idem.c"; NULL if only listing */
+    const char *depfile;
+    const char *database;
+    list_format list;
+    text_list headers;
+    text_list compiler_flags;
+} options;
+
+/* Exits after --help and --version, and with 2 after a mistake. */
+options read_options(int argc, char **argv);

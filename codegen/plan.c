@@ -1,0 +1,17 @@
+#include "plan.h"
+
+const typed_call typed_calls[] = {
+    { .verb = "dispatch", .target = "bus", .result = "" },
+    { .verb = "dispatch_many", .target = "bus", .result = "", .is_batch = true },
+    { .verb = "submit", .target = "loop", .result = "", .has_callback = true },
+    { .verb = "forget", .target = "bus", .needs_key = true },
+    { .verb = "resolve", .target = "bus", .result = "const ", .needs_key = true },
+    { 0 },
+};
+
+bool has_typed_call(const command *of, const typed_call *call)
+{
+    if (call->is_batch && ends_in_flexible_array(of->record))
+        return false; /* such structs cannot form an array */
+    return !call->needs_key || of->strategy != IDEM_STRATEGY_NONE;
+}

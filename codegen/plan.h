@@ -1,0 +1,106 @@
+/* What to generate, as check/ decided it. emit/ needs to judge nothing. */
+#pragma once
+
+#include "model.h"
+
+#include <idem/map.h>
+
+typedef struct layout layout;
+
+/* How a value is stored. The compiler settles widths and signs, so IDEM_KIND_INT is any integer. */
+typedef struct shape {
+    idem_kind kind;
+    const c_type *type;
+    const struct shape *element;
+    const layout *layout;
+    const struct custom_codec *codec;
+} shape;
+
+typedef struct custom_codec {
+    const char *pack;
+    const char *unpack;
+    size_t index;
+} custom_codec;
+
+/* One member of a union, with the fields of an anonymous struct counting as one. */
+typedef struct arm {
+    const annotation *cases;
+    struct choice *choice; /* NULL in a named union, whose field has the tag */
+} arm;
+
+/* An anonymous union. */
+typedef struct choice {
+    const member *member;
+    const arm *outer;
+    const struct field *tag;
+} choice;
+
+typedef struct field {
+    const char *name; /* the stored name */
+    const char *path; /* in C, from the start of its holder */
+    const member *member;
+    const shape *shape; /* NULL after an error */
+    const struct field *count;
+    const struct field *tag;
+    const arm *arm;
+    size_t index; /* in its layout */
+    bool is_count;
+} field;
+
+typedef LIST(field) field_list;
+
+/* The stored form of a struct or union. */
+struct layout {
+    const record *record;
+    const char *id;       /* unique in the plan, and fit for an identifier */
+    const char *spelling; /* its type in C */
+    const char *type_of;  /* if it has no name: the value that `spelling` must be a typedef for */
+    field_list fields;    /* sorted by stored name */
+};
+
+/* What identifies a keyed struct. Paths and stored names are dotted if they are nested. */
+typedef struct identity {
+    field_list keys; /* sorted by stored name */
+    field_list scopes;
+    const function *key_function;
+} identity;
+
+typedef struct command {
+    record *record;
+    const char *name; /* the stored name */
+    const function *handler;
+    record *result;
+    idem_strategy strategy;
+    identity identity;
+    const annotation *ttl;
+    bool rerun;
+    bool transactional;
+    const layout *layout; /* NULL with IDEM_STRATEGY_NONE */
+    const layout *result_layout;
+    const char *reserved_key_function; /* if it has none: the name that a missed one would have */
+} command;
+
+/* The generated <type>_<verb>() wraps idem_<verb>(). */
+typedef struct typed_call {
+    const char *verb;
+    const char *target; /* its first parameter is an idem_<target> */
+    const char *result; /* the qualifier of its result parameter; NULL if it takes none */
+    bool is_batch;
+    bool needs_key;
+    bool has_callback;
+} typed_call;
+
+/* Ends with an entry that has no verb. */
+extern const typed_call typed_calls[];
+
+bool has_typed_call(const command *of, const typed_call *call);
+
+typedef struct plan {
+    const model *model;
+    LIST(layout) layouts;
+    LIST(custom_codec) codecs;
+    LIST(command) commands; /* sorted by stored name */
+    table layouts_by_id;
+    size_t finished_layouts;
+    bool has_own_handler; /* a header on the command line declares one */
+} plan;

@@ -1,0 +1,126 @@
+/*
+ * What the .idem.c files from idem-gen are written in. Not for use by hand.
+ *
+ * Each macro takes its sizes and signs from the compiler, and stops it if a member is not
+ * the kind of thing that idem-gen saw.
+ */
+#ifndef IDEM_TABLES_H
+#define IDEM_TABLES_H
+
+#include <idem/map.h>
+
+/* clang-format off */
+
+#define IDEM_TABLES_BEGIN \
+    _Pragma("GCC diagnostic push") \
+    _Pragma("GCC diagnostic ignored \"-Wpedantic\"") \
+    _Pragma("GCC diagnostic ignored \"-Wconversion\"") \
+    _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"") \
+    _Pragma("GCC diagnostic ignored \"-Wdeprecated-declarations\"") \
+    _Pragma("GCC diagnostic error \"-Wmissing-field-initializers\"")
+#define IDEM_TABLES_END _Pragma("GCC diagnostic pop")
+
+#define IDEM_SEEN_DIFFERENTLY \
+    "idem-gen saw this differently; rerun it with the flags that the compiler gets"
+
+/* Zero, or a compile error. */
+#define IDEM_EXPECT(condition) \
+    (0 * sizeof(struct { _Static_assert(condition, IDEM_SEEN_DIFFERENTLY); char unused; }))
+
+#define IDEM_MEMBER(holder, member) ((holder *)0)->member
+#define IDEM_IS(value, type) __builtin_types_compatible_p(__typeof__(value), type)
+#define IDEM_IS_POINTER(value) IDEM_IS(value, __typeof__(&*(value)))
+#define IDEM_IS_BYTE(value) \
+    (IDEM_IS(value, char) || IDEM_IS(value, unsigned char))
+
+#define IDEM_NAMED(text) .name = text, .name_length = sizeof(text) - 1
+#define IDEM_FIELD(text, holder, member) IDEM_NAMED(text), .offset = offsetof(holder, member)
+
+__attribute__((unused)) static const idem_type idem_scalar_types[] = {
+    { .kind = IDEM_KIND_INT, .size = 1 },
+    { .kind = IDEM_KIND_INT, .size = 2 },
+    { .kind = IDEM_KIND_INT, .size = 4 },
+    { .kind = IDEM_KIND_INT, .size = 8 },
+    { .kind = IDEM_KIND_UINT, .size = 1 },
+    { .kind = IDEM_KIND_UINT, .size = 2 },
+    { .kind = IDEM_KIND_UINT, .size = 4 },
+    { .kind = IDEM_KIND_UINT, .size = 8 },
+    { .kind = IDEM_KIND_BOOL, .size = sizeof(bool) },
+    { .kind = IDEM_KIND_FLOAT, .size = sizeof(float) },
+    { .kind = IDEM_KIND_FLOAT, .size = sizeof(double) },
+    { .kind = IDEM_KIND_STRING, .size = sizeof(char *) },
+};
+
+/* An enum selects the integer type that the compiler gave it. */
+#define IDEM_INTEGER_TYPE(value) \
+    &idem_scalar_types[_Generic(value, \
+        signed char: 0, short: 1, int: 2, long: sizeof(long) == 4 ? 2 : 3, long long: 3, \
+        unsigned char: 4, unsigned short: 5, unsigned: 6, \
+        unsigned long: sizeof(long) == 4 ? 6 : 7, unsigned long long: 7, \
+        char: (char)-1 > 0 ? 4 : 0, bool: 8)]
+#define IDEM_FLOAT_TYPE(value) &idem_scalar_types[_Generic(value, float: 9, double: 10)]
+#define IDEM_STRING_TYPE(value) \
+    &idem_scalar_types[11 + IDEM_EXPECT(IDEM_IS_POINTER(value) && IDEM_IS(*(value), char))]
+
+#define IDEM_TYPE(its_kind, its_size, condition, ...) \
+    &(const idem_type){ .kind = its_kind, .size = (its_size) + IDEM_EXPECT(condition), __VA_ARGS__ }
+
+#define IDEM_CHAR_TYPE(value) IDEM_TYPE(IDEM_KIND_TEXT, 1, IDEM_IS(value, char), .length = 1)
+#define IDEM_TEXT_TYPE(value) \
+    IDEM_TYPE(IDEM_KIND_TEXT, sizeof(value), !IDEM_IS_POINTER(value) && IDEM_IS(*(value), char), \
+              .length = sizeof(value))
+#define IDEM_BYTES_TYPE(value) \
+    IDEM_TYPE(IDEM_KIND_BYTES, sizeof(value), !IDEM_IS_POINTER(value) && IDEM_IS_BYTE(*(value)), \
+              .length = sizeof(value))
+#define IDEM_OPAQUE_TYPE(value) \
+    IDEM_TYPE(IDEM_KIND_BYTES, sizeof(value), true, .length = sizeof(value))
+#define IDEM_BLOB_TYPE(value) \
+    IDEM_TYPE(IDEM_KIND_BLOB, sizeof(void *), \
+              _Generic(value, void *: true, const void *: true, default: false) || \
+              IDEM_IS(value, char *) || IDEM_IS(value, const char *) || \
+              IDEM_IS(value, unsigned char *) || IDEM_IS(value, const unsigned char *), .length = 0)
+#define IDEM_ARRAY_TYPE(value, of) \
+    IDEM_TYPE(IDEM_KIND_ARRAY, sizeof(value), !IDEM_IS_POINTER(value), \
+              .length = sizeof(value) / sizeof(*(value)), .element = of)
+#define IDEM_FLEXIBLE_BYTES_TYPE(value) \
+    IDEM_TYPE(IDEM_KIND_BYTES, 0, !IDEM_IS_POINTER(value) && IDEM_IS_BYTE(*(value)), \
+              .length = IDEM_FLEXIBLE)
+#define IDEM_FLEXIBLE_ARRAY_TYPE(value, of) \
+    IDEM_TYPE(IDEM_KIND_ARRAY, 0, !IDEM_IS_POINTER(value), .length = IDEM_FLEXIBLE, .element = of)
+#define IDEM_LIST_TYPE(value, of) \
+    IDEM_TYPE(IDEM_KIND_LIST, sizeof(void *), IDEM_IS_POINTER(value), .element = of)
+#define IDEM_OPTIONAL_TYPE(value, of) \
+    IDEM_TYPE(IDEM_KIND_OPTIONAL, sizeof(void *), IDEM_IS_POINTER(value), .element = of)
+#define IDEM_CUSTOM_TYPE(value, functions) \
+    IDEM_TYPE(IDEM_KIND_CUSTOM, sizeof(value), true, .codec = &functions)
+#define IDEM_RECORD_TYPE(value, type, table) &table + IDEM_EXPECT(IDEM_IS(value, type))
+
+/* Defines the idem_bit_field `name`. The holder may sit at any address in a packed struct. */
+#define IDEM_BIT_FIELD(name, holder, member) \
+    typedef holder name##_holder __attribute__((aligned(1))); \
+    static uint64_t name##_get(const void *idem_holder) \
+    { \
+        return (uint64_t)((const name##_holder *)idem_holder)->member; \
+    } \
+    static void name##_set(void *idem_holder, uint64_t idem_value) \
+    { \
+        ((name##_holder *)idem_holder)->member = idem_value; \
+    } \
+    static const idem_bit_field name = { name##_get, name##_set }
+
+/*
+ * Defines `symbol`, so that any other definition of it is a link error. The linker keeps one
+ * copy for each `owner`, which lets two maps share a command.
+ */
+#define IDEM_RESERVE(symbol, owner) \
+    __asm__(".ifndef .L" symbol "." owner "\n" \
+            ".set .L" symbol "." owner ", 1\n" \
+            ".pushsection .rodata.idem_reserved,\"aG\",%progbits," symbol "." owner ",comdat\n" \
+            ".globl " symbol "\n" \
+            symbol ": .byte 0\n" \
+            ".popsection\n" \
+            ".endif")
+
+/* clang-format on */
+
+#endif
