@@ -1,0 +1,3 @@
+if libpq_dep.found()
+  support_sources += files('cluster.c')
+endif

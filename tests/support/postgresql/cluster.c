@@ -1,0 +1,166 @@
+#include "support/postgresql/cluster.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 60000, POLL_MS = 10 };
+
+/* PostgreSQL refuses to run as root. */
+static void leave_root(const test_postgresql *cluster)
+{
+    if (geteuid() != 0)
+        return;
+    const struct passwd *nobody = getpwnam("nobody");
+    REQUIRE(nobody && chown(cluster->folder.path, nobody->pw_uid, nobody->pw_gid) == 0);
+    REQUIRE(setgroups(0, NULL) == 0 && setgid(nobody->pw_gid) == 0 && setuid(nobody->pw_uid) == 0);
+}
+
+static pid_t spawn(const test_postgresql *cluster, const char *argv[])
+{
+    pid_t child = test_fork();
+    if (child > 0)
+        return child;
+    leave_root(cluster);
+    prctl(PR_SET_PDEATHSIG, SIGQUIT); /* on which the server takes its children with it */
+    REQUIRE(chdir(cluster->folder.path) == 0);
+    int log = open("log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    REQUIRE(log >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0);
+
+    /* Debian keeps the server's programs off the PATH. */
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "/usr/lib/postgresql/*/bin/%s", argv[0]);
+    glob_t found;
+    char **arguments = (char **)argv;
+    if (glob(pattern, 0, NULL, &found) == 0)
+        arguments[0] = found.gl_pathv[found.gl_pathc - 1];
+    execvp(arguments[0], arguments);
+    perror(arguments[0]);
+    _exit(127);
+}
+
+static _Noreturn void die_with_log(const test_postgresql *cluster, const char *what)
+{
+    char log[96];
+    snprintf(log, sizeof log, "%s/log", cluster->folder.path);
+    test_wait(test_spawn((const char *[]){ "tail", "-n", "20", log, NULL }, NULL));
+    test_die(__FILE__, __LINE__, what);
+}
+
+/* False if the server ended: its port was taken, or a killed server's processes still linger. */
+static bool launch(test_postgresql *cluster)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%d", cluster->port);
+    snprintf(cluster->url, sizeof cluster->url, "postgresql://postgres@127.0.0.1:%s/postgres",
+             port);
+    cluster->pid =
+        spawn(cluster,
+              (const char *[]){ "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "",
+                                "-N", "200", "-c", cluster->durable ? "fsync=on" : "fsync=off",
+                                "-c", "dynamic_shared_memory_type=mmap", NULL });
+    char probe[160];
+    snprintf(probe, sizeof probe, "%s?connect_timeout=5", cluster->url);
+    for (int waited = 0; PQping(probe) != PQPING_OK; waited += POLL_MS) {
+        if (waitpid(cluster->pid, NULL, WNOHANG) == cluster->pid)
+            return false;
+        if (waited > PATIENCE_MS)
+            die_with_log(cluster, "PostgreSQL does not answer");
+        test_sleep_ms(POLL_MS);
+    }
+    return true;
+}
+
+test_postgresql test_postgresql_start(bool durable)
+{
+    test_postgresql cluster = { .folder = test_folder_make(), .durable = durable };
+    const char *initdb[] = { "initdb", "-D", "data", "-U",   "postgres",    "-A",
+                             "trust",  "-N", "-E",   "UTF8", "--no-locale", NULL };
+    if (test_wait(spawn(&cluster, initdb)) != 0)
+        die_with_log(&cluster, "initdb failed; is PostgreSQL installed?");
+    for (int tries = 0; tries < 10; tries++) {
+        cluster.port = test_free_port();
+        if (launch(&cluster))
+            return cluster;
+    }
+    die_with_log(&cluster, "PostgreSQL does not start");
+}
+
+/* The server is stopped first, so that its list of children holds still. */
+static void signal_all(const test_postgresql *cluster, int signal_number)
+{
+    REQUIRE(cluster->pid > 0 && kill(cluster->pid, SIGSTOP) == 0);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/stat", cluster->pid);
+    for (char state = 0; state != 'T' && state != 'Z'; test_sleep_ms(1)) {
+        FILE *status = fopen(path, "re");
+        REQUIRE(status && fscanf(status, "%*d %*s %c", &state) == 1);
+        fclose(status);
+    }
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", cluster->pid, cluster->pid);
+    FILE *children = fopen(path, "re");
+    REQUIRE(children);
+    for (pid_t child; fscanf(children, "%d", &child) == 1;)
+        kill(child, signal_number);
+    fclose(children);
+    REQUIRE(kill(cluster->pid, signal_number) == 0);
+}
+
+void test_postgresql_freeze(const test_postgresql *cluster, bool frozen)
+{
+    signal_all(cluster, frozen ? SIGSTOP : SIGCONT);
+}
+
+void test_postgresql_kill(test_postgresql *cluster)
+{
+    signal_all(cluster, SIGKILL);
+    test_wait(cluster->pid);
+    cluster->pid = 0;
+}
+
+void test_postgresql_restart(test_postgresql *cluster)
+{
+    if (cluster->pid)
+        test_postgresql_kill(cluster);
+    for (int waited = 0; !launch(cluster); waited += 10 * POLL_MS) {
+        if (waited > PATIENCE_MS)
+            die_with_log(cluster, "PostgreSQL does not restart");
+        test_sleep_ms(10 * POLL_MS);
+    }
+}
+
+/* Unlike a kill, this lets the server give back its shared memory. */
+void test_postgresql_stop(test_postgresql *cluster)
+{
+    if (cluster->pid) {
+        REQUIRE(kill(cluster->pid, SIGQUIT) == 0);
+        test_wait(cluster->pid);
+        cluster->pid = 0;
+    }
+    test_folder_remove(&cluster->folder);
+}
+
+PGconn *test_postgresql_connect(const char *url)
+{
+    PGconn *connection = PQconnectdb(url);
+    if (PQstatus(connection) != CONNECTION_OK)
+        test_die(__FILE__, __LINE__, PQerrorMessage(connection));
+    return connection;
+}
+
+long long test_postgresql_run(PGconn *connection, const char *sql)
+{
+    PGresult *result = PQexec(connection, sql);
+    if (PQresultStatus(result) != PGRES_COMMAND_OK && PQresultStatus(result) != PGRES_TUPLES_OK)
+        test_die(sql, 1, PQerrorMessage(connection));
+    long long value = PQntuples(result) > 0 ? strtoll(PQgetvalue(result, 0, 0), NULL, 10) : 0;
+    PQclear(result);
+    return value;
+}
