@@ -1,0 +1,23 @@
+# The fuzzers use these types too.
+codec_samples = [idem_generator.process('samples.h'), files('samples.c')]
+
+codec_sources = [
+  codec_samples, idem_generator.process('versions.h', 'keyed.h'),
+  'decode_test.c', 'encode_test.c', 'evolution_test.c', 'fingerprint_test.c', 'helpers.c',
+  'identity_test.c', 'outcome_test.c', 'property_test.c',
+]
+codec_deps = [criterion_dep, cc.find_library('m')]
+
+msgpack_suite = meson.project_source_root() / '../shared/data/msgpack-test-suite/dist/msgpack-test-suite.json'
+if import('fs').exists(msgpack_suite)
+  codec_sources += 'suite_test.c'
+  codec_deps += dependency('jansson')
+endif
+
+test('codec',
+  executable('codec_test', codec_sources,
+    c_args: ['-DMSGPACK_TEST_SUITE="@0@"'.format(msgpack_suite), '-Wno-missing-field-initializers'],
+    dependencies: codec_deps,
+  ),
+  suite: 'codec', env: test_env, timeout: 120,
+)

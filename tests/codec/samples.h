@@ -1,0 +1,160 @@
+/* Structs that between them use every kind of field. */
+#pragma once
+
+#include "describe.h"
+
+/* A type that the generator cannot see into. It packs as [whole, cents], or nil when zero. */
+typedef struct {
+    long whole;
+    char cents;
+} money;
+
+struct msgpack_packer;
+struct msgpack_object;
+int money_pack(struct msgpack_packer *packer, const money *value);
+int money_unpack(const struct msgpack_object *object, money *value, idem_arena *memory);
+
+/* Any msgpack. It packs `raw` as it is, and refuses NULL. */
+typedef struct {
+    idem_bytes raw;
+} anything;
+
+int anything_pack(struct msgpack_packer *packer, const anything *value);
+int anything_unpack(const struct msgpack_object *object, anything *value, idem_arena *memory);
+
+typedef struct {
+    IDEM_CODEC(anything_pack, anything_unpack) anything v;
+} custom;
+DESCRIBE(custom)
+
+typedef struct {
+    bool flag;
+    int8_t i8;
+    int16_t i16;
+    int32_t i32;
+    int64_t i64;
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    float f32;
+    double f64;
+} numbers;
+DESCRIBE(numbers)
+
+typedef struct {
+    const char *string;
+    char text[4];
+    char letter;
+    unsigned char bytes[3];
+    IDEM_COUNT(blob_size) const unsigned char *blob;
+    uint8_t blob_size;
+} runs;
+DESCRIBE(runs)
+
+typedef struct {
+    int x;
+    int y;
+} point;
+DESCRIBE(point)
+
+typedef struct {
+    int16_t grid[2][2];
+    IDEM_COUNT(used) point slots[3];
+    int used;
+    IDEM_COUNT(n) const char **labels;
+    IDEM_COUNT(n) const int *values;
+    int8_t n;
+} lists;
+DESCRIBE(lists)
+
+typedef struct {
+    IDEM_OPTIONAL const int *number;
+    IDEM_OPTIONAL const point *place;
+    IDEM_OPTIONAL const char **note;
+} optionals;
+DESCRIBE(optionals)
+
+enum { BY_NOTHING, BY_CARD, BY_BANK, BY_GIRO, BY_POINTS };
+
+typedef struct {
+    int kind;
+    IDEM_TAG(kind) union {
+        IDEM_CASE(BY_CARD) const char *card;
+        IDEM_CASE(BY_BANK, BY_GIRO) point bank;
+        IDEM_CASE(BY_POINTS) uint64_t points;
+    } as;
+} method;
+DESCRIBE(method)
+
+typedef struct {
+    uint8_t kind;
+    IDEM_TAG(kind) union {
+        IDEM_CASE(BY_CARD) const char *card;
+        IDEM_CASE(BY_POINTS) uint64_t points;
+    };
+} inline_method;
+DESCRIBE(inline_method)
+
+typedef struct __attribute__((packed)) {
+    char odd;
+    uint64_t wide;
+    const char *string;
+    double real;
+    int small : 3;
+    unsigned : 2;
+    unsigned mask : 9;
+    bool on : 1;
+} squeezed;
+DESCRIBE(squeezed)
+
+typedef struct node {
+    int value;
+    IDEM_OPTIONAL const struct node *left;
+    IDEM_OPTIONAL const struct node *right;
+} node;
+DESCRIBE(node)
+
+typedef struct {
+    _Alignas(64) char text[4096];
+} page;
+
+typedef struct book {
+    IDEM_COUNT(page_count) const page *pages;
+    size_t page_count;
+    IDEM_COUNT(volume_count) const struct book *volumes;
+    size_t volume_count;
+} book;
+DESCRIBE(book)
+
+typedef struct {
+    numbers numbers;
+    runs runs;
+    lists lists;
+    optionals optionals;
+    method method;
+    inline_method inline_method;
+    squeezed squeezed;
+    node tree;
+    IDEM_CODEC(money_pack, money_unpack) money price;
+    IDEM_IGNORE void *context;
+} everything;
+DESCRIBE(everything)
+
+#define TEN_FIELDS(p) int p##0, p##1, p##2, p##3, p##4, p##5, p##6, p##7, p##8, p##9;
+
+typedef struct {
+    TEN_FIELDS(a)
+    TEN_FIELDS(b) TEN_FIELDS(c) TEN_FIELDS(d) TEN_FIELDS(e) TEN_FIELDS(f) TEN_FIELDS(g)
+        IDEM_TAG(g9) union {
+        IDEM_CASE(1) int one;
+        IDEM_CASE(2) int two;
+    };
+} broad;
+DESCRIBE(broad)
+
+typedef struct {
+    IDEM_COUNT(count) const int64_t *values;
+    size_t count;
+} series;
+DESCRIBE(series)
