@@ -21,6 +21,8 @@ subdir('include')
 subdir('runtime')
 subdir('codegen')
 
+subdir('examples/shop')
+
 if get_option('tests')
   subdir('tests/support')
   subdir('examples')

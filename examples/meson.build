@@ -1,4 +1,3 @@
-subdir('shop')
 subdir('libuv')
 subdir('ledger')
 subdir('custom-store')

@@ -1,4 +1,3 @@
-subdir('base')
 subdir('codec')
 subdir('codegen')
 subdir('store')

@@ -215,7 +215,10 @@ struct idem_store_methods {
     void (*end)(idem_connection *connection, idem_op *op, bool keep_writes, uint64_t timeout_ms);
     uint64_t single_writer; /* 1: an open transaction keeps every other connection from writing */
 
-    /* Delete up to `limit` expired records. The bus calls it every second, and while it is full. */
+    /*
+     * Delete up to `limit` expired records; an `immediate` store may delete more. The bus calls it
+     * about every second, and again soon if it deleted exactly `limit`.
+     */
     idem_status (*purge)(idem_connection *connection, size_t limit, size_t *removed,
                          idem_error *error);
 

@@ -1,5 +1,6 @@
 /* Dispatching an array of commands, a chunk of claims and a chunk of completions at a time. */
 #include "base/clock.h"
+#include "base/common.h"
 #include "bus/bus.h"
 #include "bus/drive.h"
 #include "bus/reply.h"
@@ -13,63 +14,79 @@ enum { CHUNK_CALLS = 64, UNRECORDED_MS_MAX = 10, UNRECORDED_BYTES_MAX = 1 << 20 
 
 typedef struct batch_chunk {
     idem_call *calls;
-    idem_job *jobs[CHUNK_CALLS];
     size_t count;
     int64_t waiting_since_ms; /* the whole batch shares one wait_ms */
 } batch_chunk;
 
-/* Whether the call's claim met that of another in the chunk. */
-static bool follows_sibling(const batch_chunk *chunk, const idem_call *call)
+/* The calls that go to the store together. */
+typedef struct batch_round {
+    idem_job *jobs[CHUNK_CALLS];
+    size_t count;
+} batch_round;
+
+/* A duplicate's claim must come after its first occurrence has ended. */
+static bool must_follow(const batch_chunk *chunk, const idem_call *call)
 {
-    const idem_op *const op = &call->job.ticket.op;
-    if (!call->keyed || op->kind != IDEM_OP_CLAIM || op->verdict != IDEM_VERDICT_PENDING)
-        return false;
-    for (const idem_call *other = chunk->calls; other < chunk->calls + chunk->count; other++)
-        if (other != call && other->keyed && other->job.ticket.op.owner == op->record.owner)
-            return true;
-    return false;
+    bool follows = false;
+    for (const idem_call *earlier = chunk->calls; earlier < call; earlier++) {
+        const idem_ticket *const ticket = &earlier->job.ticket;
+        if (!earlier->keyed || !idem_digest_equal(&ticket->op.id, &call->job.ticket.op.id))
+            continue;
+        if (ticket->recorded)
+            return false;
+        follows |= ticket->step == IDEM_STEP_ASK;
+    }
+    return follows;
 }
 
-static void run_claimed(batch_chunk *chunk)
+static void plan_round(const batch_chunk *chunk, batch_round *round)
 {
-    int64_t recorded_at_ms = 0;
-    size_t unrecorded_bytes = 0;
+    uint64_t seen[256] = { 0 }; /* a bit for 14 bits of each id, which spares most the search */
+    round->count = 0;
     for (idem_call *call = chunk->calls; call < chunk->calls + chunk->count; call++) {
+        const idem_ticket *const ticket = &call->job.ticket;
+        if (ticket->step == IDEM_STEP_ASK) {
+            uint64_t *const word = &seen[ticket->op.id.bytes[0]];
+            const uint64_t bit = UINT64_C(1) << ticket->op.id.bytes[1] % 64;
+            if ((*word & bit) && must_follow(chunk, call))
+                continue;
+            *word |= bit;
+        }
+        if (ticket->step == IDEM_STEP_ASK || ticket->step == IDEM_STEP_RUN)
+            round->jobs[round->count++] = &call->job;
+    }
+}
+
+static void play_round(const batch_round *round)
+{
+    idem_jobs_ask(round->jobs, round->count);
+    int64_t unrecorded_since_ms = 0;
+    size_t unrecorded_bytes = 0;
+    for (size_t i = 0; i < round->count; i++) {
+        idem_call *const call = IDEM_HOLDER(round->jobs[i], idem_call, job);
         if (call->job.ticket.step != IDEM_STEP_RUN)
             continue;
-        if (recorded_at_ms == 0)
-            recorded_at_ms = idem_now_ms();
+        if (unrecorded_since_ms == 0)
+            unrecorded_since_ms = idem_now_ms();
         idem_call_run(call);
         unrecorded_bytes += call->keyed ? call->job.ticket.op.outcome.size : 0;
         if (unrecorded_bytes > UNRECORDED_BYTES_MAX ||
-            idem_now_ms() - recorded_at_ms > UNRECORDED_MS_MAX) {
-            idem_jobs_ask(chunk->jobs, chunk->count);
-            recorded_at_ms = 0;
+            idem_now_ms() - unrecorded_since_ms > UNRECORDED_MS_MAX) {
+            idem_jobs_ask(round->jobs, i + 1);
+            unrecorded_since_ms = 0;
             unrecorded_bytes = 0;
         }
     }
-    idem_jobs_ask(chunk->jobs, chunk->count);
-}
-
-/* A duplicate asks again once its first occurrence has ended. False if there is none. */
-static bool retry_followers(batch_chunk *chunk)
-{
-    bool any = false;
-    for (idem_call *call = chunk->calls; call < chunk->calls + chunk->count; call++) {
-        if (call->job.ticket.step == IDEM_STEP_WAIT && follows_sibling(chunk, call)) {
-            idem_ticket_retry(&call->job.ticket);
-            any = true;
-        }
-    }
-    return any;
+    idem_jobs_ask(round->jobs, round->count);
 }
 
 static void drive_chunk(batch_chunk *chunk, bool together)
 {
     while (together) {
-        idem_jobs_ask(chunk->jobs, chunk->count);
-        run_claimed(chunk);
-        together = retry_followers(chunk);
+        batch_round round;
+        plan_round(chunk, &round);
+        play_round(&round);
+        together = round.count > 0;
     }
     /* No claim is held now, so what is left may wait, one call after another. */
     for (idem_call *call = chunk->calls; call < chunk->calls + chunk->count; call++) {
@@ -121,7 +138,6 @@ idem_status idem_dispatch_many(idem_bus *bus, const idem_command *command, const
             if (call->keyed)
                 call->job.forks =
                     forks; /* a handler's forked child leaves the rest to its parent */
-            chunk.jobs[chunk.count] = &call->job;
         }
         for (size_t i = 0; i < chunk.count; i++) {
             chunk.calls[i].batch = chunk.calls;

@@ -1,0 +1,48 @@
+# Tests name only the fields that matter to them.
+bus_test_args = ['-Wno-missing-field-initializers']
+
+commands_table = custom_target(
+  input: 'commands.h',
+  output: ['commands.idem.c', 'commands.idem.h'],
+  command: [idem_gen, '-o', '@OUTDIR@/commands', '@INPUT@'],
+)
+handlers_dep = declare_dependency(
+  sources: commands_table[1],
+  link_with: static_library('handlers', 'handlers.c', commands_table, dependencies: support_dep),
+  compile_args: bus_test_args,
+  dependencies: support_dep,
+)
+fixture_dep = declare_dependency(
+  link_with: static_library('fixture', 'fixture.c', dependencies: [handlers_dep, criterion_dep]),
+  dependencies: [handlers_dep, criterion_dep],
+)
+
+wrapped = []
+foreach function : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'strdup', 'strndup', 'free']
+  wrapped += '-Wl,--wrap=' + function
+endforeach
+
+on_any_store = executable('bus',
+  'allocations.c', 'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
+  'outcomes.c', 'processes.c', 'reconcile.c', 'spy.c', 'starved.c',
+  dependencies: fixture_dep,
+  link_args: wrapped,
+)
+in_memory = executable('bus-in-memory', 'allocations.c', 'hooks.c', 'memory.c', 'open.c',
+  dependencies: fixture_dep,
+  link_args: wrapped,
+)
+bus_race = executable('bus-race', 'race.c', dependencies: handlers_dep)
+
+test('bus', in_memory, suite: 'bus', env: test_env, timeout: 120)
+foreach kind : store_kinds
+  only = kind == 'memory' ? ['--filter', '!(processes)/*'] : []
+  test('bus on ' + kind, with_store, args: [kind, on_any_store, '--jobs', '4', only],
+    suite: 'bus', env: test_env, timeout: 240, priority: 1,
+  )
+  test('bus races on ' + kind, with_store, args: [kind, bus_race],
+    suite: 'race', env: test_env, timeout: 120,
+  )
+endforeach
+
+test('shop demo', shop_demo, suite: 'examples', env: test_env)

@@ -1,4 +1,3 @@
 subdir('conformance')
-subdir('memory')
 subdir('redis')
 subdir('sql')

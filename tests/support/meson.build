@@ -22,3 +22,10 @@ support_dep = declare_dependency(
 )
 
 criterion_dep = [support_dep, dependency('criterion')]
+
+# test(NAME, with_store, args: [KIND, PROGRAM]) for each KIND in store_kinds.
+with_store = executable('with-store', 'with-store.c', dependencies: support_dep)
+store_kinds = ['memory']
+store_kinds += '-DIDEM_WITH_REDIS' in core_args ? ['redis', 'cluster'] : []
+store_kinds += '-DIDEM_WITH_SQLITE' in core_args ? ['sqlite'] : []
+store_kinds += '-DIDEM_WITH_POSTGRESQL' in core_args ? ['postgresql'] : []

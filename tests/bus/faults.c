@@ -1,0 +1,218 @@
+/* A store that misses operations, loses answers, and changes under a running handler. */
+#include "fixture.h"
+#include "spy.h"
+
+#include "bus/bus.h"
+
+#include <limits.h>
+
+TestSuite(faults, .fini = tear_down);
+
+#define OPEN(...) (bus = open_spied_bus((idem_bus_options){ __VA_ARGS__ }))
+
+Test(faults, first_dispatch_is_two_round_trips_and_a_replay_one)
+{
+    OPEN(0);
+    CHARGE("k");
+    CHECK(spy.calls == 2);
+    CHARGE("k");
+    CHECK(spy.calls == 3);
+}
+
+Test(faults, options_of_zero_are_the_documented_defaults)
+{
+    OPEN(0);
+    CHARGE("k");
+    CHECK(spy.last_claim.ttl_ms == 86400000 && spy.last_claim.lease_ms == 30000);
+    CHECK(bus->options.timeout_ms == 5000 && bus->options.max_run_ms == 3600000);
+}
+
+Test(faults, no_handler_runs_while_the_store_is_down)
+{
+    OPEN(0);
+    spy.refuse[IDEM_OP_CLAIM] = 1;
+    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
+    SAYS("refused");
+    CHECK(shared->runs == 0 && COUNT(STORE_ERROR) == 1 && spy.ops[IDEM_OP_RELEASE] == 0);
+    EXPECT(IDEM_OK, CHARGE("k"));
+}
+
+Test(faults, claim_whose_answer_was_lost_is_never_taken_for_a_duplicate)
+{
+    OPEN(0);
+    spy.lose_answer[IDEM_OP_CLAIM] = 1;
+    spy.refuse[IDEM_OP_RELEASE] = 3;
+    EXPECT(IDEM_ERR_STORE, CHARGE("k", 1));
+    EXPECT(IDEM_OK, CHARGE("k", 2));
+    CHECK(!reply.replayed && result.attempt == 1 && shared->runs == 1);
+}
+
+Test(faults, claim_that_arrives_after_its_release_is_released_too)
+{
+    OPEN(0);
+    spy.delay_next_claim = true;
+    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
+    EVENTUALLY(spy.ops[IDEM_OP_RELEASE] >= 2);
+    CHECK(spy_deliver_claim(IDEM_OP_CLAIM) == IDEM_VERDICT_GRANTED);
+    EVENTUALLY(COUNT(RELEASED) == 1);
+    EXPECT(IDEM_OK, CHARGE("k"));
+}
+
+Test(faults, missed_completion_gives_the_real_result_and_is_recorded_later)
+{
+    OPEN(0);
+    spy.refuse[IDEM_OP_COMPLETE] = 2;
+    spy.lose_answer[IDEM_OP_COMPLETE] = 1;
+    EXPECT(IDEM_OK, CHARGE("k", 5, "note"));
+    CHECK(!reply.recorded && result.amount == 5 && COUNT(STORE_ERROR) >= 1);
+    EXPECT(IDEM_OK, CHARGE("k", 5, "note"));
+    CHECK(reply.replayed && !strcmp(result.note, "note"));
+    EVENTUALLY(COUNT(RECORDED) == 1);
+}
+
+Test(faults, missed_release_does_not_hold_up_a_retry)
+{
+    OPEN(0);
+    spy.refuse[IDEM_OP_RELEASE] = 3;
+    EXPECT(IDEM_ERR_FAILED, CHARGE("k", .then = fail));
+    EXPECT(IDEM_OK, CHARGE("k"));
+}
+
+Test(faults, missed_abandonment_is_sent_again)
+{
+    OPEN(0);
+    spy.refuse[IDEM_OP_ABANDON] = 2;
+    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k", .then = abandon));
+    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k"));
+}
+
+static void count_recorded(void *context, const idem_notice *notice)
+{
+    *(atomic_int *)context += notice->kind == IDEM_NOTICE_RECORDED;
+}
+
+Test(faults, closing_waits_for_a_missed_completion)
+{
+    atomic_int recorded = 0;
+    OPEN(.observer = count_recorded, .context = &recorded);
+    spy.refuse[IDEM_OP_COMPLETE] = 5;
+    CHARGE("k");
+    tear_down();
+    CHECK(recorded == 1);
+}
+
+Test(faults, closing_gives_up_on_a_store_that_stays_down)
+{
+    atomic_int recorded = 0;
+    OPEN(.observer = count_recorded, .context = &recorded, .timeout_ms = 50);
+    spy.refuse[IDEM_OP_COMPLETE] = INT_MAX;
+    CHARGE("k");
+    tear_down();
+    CHECK(recorded == 0 && spy.ops[IDEM_OP_COMPLETE] >= 2);
+}
+
+static idem_status delete_own_claim(idem_call *call, receipt *draft)
+{
+    (void)call, (void)draft;
+    CHECK(spy_deliver_claim(IDEM_OP_FORGET) == IDEM_VERDICT_GRANTED);
+    EVENTUALLY(COUNT(LEASE_LOST) == 1);
+    return IDEM_OK;
+}
+
+Test(faults, completion_writes_the_record_if_the_claim_was_deleted)
+{
+    OPEN(.lease_ms = 40);
+    EXPECT(IDEM_OK, CHARGE("k", .then = delete_own_claim));
+    CHECK(reply.recorded);
+    EXPECT(IDEM_OK, CHARGE("k"));
+    CHECK(reply.replayed);
+}
+
+static idem_status be_taken_over(idem_call *call, receipt *draft)
+{
+    (void)draft;
+    receipt second;
+    EVENTUALLY(refund_dispatch(real_bus, &(refund){ "k" }, &second, idem_call_reply(call)) ==
+               IDEM_OK);
+    return IDEM_OK;
+}
+
+Test(faults, owner_that_was_taken_over_gets_its_result_but_cannot_record_it)
+{
+    OPEN(.lease_ms = 40);
+    spy.refuse[IDEM_OP_RENEW] = INT_MAX;
+    EXPECT(IDEM_OK, REFUND("k", .then = be_taken_over));
+    CHECK(result.attempt == 1 && !reply.recorded && COUNT(LEASE_LOST) == 1);
+    EXPECT(IDEM_OK, REFUND("k"));
+    CHECK(result.attempt == 2 && reply.replayed);
+}
+
+static void *refund_slowly(void *outcome)
+{
+    receipt first;
+    refund_dispatch(bus, &(refund){ "k", .then = hold }, &first, outcome);
+    idem_reply_free(outcome);
+    return NULL;
+}
+
+static pthread_t slow_owner;
+
+static void let_owner_complete(void)
+{
+    shared->let_go = true;
+    pthread_join(slow_owner, NULL);
+}
+
+Test(faults, owner_that_completes_during_a_takeover_wins)
+{
+    OPEN(.lease_ms = 20);
+    spy.refuse[IDEM_OP_RENEW] = INT_MAX;
+    idem_reply first = IDEM_REPLY_INIT;
+    pthread_create(&slow_owner, NULL, refund_slowly, &first);
+    EVENTUALLY(shared->held == 1);
+    test_sleep_ms(40);
+    spy.before_next_claim = let_owner_complete;
+    EXPECT(IDEM_OK, REFUND("k"));
+    CHECK(first.recorded && reply.replayed && result.attempt == 1 && shared->runs == 1);
+}
+
+static void expire_record(void)
+{
+    spy_deliver_claim(IDEM_OP_FORGET);
+}
+
+static idem_status expect_own_claim(idem_call *call, receipt *draft)
+{
+    return spy_deliver_claim(IDEM_OP_RENEW) == IDEM_VERDICT_GRANTED ? IDEM_OK : fail(call, draft);
+}
+
+Test(faults, record_that_expires_between_two_steps_never_means_a_run_without_a_claim)
+{
+    OPEN(.wait_ms = 60000);
+    background first, second;
+    start(&first, real_bus, (charge){ "k", .then = hold });
+    EVENTUALLY(shared->held == 1);
+    start(&second, bus, (charge){ "k", .then = expect_own_claim });
+    EVENTUALLY(spy.ops[IDEM_OP_CLAIM] > 1);
+    spy.before_next_claim = expire_record;
+    EVENTUALLY(COUNT(RECORDED) == 1);
+    EXPECT(IDEM_OK, finish(&second));
+    finish(&first);
+    CHECK(!first.reply.recorded);
+}
+
+Test(faults, crowd_of_waiters_does_not_flood_the_store)
+{
+    OPEN(.wait_ms = 300);
+    background first, waiters[64];
+    start(&first, real_bus, (charge){ "k", .then = hold });
+    EVENTUALLY(shared->held == 1);
+    for (int i = 0; i < 64; i++)
+        start(&waiters[i], bus, (charge){ "k" });
+    EVENTUALLY(COUNT(IN_PROGRESS) == 64);
+    /* Each alone would ask some 80 times. */
+    CHECK(spy.ops[IDEM_OP_CLAIM] < 64 * 40);
+    for (int i = 0; i < 64; i++)
+        finish(&waiters[i]);
+    finish(&first);
+}

@@ -1,0 +1,73 @@
+#include "spy.h"
+
+#include "bus/bus.h"
+
+spy_controls spy;
+idem_bus *real_bus;
+
+static bool take(atomic_int *count)
+{
+    return *count > 0 && (*count)-- > 0;
+}
+
+static void execute_one(idem_op *op)
+{
+    spy.ops[op->kind]++;
+    if (op->kind == IDEM_OP_CLAIM) {
+        spy.last_claim = *op;
+        void (*interrupt)(void) = atomic_exchange(&spy.before_next_claim, NULL);
+        if (interrupt)
+            interrupt();
+        if (atomic_exchange(&spy.delay_next_claim, false)) {
+            idem_op_fail(op, IDEM_VERDICT_UNKNOWN, "delayed");
+            return;
+        }
+    }
+    if (take(&spy.refuse[op->kind])) {
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "refused");
+        return;
+    }
+    idem_pool_execute(&real_bus->pool, &op, 1);
+    if (take(&spy.lose_answer[op->kind]))
+        idem_op_fail(op, IDEM_VERDICT_UNKNOWN, "answer lost");
+}
+
+static void execute(idem_connection *connection, idem_op *const *ops, size_t count,
+                    uint64_t timeout_ms)
+{
+    (void)connection, (void)timeout_ms;
+    spy.calls++;
+    for (size_t i = 0; i < count; i++)
+        execute_one(ops[i]);
+}
+
+static void close_store(idem_store *store)
+{
+    (void)store;
+    idem_bus_close(real_bus);
+}
+
+idem_bus *open_spied_bus(idem_bus_options options)
+{
+    static const idem_store_methods methods = { sizeof methods, execute, close_store };
+    static idem_store store = { &methods };
+    real_bus = open_bus((idem_bus_options){ 0 });
+    options = in_own_namespace(options);
+    idem_bus *bus;
+    REQUIRE(idem_bus_open_store(&bus, &store, &options, NULL) == IDEM_OK);
+    return bus;
+}
+
+idem_verdict spy_deliver_claim(idem_op_kind as)
+{
+    idem_arena memory = { 0 };
+    idem_error error;
+    idem_op op = spy.last_claim;
+    op.kind = as;
+    op.force = true;
+    op.memory = &memory;
+    op.error = &error;
+    idem_pool_execute(&real_bus->pool, (idem_op *[]){ &op }, 1);
+    idem_arena_free(&memory);
+    return op.verdict;
+}
