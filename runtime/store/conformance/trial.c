@@ -72,8 +72,12 @@ void idem_trial_finish(idem_trial *trial)
         trial->connection = idem_trial_connect(trial);
     }
     trial->step_count = 0;
-    for (size_t i = 0; i < trial->key_count; i++)
-        idem_trial_queue(trial, &trial->keys[i], IDEM_OP_FORGET)->force = true;
+    for (idem_trial_key *key = trial->keys; key < trial->keys + trial->key_count; key++) {
+        /* FORGET would overlook an expired record, so that is first replaced. */
+        if (key->stored && key->record.expires_at_ms <= trial->model_ms)
+            idem_trial_queue(trial, key, IDEM_OP_CLAIM);
+        idem_trial_queue(trial, key, IDEM_OP_FORGET)->force = true;
+    }
     if (trial->connection && trial->step_count > 0)
         idem_trial_execute(trial, trial->ops, trial->step_count);
     idem_trial_disconnect(trial, trial->connection);
