@@ -1,0 +1,293 @@
+/* The command line. Any word on it may be a password or a key, so none is ever quoted. */
+#include "ctl/ctl.h"
+#include "ctl/output.h"
+#include "store/url.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: idemctl show   [URL] RECORD           one record, with its result\n"
+    "       idemctl list   [URL] [FILTER...]      unfinished records, oldest first\n"
+    "       idemctl forget [URL] RECORD [--force] delete a record, so that a retry runs\n"
+    "       idemctl purge  [URL]                  delete expired rows\n"
+    "       idemctl check  [URL]                  can the store's settings lose records?\n"
+    "\n"
+    "URL is the store's; without it, IDEM_STORE is read.\n"
+    "\n"
+    "RECORD is --id ID, as `list` prints it, or else:\n"
+    "  --command NAME    the stored name; --http NAME or --event NAME for those records\n"
+    "  --key TEXT        one for each key field, in the order of their stored names\n"
+    "  --scope TEXT      the same for scope fields\n"
+    "  --key-hex HEX, --scope-hex HEX\n"
+    "                    a part that is bytes\n"
+    "  --namespace TEXT  the bus's name_space\n"
+    "\n"
+    "FILTER is --pending, --abandoned or --command NAME.\n"
+    "\n"
+    "  --force           forget a live claim or an unreadable record too\n"
+    "  --json            print one JSON value\n"
+    "  --timeout-ms N    the limit on each request to the store (5000)\n"
+    "  --help, --version\n"
+    "\n"
+    "Exit status: 0 done, 1 no such record, 2 wrong usage, 3 the store failed,\n"
+    "4 the handler is still running, 5 the store can lose records.\n";
+
+enum { DEFAULT_TIMEOUT_MS = 5000 };
+
+/* getopt_long() returns 1 for a word that is no option. */
+typedef enum option_code {
+    WORD = 1,
+    ID,
+    COMMAND,
+    HTTP,
+    EVENT,
+    NAMESPACE,
+    KEY,
+    KEY_HEX,
+    SCOPE,
+    SCOPE_HEX,
+    FORCE,
+    PENDING,
+    ABANDONED,
+    JSON,
+    TIMEOUT,
+    HELP,
+    VERSION,
+} option_code;
+
+/* In the order of their codes. */
+static const struct option options[] = {
+    { "id", required_argument, NULL, ID },
+    { "command", required_argument, NULL, COMMAND },
+    { "http", required_argument, NULL, HTTP },
+    { "event", required_argument, NULL, EVENT },
+    { "namespace", required_argument, NULL, NAMESPACE },
+    { "key", required_argument, NULL, KEY },
+    { "key-hex", required_argument, NULL, KEY_HEX },
+    { "scope", required_argument, NULL, SCOPE },
+    { "scope-hex", required_argument, NULL, SCOPE_HEX },
+    { "force", no_argument, NULL, FORCE },
+    { "pending", no_argument, NULL, PENDING },
+    { "abandoned", no_argument, NULL, ABANDONED },
+    { "json", no_argument, NULL, JSON },
+    { "timeout-ms", required_argument, NULL, TIMEOUT },
+    { "help", no_argument, NULL, HELP },
+    { "version", no_argument, NULL, VERSION },
+    { 0 },
+};
+
+#define BIT(code) (1U << (code))
+enum {
+    NAMES = BIT(COMMAND) | BIT(HTTP) | BIT(EVENT),
+    PARTS = BIT(KEY) | BIT(KEY_HEX) | BIT(SCOPE) | BIT(SCOPE_HEX),
+    ADDRESS = NAMES | PARTS | BIT(NAMESPACE),
+    GENERAL = BIT(JSON) | BIT(TIMEOUT),
+};
+
+typedef struct verb {
+    const char *name;
+    idem_ctl_command *command;
+    unsigned options;
+} verb;
+
+static const verb verbs[] = {
+    { "show", idem_ctl_show, GENERAL | ADDRESS | BIT(ID) },
+    { "forget", idem_ctl_forget, GENERAL | ADDRESS | BIT(ID) | BIT(FORCE) },
+    { "list", idem_ctl_list, GENERAL | BIT(COMMAND) | BIT(PENDING) | BIT(ABANDONED) },
+    { "purge", idem_ctl_purge, GENERAL },
+    { "check", idem_ctl_check, GENERAL },
+};
+
+typedef struct parser {
+    idem_request *request;
+    const verb *verb;
+    unsigned given;
+    idem_bytes *keys, *scopes;
+} parser;
+
+#define MISUSE(...) idem_ctl_complain(IDEM_EXIT_USAGE, __VA_ARGS__)
+
+static const char *name_of(int code)
+{
+    return options[code - ID].name;
+}
+
+static const char *first_of(unsigned set)
+{
+    return name_of(__builtin_ctz(set));
+}
+
+/* In place. It takes hex as tools print it: either case, a 0x or \x first, a UUID's dashes. */
+static bool read_hex(char *text, idem_bytes *bytes)
+{
+    static const char spacing[] = " \t\r\n-";
+    unsigned char *const data = (unsigned char *)text;
+    const char *next = text + strspn(text, " \t");
+    if (strncasecmp(next, "0x", 2) == 0 || strncmp(next, "\\x", 2) == 0)
+        next += 2;
+    *bytes = (idem_bytes){ data, 0 };
+    for (; *(next += strspn(next, spacing)); next += 2) {
+        const int high = OPENSSL_hexchar2int((unsigned char)next[0]);
+        const int low = OPENSSL_hexchar2int((unsigned char)next[1]);
+        if (high < 0 || low < 0)
+            return false;
+        data[bytes->size++] = (unsigned char)(high * 16 + low);
+    }
+    return true;
+}
+
+static idem_exit take_part(parser *state, int code, char *value)
+{
+    idem_address *const address = &state->request->address;
+    const bool key = code == KEY || code == KEY_HEX;
+    idem_bytes *const part =
+        key ? &state->keys[address->key_count++] : &state->scopes[address->scope_count++];
+    *part = (idem_bytes){ (const unsigned char *)value, strlen(value) };
+    if ((code == KEY_HEX || code == SCOPE_HEX) && !read_hex(value, part))
+        return MISUSE("--%s takes pairs of hex digits", name_of(code));
+    if (part->size == 0 && key)
+        return MISUSE("--%s is empty, and no record has an empty key", name_of(code));
+    return IDEM_EXIT_OK;
+}
+
+static idem_exit take_option(parser *state, int code, char *value)
+{
+    idem_request *const request = state->request;
+    if (value && state->given & BIT(code) & ~(unsigned)PARTS)
+        return MISUSE("--%s is given twice", name_of(code));
+    state->given |= BIT(code);
+    if (!value)
+        return IDEM_EXIT_OK;
+
+    idem_bytes id;
+    switch (code) {
+    case ID:
+        if (!read_hex(value, &id) || id.size != sizeof request->id.bytes)
+            return MISUSE("--id takes the 32 hex digits of a record's id");
+        memcpy(request->id.bytes, id.data, id.size);
+        return IDEM_EXIT_OK;
+    case COMMAND:
+    case HTTP:
+    case EVENT:
+        request->address.name = value;
+        request->address.kind = code == HTTP    ? IDEM_RECORD_OF_HTTP
+                                : code == EVENT ? IDEM_RECORD_OF_EVENT
+                                                : IDEM_RECORD_OF_COMMAND;
+        return IDEM_EXIT_OK;
+    case NAMESPACE:
+        request->address.name_space = value;
+        return IDEM_EXIT_OK;
+    case TIMEOUT:
+        if (!idem_url_number(value, INT_MAX, &request->timeout_ms) || request->timeout_ms == 0)
+            return MISUSE("--timeout-ms takes a whole number from 1 to %d", INT_MAX);
+        return IDEM_EXIT_OK;
+    default:
+        return take_part(state, code, value);
+    }
+}
+
+static idem_exit take_word(parser *state, const char *word, int position)
+{
+    if (strchr(word, ':') && !state->request->url) {
+        state->request->url = word;
+        return IDEM_EXIT_OK;
+    }
+    if (state->verb)
+        return MISUSE("argument %d is not expected: give one store URL, such as sqlite:PATH, and "
+                      "name a record with --command and --key",
+                      position);
+    if (strcasecmp(word, "help") == 0)
+        return take_option(state, HELP, NULL);
+    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+        if (strcasecmp(word, verbs[i].name) == 0)
+            state->verb = &verbs[i];
+    return state->verb
+               ? IDEM_EXIT_OK
+               : MISUSE("argument %d is none of show, list, forget, purge and check", position);
+}
+
+static idem_exit take_all(parser *state, int argc, char **argv)
+{
+    idem_exit outcome = IDEM_EXIT_OK;
+    while (outcome == IDEM_EXIT_OK) {
+        const int position = optind;
+        const int code = getopt_long(argc, argv, "-:h", options, NULL);
+        if (code == -1)
+            break;
+        if (code == WORD)
+            outcome = take_word(state, optarg, position);
+        else if (code == ':')
+            outcome = MISUSE("--%s needs a value", name_of(optopt));
+        else if (code == '?' && optopt >= ID && optopt <= VERSION)
+            outcome = MISUSE("--%s takes no value", name_of(optopt));
+        else if (code == '?')
+            outcome = MISUSE("argument %d is no option of idemctl; see idemctl --help", position);
+        else
+            outcome = take_option(state, code == 'h' ? HELP : code, optarg);
+    }
+    for (int i = optind; i < argc && outcome == IDEM_EXIT_OK; i++)
+        outcome = take_word(state, argv[i], i);
+    return outcome;
+}
+
+static idem_exit identify(const parser *state)
+{
+    idem_request *const request = state->request;
+    const unsigned names = state->given & NAMES;
+    if (state->given & BIT(ID))
+        return state->given & ADDRESS
+                   ? MISUSE("--id names a record by itself, so --%s cannot go with it",
+                            first_of(state->given & ADDRESS))
+                   : IDEM_EXIT_OK;
+    if (names & (names - 1))
+        return MISUSE("give only one of --command, --http and --event");
+    if (!names || request->address.key_count == 0)
+        return MISUSE("`%s` needs a record: --command NAME and --key KEY, or --id ID",
+                      state->verb->name);
+    request->id = idem_record_id(&request->address);
+    return IDEM_EXIT_OK;
+}
+
+static idem_exit conclude(const parser *state)
+{
+    idem_request *const request = state->request;
+    if (!state->verb)
+        return MISUSE("say what to do: show, list, forget, purge or check; see idemctl --help");
+    if (state->given & ~state->verb->options)
+        return MISUSE("--%s does not go with `%s`", first_of(state->given & ~state->verb->options),
+                      state->verb->name);
+    if (!request->url)
+        request->url = getenv("IDEM_STORE");
+    if (!request->url || !*request->url)
+        return MISUSE("no store is named: give its URL, or set IDEM_STORE");
+
+    request->command = state->verb->command;
+    request->json = state->given & BIT(JSON);
+    request->force = state->given & BIT(FORCE);
+    request->pending = state->given & BIT(PENDING);
+    request->abandoned = state->given & BIT(ABANDONED);
+    return state->verb->options & BIT(ID) ? identify(state) : IDEM_EXIT_OK;
+}
+
+idem_exit idem_ctl_read_arguments(idem_request *request, int argc, char **argv)
+{
+    idem_bytes *const parts = idem_arena_alloc(request->memory, 2 * (size_t)argc * sizeof *parts);
+    if (!parts)
+        return idem_ctl_complain(IDEM_EXIT_FAULT, "out of memory");
+    parser state = { .request = request, .keys = parts, .scopes = parts + argc };
+    request->address =
+        (idem_address){ .name_space = "", .keys = state.keys, .scopes = state.scopes };
+    request->timeout_ms = DEFAULT_TIMEOUT_MS;
+
+    const idem_exit outcome = take_all(&state, argc, argv);
+    if (outcome != IDEM_EXIT_OK)
+        return outcome;
+    if (!(state.given & (BIT(HELP) | BIT(VERSION))))
+        return conclude(&state);
+    fputs(state.given & BIT(HELP) ? help : "idemctl " IDEM_VERSION "\n", stdout);
+    return IDEM_EXIT_OK;
+}

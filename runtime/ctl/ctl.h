@@ -1,0 +1,42 @@
+/* What idemctl was asked, and the commands that answer. */
+#pragma once
+
+#include "base/arena.h"
+#include "codec/identity.h"
+
+#include <idem/store.h>
+
+/* Scripts rely on these numbers. */
+typedef enum idem_exit {
+    IDEM_EXIT_OK,
+    IDEM_EXIT_NO_RECORD,
+    IDEM_EXIT_USAGE,
+    IDEM_EXIT_FAULT,
+    IDEM_EXIT_RUNNING,
+    IDEM_EXIT_RISK,
+} idem_exit;
+
+typedef struct idem_request idem_request;
+
+typedef idem_exit idem_ctl_command(const idem_request *request, idem_connection *connection);
+
+struct idem_request {
+    idem_ctl_command *command; /* NULL: --help or --version has been answered */
+    const char *url;
+    uint64_t timeout_ms;
+    bool json;
+    bool force;
+    bool pending, abandoned; /* what to list; neither: both */
+    idem_address address;    /* its name is NULL unless one was given */
+    idem_digest id;
+    idem_arena *memory;
+};
+
+/* Fill `request`, whose `memory` is set, or explain what is wrong. */
+idem_exit idem_ctl_read_arguments(idem_request *request, int argc, char **argv);
+
+idem_ctl_command idem_ctl_show;
+idem_ctl_command idem_ctl_forget;
+idem_ctl_command idem_ctl_list;
+idem_ctl_command idem_ctl_purge;
+idem_ctl_command idem_ctl_check;

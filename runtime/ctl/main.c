@@ -1,0 +1,54 @@
+/* idemctl: looks into a store, and settles its records, for operators and their scripts. */
+#include "ctl/ctl.h"
+#include "ctl/output.h"
+#include "store/memory/memory.h"
+#include "store/open.h"
+
+#include <errno.h>
+#include <string.h>
+
+static idem_exit run_on(idem_store *store, const idem_request *request)
+{
+    if (idem_memory_controls_of(store) && request->command != idem_ctl_check)
+        return idem_ctl_complain(IDEM_EXIT_USAGE,
+                                 "a memory: store's records are inside the process that opened "
+                                 "it, where idemctl cannot reach them");
+    const idem_store_methods *const methods = store->methods;
+    if (!methods->connect)
+        return request->command(request, &(idem_connection){ store });
+
+    idem_connection *const connection = methods->connect(store);
+    if (!connection)
+        return idem_ctl_complain(IDEM_EXIT_FAULT, "out of memory");
+    const idem_exit code = request->command(request, connection);
+    methods->disconnect(connection, false);
+    return code;
+}
+
+static idem_exit run(const idem_request *request)
+{
+    const idem_store_settings settings = { .timeout_ms = request->timeout_ms, .inspect = true };
+    idem_store *store;
+    idem_error error;
+    const idem_status status = idem_store_open(&store, request->url, &settings, &error);
+    if (status != IDEM_OK)
+        return idem_ctl_complain(status == IDEM_ERR_ARGUMENT ? IDEM_EXIT_USAGE : IDEM_EXIT_FAULT,
+                                 "%s", error.message);
+    const idem_exit code = run_on(store, request);
+    store->methods->close(store);
+    return code;
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    idem_arena memory = { 0 };
+    idem_request request = { .memory = &memory };
+    idem_exit code = idem_ctl_read_arguments(&request, argc, argv);
+    if (code == IDEM_EXIT_OK && request.command)
+        code = run(&request);
+    idem_arena_free(&memory);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        code = idem_ctl_complain(IDEM_EXIT_FAULT, "cannot write the output: %s", strerror(errno));
+    return (int)code;
+}
