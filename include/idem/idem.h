@@ -283,7 +283,8 @@ IDEM_API idem_status idem_bus_open(idem_bus **bus, const char *url, const idem_b
 
 /**
  * Close the bus, which may be NULL. Outcomes that the store has yet to acknowledge get
- * `timeout_ms` more. Every dispatch must have returned, and every loop be closed.
+ * `timeout_ms` more, after any store call that is under way. Every dispatch must have returned, and
+ * every loop be closed.
  */
 IDEM_API void idem_bus_close(idem_bus *bus);
 
@@ -301,7 +302,8 @@ IDEM_API size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size);
 /**
  * Dispatch without blocking, through the generated <type>_submit().
  *
- * Threads: a loop belongs to one thread, which also runs its handlers and callbacks. A
+ * Threads: a loop belongs to one thread, which also runs its callbacks and handlers;
+ * IDEM_TRANSACTIONAL ones run one at a time on a thread of the loop's own. A
  * bus may have many loops. A forked child opens its own, and leaves its parent's alone.
  */
 typedef struct idem_loop idem_loop;

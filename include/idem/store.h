@@ -67,7 +67,10 @@ typedef enum idem_op_kind {
     IDEM_OP_RENEW,
     /* DONE or PENDING, with the whole record. */
     IDEM_OP_PEEK,
-    /* Delete anyone's record. Without `force`, a live claim stays: PENDING. */
+    /*
+     * Delete the record of `owner`, as a peek gave it. An `owner` of 0 matches any record, and so
+     * is not safe to send twice. Without `force`, a live claim stays: PENDING.
+     */
     IDEM_OP_FORGET,
 } idem_op_kind;
 

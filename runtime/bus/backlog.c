@@ -84,6 +84,21 @@ static bool absorb_answer(idem_chore *chore)
     return !ticket->unsettled;
 }
 
+static _Atomic uint64_t *sent_ahead_slot(idem_backlog *backlog, uint64_t owner)
+{
+    return &backlog->sent_ahead[owner % (sizeof backlog->sent_ahead / sizeof *backlog->sent_ahead)];
+}
+
+bool idem_backlog_send_ahead(idem_chore *chore, idem_pool *pool)
+{
+    idem_op *const op = &chore->ticket.op;
+    *sent_ahead_slot(chore->backlog, op->owner) = op->owner;
+    if (idem_pool_send_ahead(pool, op))
+        return true;
+    free_chore(chore);
+    return false;
+}
+
 void idem_backlog_answered(idem_op *op)
 {
     idem_chore *const chore = IDEM_HOLDER(op, idem_chore, ticket.op);
@@ -95,6 +110,8 @@ void idem_backlog_answered(idem_op *op)
 
 bool idem_backlog_hurry(idem_backlog *backlog, uint64_t owner)
 {
+    if (*sent_ahead_slot(backlog, owner) == owner)
+        return true;
     if (backlog->bytes == 0)
         return false;
     pthread_mutex_lock(backlog->lock);
@@ -127,14 +144,15 @@ static size_t pick_due(idem_backlog *backlog, int64_t now_ms, idem_op *ops[CHORE
 /* A chore that stays goes to the back, so that none can starve the rest. */
 static void reschedule(idem_backlog *backlog, idem_chore *chore, bool finished)
 {
-    const idem_verdict verdict = chore->ticket.op.verdict;
+    const idem_op *const op = &chore->ticket.op;
+    const idem_verdict verdict = op->verdict;
     chore->misses += verdict == IDEM_VERDICT_NO_RECORD || verdict == IDEM_VERDICT_NOT_OWNER;
     const int64_t now_ms = idem_now_ms();
     const int64_t age_ms = now_ms - chore->since_ms;
 
     pthread_mutex_lock(backlog->lock);
     TAILQ_REMOVE(&backlog->chores, chore, link);
-    if (finished || chore->misses > MISSES_MAX || (uint64_t)age_ms > backlog->patience_ms) {
+    if (finished || chore->misses > MISSES_MAX || (uint64_t)age_ms > op->lease_ms + op->ttl_ms) {
         backlog->bytes -= chore->size;
         free_chore(chore);
     } else {

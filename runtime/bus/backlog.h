@@ -25,13 +25,13 @@ typedef struct idem_chore {
 struct idem_backlog {
     idem_notices *notices;
     idem_waiters *waiters;
-    uint64_t patience_ms; /* how long a chore is retried */
     pthread_mutex_t *lock;
     pthread_cond_t *changed; /* signalled when a chore comes due early */
 
     TAILQ_HEAD(, idem_chore) chores;
     atomic_size_t bytes;
-    int64_t due_ms; /* no chore is due before this */
+    int64_t due_ms;                    /* no chore is due before this */
+    _Atomic uint64_t sent_ahead[1024]; /* recent owners, by their low bits; those are not listed */
 };
 
 /* The fields above `chores` are already set. */
@@ -40,11 +40,14 @@ void idem_backlog_init(idem_backlog *backlog);
 /* Drop every chore. No other thread may be using the backlog. */
 void idem_backlog_clear(idem_backlog *backlog);
 
-/* NULL if memory is short or the backlog is at its limit. Free it with free() if it is not used. */
+/* NULL if memory is short or the backlog is at its limit. */
 idem_chore *idem_chore_new(idem_backlog *backlog, const idem_ticket *ticket);
 
 /* Take a chore whose operation should be sent again. */
 void idem_backlog_add(idem_chore *chore);
+
+/* Take a chore, and send it without waiting for the answer. If that cannot be, drop it: false. */
+bool idem_backlog_send_ahead(idem_chore *chore, idem_pool *pool);
 
 /* Take a chore, given its operation, that was sent ahead and is now answered. */
 idem_late_answer idem_backlog_answered;

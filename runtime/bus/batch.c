@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* A crash abandons what is claimed ahead or not yet recorded, so both are kept small. */
-enum { CHUNK_CALLS = 64, UNRECORDED_MS_MAX = 10, UNRECORDED_BYTES_MAX = 1 << 20 };
+enum { CHUNK_CALLS = 64, UNRECORDED_BYTES_MAX = 1 << 20 };
 
 typedef struct batch_chunk {
     idem_call *calls;
@@ -71,7 +71,7 @@ static void play_round(const batch_round *round)
         idem_call_run(call);
         unrecorded_bytes += call->keyed ? call->job.ticket.op.outcome.size : 0;
         if (unrecorded_bytes > UNRECORDED_BYTES_MAX ||
-            idem_now_ms() - unrecorded_since_ms > UNRECORDED_MS_MAX) {
+            idem_now_ms() - unrecorded_since_ms > IDEM_UNRECORDED_MS_MAX) {
             idem_jobs_ask(round->jobs, i + 1);
             unrecorded_since_ms = 0;
             unrecorded_bytes = 0;

@@ -117,7 +117,6 @@ static void init_parts(idem_bus *bus)
     bus->keeper.backlog = (idem_backlog){
         .notices = &bus->notices,
         .waiters = &bus->waiters,
-        .patience_ms = options->lease_ms + 1000 * options->ttl_s,
         .lock = &bus->keeper.lock,
         .changed = &bus->keeper.changed,
     };

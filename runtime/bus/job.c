@@ -6,8 +6,6 @@
 #include "bus/bus.h"
 #include "bus/token.h"
 
-#include <stdlib.h>
-
 /* More than this may not fit a socket's buffer, and would then not be on its way. */
 enum { EARLY_OUTCOME_BYTES_MAX = 16 << 10 };
 
@@ -40,6 +38,7 @@ void idem_job_open(idem_job *job, idem_bus *bus, const idem_job_spec *spec)
     job->bus = bus;
     job->forks = bus->forks;
     job->lease.lock = NULL;
+    job->claimed_ms = idem_rough_now_ms();
     job->wait_ms = spec->wait_ms;
     job->waiting_since_ms = 0;
     idem_error_clear(&job->error);
@@ -58,8 +57,10 @@ void idem_job_open(idem_job *job, idem_bus *bus, const idem_job_spec *spec)
 
 static void wait_at_least_a_timeout(idem_job *job)
 {
-    if (job->wait_ms < job->bus->options.timeout_ms)
+    if (job->wait_ms < job->bus->options.timeout_ms) {
         job->wait_ms = job->bus->options.timeout_ms;
+        job->waiting_since_ms = 0;
+    }
 }
 
 /* A claim that this process has already ended is no duplicate: the store has yet to hear. */
@@ -86,14 +87,16 @@ void idem_job_answered(idem_job *job)
 {
     idem_bus *const bus = job->bus;
     idem_ticket *const ticket = &job->ticket;
-    const bool was_claim = ticket->op.kind == IDEM_OP_CLAIM;
+    const idem_op_kind asked = ticket->op.kind;
     see_through_own_backlog(job);
     idem_ticket_answered(ticket);
 
-    if (ticket->step == IDEM_STEP_RUN && !ticket->transactional)
+    if (ticket->step != IDEM_STEP_RUN || ticket->transactional)
+        drop_lease(job);
+    else if (asked == IDEM_OP_CLAIM)
         idem_lease_hold(&bus->leases, &job->lease, &ticket->op);
     else
-        drop_lease(job);
+        job->claimed_ms = idem_rough_now_ms();
     if (ticket->commits_in_doubt > 0)
         wait_at_least_a_timeout(job);
     idem_notify_raised(&bus->notices, ticket);
@@ -103,7 +106,7 @@ void idem_job_answered(idem_job *job)
         ticket->unsettled ? idem_chore_new(&bus->keeper.backlog, ticket) : NULL;
     if (chore)
         idem_backlog_add(chore);
-    else if (!was_claim || ticket->step == IDEM_STEP_REPLAY)
+    else if (asked != IDEM_OP_CLAIM || ticket->step == IDEM_STEP_REPLAY)
         idem_waiters_wake(&bus->waiters, &ticket->op.id);
 }
 
@@ -112,10 +115,19 @@ bool idem_job_drop_if_inherited(idem_job *job)
     idem_ticket *const ticket = &job->ticket;
     if (job->forks == job->bus->forks || ticket->step >= IDEM_STEP_REPLAY)
         return false;
-    if (ticket->op.kind == IDEM_OP_CLAIM || ticket->transactional)
+    if (ticket->op.kind == IDEM_OP_CLAIM || ticket->step == IDEM_STEP_RUN || ticket->transactional)
         idem_job_refuse(job, IDEM_ERR_IN_PROGRESS,
                         "'%s' belongs to the process that forked this one", ticket->op.name);
     ticket->step = IDEM_STEP_END;
+    return true;
+}
+
+bool idem_job_needs_confirming(idem_job *job)
+{
+    const uint64_t unused_ms = (uint64_t)(idem_rough_now_ms() - job->claimed_ms);
+    if (job->ticket.transactional || 2 * unused_ms <= job->ticket.op.lease_ms)
+        return false;
+    idem_ticket_confirm(&job->ticket);
     return true;
 }
 
@@ -135,10 +147,8 @@ bool idem_job_reply_early(idem_job *job)
         op->outcome.size > EARLY_OUTCOME_BYTES_MAX)
         return false;
     idem_chore *const chore = idem_chore_new(&bus->keeper.backlog, &job->ticket);
-    if (!chore || !idem_pool_send_ahead(&bus->pool, &chore->ticket.op)) {
-        free(chore);
+    if (!chore || !idem_backlog_send_ahead(chore, &bus->pool))
         return false;
-    }
     drop_lease(job);
     job->ticket.step = IDEM_STEP_END;
     idem_waiters_wake(&bus->waiters, &op->id);
@@ -173,6 +183,7 @@ void idem_job_meet(idem_job *job, const idem_job *holder)
     job->ticket.op.record = (idem_record){
         .state = IDEM_RECORD_PENDING,
         .attempt = claim->attempt,
+        .owner = claim->owner,
         .fingerprint = claim->fingerprint,
         .lease_until_ms = (int64_t)claim->lease_ms,
     };

@@ -13,6 +13,9 @@
 #include "bus/waiters.h"
 #include "codec/identity.h"
 
+/* How long a driver lets an outcome wait for others to share its round trip: a crash loses it. */
+enum { IDEM_UNRECORDED_MS_MAX = 10 };
+
 typedef struct idem_job_spec {
     idem_identity identity;
     const char *name; /* lasts until the job ends */
@@ -32,6 +35,7 @@ struct idem_job {
     idem_bus *bus;
     unsigned forks;
     idem_lease lease;
+    int64_t claimed_ms; /* roughly when its lease was last known to be whole */
     uint64_t wait_ms;
     int64_t waiting_since_ms;
     idem_error error; /* the message that goes with the ticket's status */
@@ -46,6 +50,12 @@ struct idem_job {
 
 /* The job may end at once, as when it is transactional and the store is not. */
 IDEM_API void idem_job_open(idem_job *job, idem_bus *bus, const idem_job_spec *spec);
+
+/*
+ * At IDEM_STEP_RUN, just before the run. A claim that has stood unused for half its lease may
+ * since have been given to another: the job then goes back to IDEM_STEP_ASK, and this is true.
+ */
+IDEM_API bool idem_job_needs_confirming(idem_job *job);
 
 /* At IDEM_STEP_RUN: say how the run ended. `outcome` must last until the job does. */
 IDEM_API void idem_job_ran(idem_job *job, idem_ending ending, idem_bytes outcome);

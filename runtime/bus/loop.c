@@ -32,6 +32,7 @@ struct idem_loop {
     idem_job_queue due;    /* for their next step */
     idem_job_queue unsent; /* to the store */
     size_t unsent_count;
+    int64_t unsent_since_ms;
     idem_job_queue waiting; /* for another caller's outcome */
     idem_mailbox mailbox;
 
@@ -94,14 +95,6 @@ static void ring(idem_loop *loop)
         idem_mailbox_send(&loop->mailbox, &none);
 }
 
-void idem_loop_drive(idem_loop *loop, idem_job *job, idem_job_action *ready)
-{
-    job->ready = ready;
-    TAILQ_INSERT_TAIL(&loop->due, job, link);
-    if (!loop->processing)
-        ring(loop);
-}
-
 void idem_loop_post(idem_loop *loop, idem_job *job, idem_job_action *ready)
 {
     job->ready = ready;
@@ -140,6 +133,27 @@ static void send_unsent(idem_loop *loop)
         idem_worker_give(&loop->store_worker, &loop->unsent);
     }
     loop->unsent_count = 0;
+}
+
+static void send_soon(idem_loop *loop, idem_job *job)
+{
+    TAILQ_INSERT_TAIL(&loop->unsent, job, link);
+    if (++loop->unsent_count == 1)
+        loop->unsent_since_ms = idem_rough_now_ms();
+    else if (loop->unsent_count == OPS_PER_SEND && loop->line)
+        send_unsent(loop);
+}
+
+void idem_loop_drive(idem_loop *loop, idem_job *job, idem_job_action *ready)
+{
+    job->ready = ready;
+    if (loop->processing && job->ticket.step == IDEM_STEP_ASK) {
+        send_soon(loop, job);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&loop->due, job, link);
+    if (!loop->processing)
+        ring(loop);
 }
 
 static void collect_answers(idem_loop *loop)
@@ -184,11 +198,11 @@ static void take_step(idem_loop *loop, idem_job *job)
         idem_waiters_join(&loop->bus->waiters, &job->waiter, &job->ticket.op.id, loop->mailbox.fd);
         TAILQ_INSERT_TAIL(&loop->waiting, job, link);
     } else if (job->ticket.step == IDEM_STEP_ASK) {
-        TAILQ_INSERT_TAIL(&loop->unsent, job, link);
-        if (++loop->unsent_count == OPS_PER_SEND && loop->line)
-            send_unsent(loop);
+        send_soon(loop, job);
     } else {
         job->ready(job);
+        if (idem_rough_now_ms() - loop->unsent_since_ms > IDEM_UNRECORDED_MS_MAX)
+            send_unsent(loop);
     }
 }
 

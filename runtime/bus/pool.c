@@ -282,20 +282,21 @@ bool idem_pool_send_ahead(idem_pool *pool, idem_op *op)
 
 bool idem_pool_collect(idem_pool *pool)
 {
-    LIST_HEAD(, idem_line) expecting = LIST_HEAD_INITIALIZER(expecting);
+    idem_line *expecting = NULL;
     pthread_mutex_lock(&pool->lock);
     for (idem_line *line = LIST_FIRST(&pool->idle), *next; line; line = next) {
         next = LIST_NEXT(line, link);
         if (line->sent_ahead > 0) {
-            LIST_REMOVE(line, link);
-            LIST_INSERT_HEAD(&expecting, line, link);
+            line->next_expecting = expecting;
+            expecting = lend(pool, line);
         }
     }
     pthread_mutex_unlock(&pool->lock);
 
     bool awaited = false;
-    for (idem_line *line = LIST_FIRST(&expecting), *next; line; line = next) {
-        next = LIST_NEXT(line, link);
+    while (expecting) {
+        idem_line *const line = expecting;
+        expecting = line->next_expecting;
         collect(pool, line);
         awaited |= line->sent_ahead > 0;
         idem_pool_give_back(pool, line);

@@ -11,6 +11,7 @@ typedef struct idem_line {
     LIST_ENTRY(idem_line) link;
     idem_connection *connection;
     size_t sent_ahead; /* operations whose answers are yet to be collected */
+    struct idem_line *next_expecting;
 } idem_line;
 
 typedef struct idem_pool idem_pool;

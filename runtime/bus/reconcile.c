@@ -6,23 +6,9 @@
 #include "bus/transaction.h"
 #include "codec/codec.h"
 
-/* Ask the store about the call's record. Anything but IDEM_OK is described in `call->error`. */
-static idem_status ask(idem_call *call, idem_op_kind kind, idem_identity *identity, idem_op *op)
+/* Anything but IDEM_OK is described in `call->error`. */
+static idem_status ask(idem_call *call, idem_op *op)
 {
-    if (!idem_call_identify(call, identity)) {
-        if (call->status == IDEM_OK)
-            call->status =
-                idem_error_set(&call->error, IDEM_ERR_KEY_MISSING,
-                               "this '%s' has no key, so it has no record", call->command->name);
-        return call->status;
-    }
-    *op = (idem_op){
-        .kind = kind,
-        .id = identity->id,
-        .name = call->command->name,
-        .memory = call->memory,
-        .error = &call->error,
-    };
     idem_error_clear(&call->error);
     idem_pool_execute(&call->bus->pool, &op, 1);
     if (op->verdict == IDEM_VERDICT_UNKNOWN || op->verdict == IDEM_VERDICT_NOT_APPLIED)
@@ -32,6 +18,39 @@ static idem_status ask(idem_call *call, idem_op_kind kind, idem_identity *identi
         return idem_error_set(&call->error, IDEM_ERR_IN_PROGRESS,
                               "'%s' is still running for this key", call->command->name);
     return IDEM_OK;
+}
+
+static idem_status peek(idem_call *call, idem_identity *identity, idem_op *op)
+{
+    if (!idem_call_identify(call, identity)) {
+        if (call->status == IDEM_OK)
+            call->status =
+                idem_error_set(&call->error, IDEM_ERR_KEY_MISSING,
+                               "this '%s' has no key, so it has no record", call->command->name);
+        return call->status;
+    }
+    *op = (idem_op){
+        .kind = IDEM_OP_PEEK,
+        .id = identity->id,
+        .name = call->command->name,
+        .memory = call->memory,
+        .error = &call->error,
+    };
+    return ask(call, op);
+}
+
+/* Naming the owner keeps a resent or late copy from deleting the record of the next run. */
+static idem_status forget_record(idem_call *call)
+{
+    idem_identity identity;
+    idem_op op = { 0 };
+    const idem_status status = peek(call, &identity, &op);
+    if (status != IDEM_OK || op.verdict == IDEM_VERDICT_NO_RECORD)
+        return status;
+    op.kind = IDEM_OP_FORGET;
+    op.owner = op.record.owner;
+    op.verdict = IDEM_VERDICT_UNKNOWN;
+    return ask(call, &op);
 }
 
 static idem_status not_abandoned(idem_call *call, const char *instead)
@@ -92,12 +111,12 @@ static idem_status take_over_and_record(idem_call *call, const idem_identity *id
 static idem_status resolve(idem_call *call, const void *result)
 {
     idem_identity identity;
-    idem_op peek = { 0 };
+    idem_op op = { 0 };
     idem_bytes outcome;
-    idem_status status = ask(call, IDEM_OP_PEEK, &identity, &peek);
-    if (status == IDEM_OK && peek.verdict != IDEM_VERDICT_PENDING)
-        return not_abandoned(call, peek.verdict == IDEM_VERDICT_DONE ? "it has an outcome"
-                                                                     : "it has no record");
+    idem_status status = peek(call, &identity, &op);
+    if (status == IDEM_OK && op.verdict != IDEM_VERDICT_PENDING)
+        return not_abandoned(call, op.verdict == IDEM_VERDICT_DONE ? "it has an outcome"
+                                                                   : "it has no record");
     if (status == IDEM_OK)
         status = encode(call, result, &outcome);
     return status == IDEM_OK ? take_over_and_record(call, &identity, outcome) : status;
@@ -116,10 +135,7 @@ static idem_status reconcile(idem_bus *bus, const idem_command *command, const v
         idem_call_stop(&call, idem_error_set(&call.error, IDEM_ERR_ARGUMENT,
                                              "a record cannot be settled inside a transaction"));
 
-    idem_identity identity;
-    idem_op op;
-    idem_call_stop(&call,
-                   forget ? ask(&call, IDEM_OP_FORGET, &identity, &op) : resolve(&call, result));
+    idem_call_stop(&call, forget ? forget_record(&call) : resolve(&call, result));
     call.job.ticket.retry_after_ms = 1000;
     const idem_status status = idem_call_end(&call);
     reply->recorded = status == IDEM_OK && !forget;

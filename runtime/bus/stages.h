@@ -26,8 +26,9 @@ static inline void idem_call_stop(idem_call *call, idem_status status)
 }
 
 /*
- * At IDEM_STEP_RUN: run the handler and tell the job. False if it deferred and `call->resume` is
- * set: the call is then not to be touched until that is called, and goes on with idem_call_ran().
+ * At IDEM_STEP_RUN: run the handler, unless its claim proves lost, and tell the job. False if it
+ * deferred and `call->resume` is set: the call is then not to be touched until that is called, and
+ * goes on with idem_call_ran().
  */
 IDEM_API bool idem_call_run(idem_call *call);
 IDEM_API void idem_call_ran(idem_call *call);

@@ -105,6 +105,21 @@ static void claim_answered(idem_ticket *ticket)
     }
 }
 
+static void confirmation_answered(idem_ticket *ticket)
+{
+    const idem_verdict verdict = ticket->op.verdict;
+    if (verdict == IDEM_VERDICT_GRANTED) {
+        ticket->step = IDEM_STEP_RUN;
+    } else if (verdict == IDEM_VERDICT_NOT_OWNER || verdict == IDEM_VERDICT_NO_RECORD) {
+        notice(ticket, IDEM_NOTICE_LEASE_LOST);
+        ask(ticket, IDEM_OP_CLAIM);
+    } else {
+        end_with_fault(ticket);
+        ticket->op.kind = IDEM_OP_RELEASE;
+        ticket->unsettled = true;
+    }
+}
+
 static void ending_applied(idem_ticket *ticket)
 {
     if (ticket->op.kind == IDEM_OP_COMPLETE) {
@@ -163,6 +178,8 @@ void idem_ticket_answered(idem_ticket *ticket)
 {
     if (ticket->op.kind == IDEM_OP_CLAIM)
         claim_answered(ticket);
+    else if (ticket->op.kind == IDEM_OP_RENEW)
+        confirmation_answered(ticket);
     else if (ticket->transactional)
         transaction_answered(ticket);
     else
@@ -185,6 +202,11 @@ void idem_ticket_give_up(idem_ticket *ticket)
                    "'%s' is still running for this key; retry in %" PRIu64 " ms", ticket->op.name,
                    ticket->retry_after_ms);
     refuse(ticket, IDEM_ERR_IN_PROGRESS, IDEM_NOTICE_IN_PROGRESS);
+}
+
+void idem_ticket_confirm(idem_ticket *ticket)
+{
+    ask(ticket, IDEM_OP_RENEW);
 }
 
 void idem_ticket_ran(idem_ticket *ticket, idem_ending ending, idem_bytes outcome)

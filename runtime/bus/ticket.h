@@ -50,5 +50,8 @@ void idem_ticket_answered(idem_ticket *ticket);
 void idem_ticket_retry(idem_ticket *ticket);
 void idem_ticket_give_up(idem_ticket *ticket);
 
+/* At IDEM_STEP_RUN, if the lease may have lapsed before the run could start: make sure of it. */
+void idem_ticket_confirm(idem_ticket *ticket);
+
 /* `outcome`, for a result or a rejection, must last until the end. */
 void idem_ticket_ran(idem_ticket *ticket, idem_ending ending, idem_bytes outcome);

@@ -1,6 +1,7 @@
 #include "bus/token.h"
 
 #include <stddef.h>
+#include <time.h>
 #include <unistd.h>
 
 /* As many as one getentropy() call gives. */
@@ -18,7 +19,10 @@ uint64_t idem_token_new(void)
             return 0;
         supply.left = TOKENS_PER_CALL;
     }
-    return supply.tokens[--supply.left];
+    /* Two copies of a machine's snapshot hold the same supply, but never share a nanosecond. */
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return supply.tokens[--supply.left] ^ (uint64_t)now.tv_nsec;
 }
 
 void idem_token_forked(void)

@@ -51,6 +51,9 @@ static void try_once(idem_job *job, idem_connection *connection, idem_job_action
 
     if (ticket->step == IDEM_STEP_ASK) {
         bus->methods.end(connection, &ticket->op, ticket->keep_writes, bus->options.timeout_ms);
+        /* A savepoint commits nothing, and to claim again could escape the outer transaction. */
+        if (ticket->op.verdict == IDEM_VERDICT_UNKNOWN && idem_transaction_current(bus))
+            ticket->op.verdict = IDEM_VERDICT_NOT_APPLIED;
         idem_job_answered(job);
     }
 }

@@ -140,7 +140,7 @@ static idem_status be_taken_over(idem_call *call, receipt *draft)
 Test(faults, owner_that_was_taken_over_gets_its_result_but_cannot_record_it)
 {
     OPEN(.lease_ms = 40);
-    spy.refuse[IDEM_OP_RENEW] = INT_MAX;
+    spy.refuse_keeper = true;
     EXPECT(IDEM_OK, REFUND("k", .then = be_taken_over));
     CHECK(result.attempt == 1 && !reply.recorded && COUNT(LEASE_LOST) == 1);
     EXPECT(IDEM_OK, REFUND("k"));
@@ -166,12 +166,12 @@ static void let_owner_complete(void)
 Test(faults, owner_that_completes_during_a_takeover_wins)
 {
     OPEN(.lease_ms = 20);
-    spy.refuse[IDEM_OP_RENEW] = INT_MAX;
+    spy.refuse_keeper = true;
     idem_reply first = IDEM_REPLY_INIT;
     pthread_create(&slow_owner, NULL, refund_slowly, &first);
     EVENTUALLY(shared->held == 1);
     test_sleep_ms(40);
-    spy.before_next_claim = let_owner_complete;
+    spy.before_next[IDEM_OP_CLAIM] = let_owner_complete;
     EXPECT(IDEM_OK, REFUND("k"));
     CHECK(first.recorded && reply.replayed && result.attempt == 1 && shared->runs == 1);
 }
@@ -194,7 +194,7 @@ Test(faults, record_that_expires_between_two_steps_never_means_a_run_without_a_c
     EVENTUALLY(shared->held == 1);
     start(&second, bus, (charge){ "k", .then = expect_own_claim });
     EVENTUALLY(spy.ops[IDEM_OP_CLAIM] > 1);
-    spy.before_next_claim = expire_record;
+    spy.before_next[IDEM_OP_CLAIM] = expire_record;
     EVENTUALLY(COUNT(RECORDED) == 1);
     EXPECT(IDEM_OK, finish(&second));
     finish(&first);
@@ -215,4 +215,45 @@ Test(faults, crowd_of_waiters_does_not_flood_the_store)
     for (int i = 0; i < 64; i++)
         finish(&waiters[i]);
     finish(&first);
+}
+
+static idem_status outlast_the_next_claim(idem_call *call, receipt *draft)
+{
+    (void)draft;
+    idem_reply *inner = idem_call_reply(call);
+    charge next = { "next" };
+    receipt retried;
+    EVENTUALLY(charge_dispatch(real_bus, &next, &retried, inner) == IDEM_ERR_ABANDONED);
+    EXPECT(IDEM_OK, charge_forget(real_bus, &next, inner));
+    return charge_dispatch(real_bus, &next, &retried, inner);
+}
+
+Test(faults, claim_that_lapsed_before_its_turn_in_a_batch_does_not_run)
+{
+    OPEN(.lease_ms = 100);
+    charge cmds[] = { { "slow", .then = outlast_the_next_claim }, { "next" } };
+    receipt results[2];
+    idem_reply replies[2] = { 0 };
+    spy.refuse_keeper = true;
+    EXPECT(IDEM_OK, charge_dispatch_many(bus, cmds, 2, results, replies));
+    CHECK(replies[1].replayed && shared->runs == 2);
+    idem_reply_free(&replies[0]);
+    idem_reply_free(&replies[1]);
+}
+
+static void rerun_behind_the_forget(void)
+{
+    idem_reply own = IDEM_REPLY_INIT;
+    EXPECT(IDEM_OK, charge_forget(real_bus, &(charge){ "k" }, &own));
+    EXPECT(IDEM_OK, charge_dispatch(real_bus, &(charge){ "k" }, &result, &own));
+    idem_reply_free(&own);
+}
+
+Test(faults, late_forget_spares_the_record_of_the_next_run)
+{
+    OPEN(0);
+    CHARGE("k", .then = abandon);
+    spy.before_next[IDEM_OP_FORGET] = rerun_behind_the_forget;
+    EXPECT(IDEM_OK, charge_forget(bus, &(charge){ "k" }, &reply));
+    CHECK(CHARGE("k") == IDEM_OK && reply.replayed && shared->runs == 2);
 }

@@ -10,20 +10,27 @@ static bool take(atomic_int *count)
     return *count > 0 && (*count)-- > 0;
 }
 
+static bool on_keeper(void)
+{
+    char name[16];
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    return strcmp(name, "idem-keeper") == 0;
+}
+
 static void execute_one(idem_op *op)
 {
     spy.ops[op->kind]++;
+    void (*interrupt)(void) = atomic_exchange(&spy.before_next[op->kind], NULL);
+    if (interrupt)
+        interrupt();
     if (op->kind == IDEM_OP_CLAIM) {
         spy.last_claim = *op;
-        void (*interrupt)(void) = atomic_exchange(&spy.before_next_claim, NULL);
-        if (interrupt)
-            interrupt();
         if (atomic_exchange(&spy.delay_next_claim, false)) {
             idem_op_fail(op, IDEM_VERDICT_UNKNOWN, "delayed");
             return;
         }
     }
-    if (take(&spy.refuse[op->kind])) {
+    if (take(&spy.refuse[op->kind]) || (spy.refuse_keeper && on_keeper())) {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "refused");
         return;
     }
@@ -65,6 +72,7 @@ idem_verdict spy_deliver_claim(idem_op_kind as)
     idem_op op = spy.last_claim;
     op.kind = as;
     op.force = true;
+    op.owner = as == IDEM_OP_FORGET ? 0 : op.owner;
     op.memory = &memory;
     op.error = &error;
     idem_pool_execute(&real_bus->pool, (idem_op *[]){ &op }, 1);

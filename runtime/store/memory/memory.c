@@ -1,6 +1,7 @@
 /* The memory: store: one process's records, in shards that lock apart. */
 #include "store/memory/memory.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "store/memory/table.h"
 #include "store/open.h"
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <time.h>
 
 /* Few enough for ThreadSanitizer, which follows 64 locks on one thread, to see a fork through. */
 enum { SHARD_BITS = 5, SHARD_COUNT = 1 << SHARD_BITS };
@@ -40,9 +40,7 @@ typedef struct memory_store {
 
 static int64_t now_ms(const memory_store *store)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + store->controls.clock_offset_ms;
+    return idem_rough_now_ms() + store->controls.clock_offset_ms;
 }
 
 static uint64_t hash_of(const memory_store *store, const idem_digest *id)
