@@ -4,3 +4,9 @@ if not hiredis_dep.found()
 endif
 
 core_deps += [hiredis_dep, dependency('libssl')]
+core_args += '-DIDEM_WITH_REDIS'
+core_sources += files(
+  'admin.c', 'commands.c', 'config.c', 'engine.c', 'greeting.c', 'layout.c', 'link.c', 'lookup.c',
+  'plan.c', 'redis.c', 'replies.c', 'request.c', 'routes.c', 'stream.c', 'survey.c', 'tend.c',
+  'wire.c',
+)
