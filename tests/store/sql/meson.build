@@ -1,0 +1,31 @@
+sql_test_sources = [
+  'fixture.c',
+  'store_test.c',
+  'transaction_test.c',
+  idem_generator.process('script.h'),
+]
+
+sql_stores = []
+if sqlite_dep.found()
+  sql_stores += 'sqlite'
+endif
+if libpq_dep.found()
+  sql_stores += 'postgresql'
+endif
+
+# Each store's file supplies the database that the shared tests run on, and adds its own.
+foreach store : sql_stores
+  test(store,
+    executable(store + '_test', sql_test_sources, store + '_database.c', store + '_test.c',
+      c_args: '-DMANUAL="@0@"'.format(meson.project_source_root() / 'docs/sql.md'),
+      dependencies: criterion_dep,
+    ),
+    suite: 'store', env: test_env, timeout: 300,
+  )
+  test(store + '_race',
+    executable(store + '_race', 'race.c', store + '_database.c', idem_generator.process('script.h'),
+      dependencies: support_dep,
+    ),
+    suite: 'race', env: test_env, timeout: 300,
+  )
+endforeach

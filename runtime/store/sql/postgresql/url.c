@@ -1,0 +1,142 @@
+/* From a URL to libpq's connection parameters. No message quotes the URL, as libpq's own would. */
+#include "store/sql/postgresql/store.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+/* The server notices a client that died in a query, or whose machine did, and frees its key. */
+static const char watch_client[] =
+    "-c client_connection_check_interval=1000 -c tcp_keepalives_idle=15 "
+    "-c tcp_keepalives_interval=5 -c tcp_keepalives_count=3 -c tcp_user_timeout=30000 ";
+
+/* A handler that loses its transaction, or even its session, cannot go on writing without it. */
+static const char confine_writes[] = " -c default_transaction_read_only=on";
+
+/* The URL overrides these. */
+static const char *const defaults[][2] = {
+    { "fallback_application_name", "idem" }, { "keepalives_idle", "15" },
+    { "keepalives_interval", "5" },          { "keepalives_count", "3" },
+    { "tcp_user_timeout", "30000" },
+};
+
+static void append(idem_buffer *buffer, const char *text)
+{
+    idem_buffer_append(buffer, text, strlen(text));
+}
+
+static char *finish(idem_buffer *buffer)
+{
+    idem_buffer_append(buffer, "", 1);
+    return buffer->failed ? NULL : (char *)buffer->data;
+}
+
+static bool is_ours(const char *parameter)
+{
+    return strncasecmp(parameter, "table=", strlen("table=")) == 0 ||
+           strncasecmp(parameter, "durability=", strlen("durability=")) == 0;
+}
+
+/* Split the URL into idem's parameters and what libpq is to read. */
+static idem_status split(char *url, idem_buffer *ours, idem_buffer *theirs, idem_error *error)
+{
+    char *host = strchr(url, ':');
+    if (!host || strncmp(host, "://", 3) != 0)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the URL must start with postgresql://");
+    host += 3;
+    const size_t user = strcspn(host, "@/");
+    host += host[user] == '@' ? user + 1 : 0;
+
+    char *query = host;
+    strsep(&query, "?");
+    /* Part of a password would be taken for a host or a database, and shown in messages. */
+    if (strchr(host, '@'))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "the postgresql:// URL has a stray @; in a name or a password, "
+                              "write @ as %%40 and / as %%2F");
+    append(theirs, url);
+    for (const char *separator = "?"; query;) {
+        const char *const parameter = strsep(&query, "&");
+        if (is_ours(parameter)) {
+            append(ours, "&");
+            append(ours, parameter);
+        } else if (*parameter) {
+            append(theirs, separator);
+            append(theirs, parameter);
+            separator = "&";
+        }
+    }
+    return finish(ours) && finish(theirs) ? IDEM_OK : idem_error_no_memory(error);
+}
+
+static const char *value_of(const PQconninfoOption *options, const char *keyword,
+                            const char *variable)
+{
+    while (options->keyword && strcmp(options->keyword, keyword) != 0)
+        options++;
+    const char *const value = options->keyword && options->val ? options->val : getenv(variable);
+    return value ? value : "";
+}
+
+static idem_status write_parameters(idem_pg_store *store, const char *url,
+                                    const PQconninfoOption *options, idem_error *error)
+{
+    const char *const port = value_of(options, "port", "PGPORT");
+    if (port[strspn(port, "0123456789, ")] != '\0')
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "the postgresql:// URL's port is not a number");
+    store->several_hosts = strchr(value_of(options, "host", "PGHOST"), ',') ||
+                           strchr(value_of(options, "hostaddr", "PGHOSTADDR"), ',');
+
+    idem_buffer settings = { .arena = &store->memory };
+    append(&settings, watch_client);
+    append(&settings, value_of(options, "options", "PGOPTIONS"));
+    append(&settings, confine_writes);
+
+    enum { DEFAULTS = sizeof defaults / sizeof *defaults, COUNT = DEFAULTS + 3 };
+    const char **const keywords = idem_arena_alloc(&store->memory, (COUNT + 1) * sizeof *keywords);
+    const char **const values = idem_arena_alloc(&store->memory, (COUNT + 1) * sizeof *values);
+    if (!finish(&settings) || !keywords || !values)
+        return idem_error_no_memory(error);
+
+    /* A standby may lack the latest records. "read-write" would trip over `confine_writes`. */
+    const char *const overrides[][2] = {
+        { "dbname", url },
+        { "options", (const char *)settings.data },
+        { "target_session_attrs", store->settings.inspect ? NULL : "primary" },
+    };
+    for (size_t i = 0; i < COUNT; i++) {
+        const char *const *const pair = i < DEFAULTS ? defaults[i] : overrides[i - DEFAULTS];
+        keywords[i] = pair[0];
+        values[i] = pair[1];
+    }
+    if (strcmp(value_of(options, "target_session_attrs", "PGTARGETSESSIONATTRS"), "read-write") ==
+        0)
+        values[COUNT - 1] = "primary";
+    store->keywords = keywords;
+    store->values = values;
+    return IDEM_OK;
+}
+
+idem_status idem_pg_read_url(idem_pg_store *store, const char *url,
+                             const idem_store_settings *settings, idem_error *error)
+{
+    char *const copy = idem_arena_copy(&store->memory, url, strlen(url));
+    idem_buffer ours = { .arena = &store->memory }, theirs = { .arena = &store->memory };
+    idem_status status = copy ? split(copy, &ours, &theirs, error) : idem_error_no_memory(error);
+    if (status == IDEM_OK)
+        status = idem_sql_settings_read(&store->settings, (char *)ours.data, settings, error);
+    if (status != IDEM_OK)
+        return status;
+
+    PQconninfoOption *const options = PQconninfoParse((const char *)theirs.data, NULL);
+    if (!options)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "the postgresql:// URL has a bad percent-escape or address, or a "
+                              "parameter that is not table, durability or one of libpq's");
+    status = write_parameters(store, (const char *)theirs.data, options, error);
+    PQconninfoFree(options);
+    return status;
+}

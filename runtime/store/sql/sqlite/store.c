@@ -1,0 +1,190 @@
+/* The sqlite: store: its URL, its life cycle and its methods. */
+#include "store/sql/sqlite/store.h"
+
+#include "base/error.h"
+#include "store/url.h"
+
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static idem_connection *connect_to(idem_store *base)
+{
+    idem_sqlite_store *const store = (idem_sqlite_store *)base;
+    idem_sqlite_connection *const connection = malloc(sizeof *connection);
+    if (!connection)
+        return NULL;
+    *connection = (idem_sqlite_connection){ .base.store = base, .store = store, .lock_file = -1 };
+    pthread_mutex_lock(&store->lock);
+    LIST_INSERT_HEAD(&store->connections, connection, link);
+    pthread_mutex_unlock(&store->lock);
+    return &connection->base;
+}
+
+static void disconnect(idem_connection *base, bool inherited)
+{
+    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
+    idem_sqlite_store *const store = connection->store;
+    pthread_mutex_lock(&store->lock);
+    /* Even closing a parent's database would write to the log that it is using. */
+    if (!inherited && connection->use != IDEM_SQLITE_INHERITED)
+        idem_sqlite_hang_up(connection);
+    if (connection->lock_file >= 0)
+        close(connection->lock_file);
+    LIST_REMOVE(connection, link);
+    pthread_mutex_unlock(&store->lock);
+    free(connection);
+}
+
+static int read_journal_mode(idem_sqlite_connection *connection, void *mode)
+{
+    return idem_sqlite_ask(connection, "PRAGMA journal_mode", mode);
+}
+
+static idem_finding judge_file_system(const char *path)
+{
+    static const char in_memory[] = "every record is lost when the machine stops; move the "
+                                    "database to a disk";
+    static const char shared[] = "two machines that use the database corrupt it; move it to a "
+                                 "local disk, or use PostgreSQL";
+    struct statfs system;
+    switch (statfs(path, &system) == 0 ? (uint32_t)system.f_type : 0) {
+    case TMPFS_MAGIC:
+    case RAMFS_MAGIC:
+        return (idem_finding){ "file_system", "memory", in_memory };
+    case NFS_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    case CEPH_SUPER_MAGIC:
+        return (idem_finding){ "file_system", "network", shared };
+    default:
+        return (idem_finding){ "file_system", "local", NULL };
+    }
+}
+
+static idem_status check(idem_connection *base, idem_finding_visitor *visit, void *context,
+                         idem_error *error)
+{
+    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
+    char mode[32] = "";
+    const idem_status status = idem_sqlite_query(connection, read_journal_mode, mode, error);
+    if (status != IDEM_OK)
+        return status;
+    const bool relaxed = connection->store->settings.relaxed;
+    const idem_finding findings[] = {
+        { "journal_mode", mode, NULL }, /* a bus sets it to "wal" before it writes */
+        { "synchronous", relaxed ? "normal" : "full", relaxed ? IDEM_SQL_RELAXED_RISK : NULL },
+        judge_file_system(connection->store->path),
+    };
+    for (size_t i = 0; i < sizeof findings / sizeof *findings; i++)
+        visit(context, &findings[i]);
+    return IDEM_OK;
+}
+
+static void close_store(idem_store *base)
+{
+    idem_sqlite_store *const store = (idem_sqlite_store *)base;
+    /* These are the connections that a parent's other threads were using. */
+    for (idem_sqlite_connection *left = LIST_FIRST(&store->connections), *next; left; left = next) {
+        next = LIST_NEXT(left, link);
+        disconnect(&left->base, true);
+    }
+    pthread_cond_destroy(&store->changed);
+    pthread_mutex_destroy(&store->lock);
+    free(store->path);
+    free(store);
+}
+
+const idem_store_methods idem_sqlite_methods = {
+    .size = sizeof idem_sqlite_methods,
+    .execute = idem_sqlite_execute,
+    .close = close_store,
+    .connect = connect_to,
+    .disconnect = disconnect,
+    .max_connections = 8,
+    .forking = idem_sqlite_forking,
+    .begin = idem_sqlite_begin,
+    .end = idem_sqlite_end,
+    .single_writer = 1,
+    .purge = idem_sqlite_purge,
+    .list = idem_sqlite_list,
+    .check = check,
+};
+
+static const char *find_path_problem(char **path)
+{
+    if (strncmp(*path, "//", 2) == 0) {
+        *path += 2;
+        if (**path != '/' && **path != '\0')
+            return "has a host; write sqlite:relative/path or sqlite:/absolute/path";
+    }
+    if (**path == ' ')
+        return "has a space before its path";
+    if (!idem_url_decode(*path))
+        return "has a bad percent-escape; write % as %25";
+    if (**path == '\0' || strcasecmp(*path + (**path == '/'), ":memory:") == 0)
+        return "must name a file, which its connections share; for a store in memory, use memory:";
+    if (strncasecmp(*path, "file:", strlen("file:")) == 0)
+        return "takes a path, not a file: URI";
+    return NULL;
+}
+
+static idem_status read_url(idem_sqlite_store *store, char *url,
+                            const idem_store_settings *settings, idem_error *error)
+{
+    char *query = url + strlen("sqlite:");
+    char *path = strsep(&query, "?");
+    const char *const problem = find_path_problem(&path);
+    if (problem)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the sqlite: URL %s", problem);
+
+    /* Connections open later, perhaps in another working directory. */
+    char *const folder = *path == '/' ? NULL : getcwd(NULL, 0);
+    if (*path != '/' && !folder)
+        return idem_error_set(error, IDEM_ERR_STORE, "the working directory cannot be found");
+    if (asprintf(&store->path, "%s%s%s", folder ? folder : "", folder ? "/" : "", path) < 0)
+        store->path = NULL;
+    free(folder);
+    return store->path ? idem_sql_settings_read(&store->settings, query, settings, error)
+                       : idem_error_no_memory(error);
+}
+
+static idem_status set_up(idem_sqlite_store *store, idem_error *error)
+{
+    if (!sqlite3_threadsafe())
+        return idem_error_set(error, IDEM_ERR_STORE, "this SQLite was built without threads");
+    idem_sqlite_connection *const connection = (idem_sqlite_connection *)connect_to(&store->base);
+    if (!connection)
+        return idem_error_no_memory(error);
+    connection->creating = !store->settings.inspect;
+    const idem_status status = idem_sqlite_query(connection, NULL, NULL, error);
+    disconnect(&connection->base, false);
+    return status;
+}
+
+idem_status idem_sqlite_open(idem_store **store, const char *url,
+                             const idem_store_settings *settings, idem_error *error)
+{
+    idem_sqlite_store *const sqlite = malloc(sizeof *sqlite);
+    if (!sqlite)
+        return idem_error_no_memory(error);
+    *sqlite = (idem_sqlite_store){
+        .base.methods = &idem_sqlite_methods,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    char *const copy = strdup(url);
+    idem_status status =
+        copy ? read_url(sqlite, copy, settings, error) : idem_error_no_memory(error);
+    free(copy);
+    if (status == IDEM_OK)
+        status = set_up(sqlite, error);
+    if (status == IDEM_OK)
+        *store = &sqlite->base;
+    else
+        close_store(&sqlite->base);
+    return status;
+}

@@ -1,0 +1,261 @@
+/*
+ * Handlers that run inside the store's transaction.
+ *
+ * Each level writes its claim and then sets a savepoint for its handler. If that savepoint is gone
+ * when the handler returns, so is the transaction that it belonged to.
+ */
+#include "store/sql/sqlite/store.h"
+
+#include "base/clock.h"
+#include "bus/call.h"
+
+#include <idem/sqlite.h>
+
+#include <stdio.h>
+
+/* A veto turns the commit into a rollback. That covers the writes that follow a rollback too. */
+static int veto_commit(void *context)
+{
+    idem_sqlite_connection *const connection = context;
+    connection->commit_vetoed |= connection->depth > 0;
+    return connection->depth > 0;
+}
+
+static int authorize(void *context, int action, const char *first, const char *second,
+                     const char *database, const char *trigger)
+{
+    (void)first, (void)trigger;
+    idem_sqlite_connection *const connection = context;
+    if (connection->depth == 0)
+        return SQLITE_OK;
+    /* With a write-ahead log, a commit to two files is not atomic. */
+    if (action == SQLITE_ATTACH)
+        return SQLITE_DENY;
+    connection->spoilt |= (action == SQLITE_PRAGMA && second) ||
+                          (action == SQLITE_INSERT && database && strcmp(database, "temp") == 0);
+    return SQLITE_OK;
+}
+
+void idem_sqlite_guard(idem_sqlite_connection *connection)
+{
+    sqlite3_commit_hook(connection->db, veto_commit, connection);
+    sqlite3_set_authorizer(connection->db, authorize, connection);
+}
+
+/* Run `command` on one of the two savepoints of the innermost level. */
+static int savepoint(idem_sqlite_connection *connection, const char *command, const char *name)
+{
+    char sql[64];
+    snprintf(sql, sizeof sql, "%s idem_%s_%u", command, name, connection->depth);
+    return idem_sqlite_run_text(connection, sql);
+}
+
+static bool is_nested(const idem_sqlite_connection *connection)
+{
+    return connection->depth > 1;
+}
+
+/* Undo the innermost level, or failing that, all of them. */
+static void undo(idem_sqlite_connection *connection)
+{
+    const idem_error cause = connection->error;
+    if (!is_nested(connection) || savepoint(connection, "ROLLBACK TO", "claim") != SQLITE_OK)
+        idem_sqlite_roll_back(connection);
+    else
+        savepoint(connection, "RELEASE", "claim");
+    connection->error = cause;
+}
+
+static void leave_level(idem_sqlite_connection *connection)
+{
+    if (connection->depth > 0) {
+        idem_sqlite_set_use(connection, IDEM_SQLITE_IN_HANDLER);
+        return;
+    }
+    if (connection->spoilt)
+        idem_sqlite_hang_up(connection);
+    idem_sqlite_give_keys(connection);
+    connection->commit_vetoed = connection->hook_replaced = false;
+    idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
+}
+
+/* False in a child that a handler forked, where the transaction is still the parent's. */
+static bool take_up(idem_sqlite_connection *connection, idem_op *op)
+{
+    if (connection->use == IDEM_SQLITE_INHERITED) {
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "the transaction is the parent process's");
+        return false;
+    }
+    idem_sqlite_set_use(connection, IDEM_SQLITE_WORKING);
+    return true;
+}
+
+/* SQLITE_DONE if the claim changes nothing, and so has its answer. */
+static int look(idem_sqlite_connection *connection, void *claim)
+{
+    bool wanted = true;
+    const int code = idem_sqlite_apply(connection, claim, &wanted);
+    return wanted ? code : SQLITE_DONE;
+}
+
+static int open_level(idem_sqlite_connection *connection, idem_op *claim, int64_t deadline_ms)
+{
+    int code = SQLITE_OK;
+    if (connection->depth == 0) {
+        code = idem_sqlite_read(connection, deadline_ms, look, claim);
+    } else if (sqlite3_get_autocommit(connection->db)) {
+        idem_error_set(&connection->error, IDEM_ERR_STORE, "the enclosing transaction has ended");
+        code = SQLITE_ABORT;
+    } else {
+        code = look(connection, claim);
+    }
+    if (code != SQLITE_OK)
+        return code;
+    /* The holder of a nested claim's key can only be waiting for this transaction, so it loses. */
+    if (!idem_sqlite_take_key(connection, &claim->id) && connection->depth == 0) {
+        idem_sql_answer_locked(claim);
+        return SQLITE_DONE;
+    }
+    if (connection->depth == 0)
+        code = idem_sqlite_start_writing(connection, deadline_ms, NULL, NULL);
+    if (code != SQLITE_OK)
+        return code;
+
+    connection->depth++;
+    if (is_nested(connection))
+        code = savepoint(connection, "SAVEPOINT", "claim");
+    if (code != SQLITE_OK) {
+        connection->depth--;
+        return code;
+    }
+    code = idem_sqlite_apply(connection, claim, NULL);
+    if (code == SQLITE_OK)
+        code = claim->verdict == IDEM_VERDICT_GRANTED ? savepoint(connection, "SAVEPOINT", "work")
+                                                      : SQLITE_DONE;
+    if (code != SQLITE_OK) {
+        undo(connection);
+        connection->depth--;
+    }
+    return code;
+}
+
+void idem_sqlite_begin(idem_connection *base, idem_op *claim, uint64_t timeout_ms)
+{
+    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
+    if (!take_up(connection, claim))
+        return;
+    const int code = open_level(connection, claim, idem_now_ms() + (int64_t)timeout_ms);
+    if (code == SQLITE_DONE)
+        idem_sql_deny_resent(claim);
+    else if (code != SQLITE_OK)
+        idem_sqlite_fail(connection, claim, IDEM_VERDICT_NOT_APPLIED);
+    leave_level(connection);
+}
+
+/* Stop the handlers' statements, and drop their callbacks, whose contexts may be gone by now. */
+static int tidy(idem_sqlite_connection *connection)
+{
+    sqlite3 *const db = connection->db;
+    sqlite3_busy_handler(db, NULL, NULL);
+    sqlite3_progress_handler(db, 0, NULL, NULL);
+    sqlite3_rollback_hook(db, NULL, NULL);
+    sqlite3_update_hook(db, NULL, NULL);
+    sqlite3_trace_v2(db, 0, NULL, NULL);
+
+    int code = SQLITE_OK;
+    for (sqlite3_stmt *open = NULL; (open = sqlite3_next_stmt(db, open));) {
+        /* One with no SQL is a blob handle, which only its owner can close. */
+        if (sqlite3_stmt_busy(open) && sqlite3_sql(open) && sqlite3_reset(open) != SQLITE_OK)
+            code = idem_sqlite_note(connection, sqlite3_errcode(db));
+    }
+    return code;
+}
+
+/* Write the outcome and close the level. */
+static void record(idem_sqlite_connection *connection, idem_op *op)
+{
+    int code = idem_sqlite_apply(connection, op, NULL);
+    if (code == SQLITE_OK && op->verdict != IDEM_VERDICT_GRANTED) {
+        idem_error_set(&connection->error, IDEM_ERR_STORE,
+                       "the command's record was changed while its handler ran");
+        code = SQLITE_ABORT;
+    }
+    if (code == SQLITE_OK && is_nested(connection))
+        code = savepoint(connection, "RELEASE", "claim");
+
+    idem_verdict verdict = code == SQLITE_OK ? IDEM_VERDICT_GRANTED : IDEM_VERDICT_NOT_APPLIED;
+    if (code != SQLITE_OK) {
+        undo(connection);
+    } else if (!is_nested(connection)) {
+        connection->depth = 0;
+        verdict = idem_sqlite_commit(connection);
+    }
+    if (verdict != IDEM_VERDICT_GRANTED)
+        idem_sqlite_fail(connection, op, verdict);
+}
+
+/* The handler's savepoint is gone, or cannot be left. */
+static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool keep_writes,
+                       int64_t deadline_ms)
+{
+    const bool rolled_back = sqlite3_get_autocommit(connection->db);
+    undo(connection);
+    if (connection->hook_replaced) {
+        idem_op_fail(op, IDEM_VERDICT_NOT_OWNER,
+                     "the handler replaced the commit hook and ended idem's transaction");
+    } else if (connection->commit_vetoed) {
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
+                     "the handler tried to commit outside idem's control, so all was rolled back");
+    } else if (op->kind == IDEM_OP_RELEASE) {
+        idem_op_answer(op, IDEM_VERDICT_GRANTED, NULL, 0);
+    } else if (!rolled_back) {
+        connection->spoilt = true;
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
+                     "the handler left the transaction unfit to commit (%s)",
+                     connection->error.message);
+    } else if (keep_writes || is_nested(connection)) {
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
+                     "the transaction was rolled back while the handler ran");
+    } else if (idem_sqlite_start_writing(connection, deadline_ms, NULL, NULL) == SQLITE_OK) {
+        record(connection, op); /* a rejection needs none of what was lost */
+    } else {
+        idem_sqlite_fail(connection, op, IDEM_VERDICT_NOT_APPLIED);
+    }
+}
+
+void idem_sqlite_end(idem_connection *base, idem_op *op, bool keep_writes, uint64_t timeout_ms)
+{
+    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
+    if (!take_up(connection, op))
+        return;
+    const unsigned depth = connection->depth;
+    keep_writes = keep_writes && op->kind == IDEM_OP_COMPLETE;
+    connection->hook_replaced |=
+        sqlite3_commit_hook(connection->db, veto_commit, connection) != connection;
+    connection->spoilt |= connection->hook_replaced;
+
+    /* An enclosing handler may be in the middle of a query of its own. */
+    int code = is_nested(connection) ? SQLITE_OK : tidy(connection);
+    if (code == SQLITE_OK || !keep_writes)
+        code = savepoint(connection, keep_writes ? "RELEASE" : "ROLLBACK TO", "work");
+
+    if (code != SQLITE_OK) {
+        end_broken(connection, op, keep_writes, idem_now_ms() + (int64_t)timeout_ms);
+    } else if (op->kind == IDEM_OP_RELEASE) {
+        undo(connection);
+        idem_op_answer(op, IDEM_VERDICT_GRANTED, NULL, 0);
+    } else {
+        record(connection, op);
+    }
+    connection->depth = depth - 1;
+    leave_level(connection);
+}
+
+sqlite3 *idem_sqlite(idem_call *call)
+{
+    const idem_connection *const base = call ? idem_call_transaction(call) : NULL;
+    if (!base || base->store->methods != &idem_sqlite_methods)
+        return NULL;
+    const idem_sqlite_connection *const connection = (const idem_sqlite_connection *)base;
+    return connection->use == IDEM_SQLITE_INHERITED ? NULL : connection->db;
+}

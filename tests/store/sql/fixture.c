@@ -1,0 +1,182 @@
+#include "fixture.h"
+
+#include <criterion/options.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+const char *url;
+idem_bus *bus;
+idem_reply reply = IDEM_REPLY_INIT;
+atomic_int runs;
+
+int main(int argc, char **argv)
+{
+    struct criterion_test_set *tests = criterion_initialize();
+    bool passed = true;
+    if (criterion_handle_args(argc, argv, true)) {
+        database_start_server();
+        passed = criterion_run_all_tests(tests);
+        database_stop_server();
+    }
+    criterion_finalize(tests);
+    return !passed;
+}
+
+void set_up(void)
+{
+    url = database_create();
+    database_run("CREATE TABLE effects (n integer NOT NULL)");
+}
+
+void tear_down(void)
+{
+    idem_reply_free(&reply);
+    idem_bus_close(bus);
+    database_remove();
+}
+
+const char *text_of(const char *format, ...)
+{
+    static char texts[8][512];
+    static size_t next;
+    char *text = texts[next++ % 8];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof *texts, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void open_bus(const char *store_url, uint64_t timeout_ms)
+{
+    idem_bus_close(bus);
+    idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
+    options.timeout_ms = timeout_ms;
+    idem_error error;
+    /* On a loaded machine, a short timeout may not be enough to open it. */
+    for (int tries = 1; idem_bus_open(&bus, store_url, &options, &error) != IDEM_OK; tries++)
+        if (timeout_ms >= PATIENT_MS || tries == 100)
+            test_die(__FILE__, __LINE__, error.message);
+}
+
+const char *refusal(const char *store_url, bool inspect, idem_status status)
+{
+    idem_store *store;
+    idem_error error = { 0 };
+    const idem_store_settings settings = { .timeout_ms = PATIENT_MS, .inspect = inspect };
+    cr_expect_eq(idem_store_open(&store, store_url, &settings, &error), status, "%s: %s", store_url,
+                 error.message);
+    return text_of("%s", error.message);
+}
+
+idem_connection *open_store(const char *store_url, bool inspect)
+{
+    idem_store *store;
+    idem_error error;
+    const idem_store_settings settings = { .timeout_ms = PATIENT_MS, .inspect = inspect };
+    if (idem_store_open(&store, store_url, &settings, &error) != IDEM_OK)
+        test_die(__FILE__, __LINE__, error.message);
+    idem_connection *connection = store->methods->connect(store);
+    REQUIRE(connection);
+    return connection;
+}
+
+void close_store(idem_connection *connection)
+{
+    idem_store *store = connection->store;
+    store->methods->disconnect(connection, false);
+    store->methods->close(store);
+}
+
+static void add_risk(void *context, const idem_finding *finding)
+{
+    const char **risks = context;
+    /* The tests' folder may be in memory. */
+    if (finding->risk && strcmp(finding->setting, "file_system") != 0)
+        *risks = text_of("%s%s=%s ", *risks, finding->setting, finding->value);
+}
+
+const char *risks_of(const char *store_url)
+{
+    idem_connection *connection = open_store(store_url, true);
+    const char *risks = "";
+    cr_expect_eq(connection->store->methods->check(connection, add_risk, &risks, NULL), IDEM_OK);
+    close_store(connection);
+    return risks;
+}
+
+idem_status run_script(idem_call *call, const script *cmd, receipt *result)
+{
+    result->run = ++runs;
+    if (cmd->sql)
+        database_run_in(call, cmd->sql);
+    return cmd->then ? cmd->then(call) : IDEM_OK;
+}
+
+idem_status run_errand(idem_call *call, const errand *cmd, receipt *result)
+{
+    result->run = ++runs;
+    return cmd->then ? cmd->then(call) : IDEM_OK;
+}
+
+idem_status run(const char *key, const char *sql, script_ending *then)
+{
+    return script_dispatch(bus, &(script){ key, sql, then }, &(receipt){ 0 }, &reply);
+}
+
+idem_status run_plain(const char *key, script_ending *then)
+{
+    return errand_dispatch(bus, &(errand){ key, then }, &(receipt){ 0 }, &reply);
+}
+
+long long effects(void)
+{
+    return database_run("SELECT count(*) FROM effects");
+}
+
+idem_status reject(idem_call *call)
+{
+    return idem_reject(call, 402, "no funds");
+}
+
+idem_status fail(idem_call *call)
+{
+    return idem_fail(call, 503, "not now");
+}
+
+idem_status abandon(idem_call *call)
+{
+    return idem_abandon(call, 504, "no idea");
+}
+
+static atomic_bool *stuck;
+
+static idem_status stick(idem_call *call)
+{
+    (void)call;
+    for (*stuck = true; *stuck;)
+        pause();
+    return IDEM_OK;
+}
+
+pid_t start_stuck_child(const char *key, const char *sql)
+{
+    stuck = test_shared_memory(sizeof *stuck);
+    pid_t child = test_fork();
+    if (child == 0) {
+        open_bus(url, PATIENT_MS);
+        run(key, sql, stick);
+        test_die(__FILE__, __LINE__, reply.error.message);
+    }
+    for (int waited = 0; !*stuck; test_sleep_ms(1))
+        REQUIRE(++waited < PATIENT_MS);
+    return child;
+}
+
+idem_status run_when_free(const char *key, const char *sql)
+{
+    for (int tries = 0; run(key, sql, NULL) == IDEM_ERR_IN_PROGRESS; test_sleep_ms(10))
+        REQUIRE(++tries < 2000);
+    return reply.status;
+}

@@ -1,0 +1,350 @@
+/* What is particular to the postgresql: store. */
+#include "fixture.h"
+
+#include "base/clock.h"
+#include "support/postgresql/cluster.h"
+#include "support/redis/proxy.h"
+
+#include <idem/postgresql.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+TestSuite(postgresql, .init = set_up, .fini = tear_down, .timeout = 200);
+
+static int server_port(void)
+{
+    return (int)database_run("SHOW port");
+}
+
+/* The test's database by another route. `options` are more of the server's settings. */
+static const char *url_with(const char *user, int port, const char *options)
+{
+    return text_of("postgresql://%s@127.0.0.1:%d/postgres%s%s", user, port, strchr(url, '?'),
+                   options);
+}
+
+Test(postgresql, no_message_shows_a_password)
+{
+    const char *bad[] = {
+        "postgresql://me:secret%zz@127.0.0.1/db",
+        "postgresql://me:a@secret@127.0.0.1/db",
+        "postgresql://me:secret/a@127.0.0.1/db",
+        "postgresql://me:secret",
+        "postgresql://me:secret@[::1/db",
+        "postgresql://127.0.0.1/db?password=a&secret",
+        "postgresql:password=secret",
+    };
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        cr_expect_null(strstr(refusal(bad[i], false, IDEM_ERR_ARGUMENT), "secret"), "%s", bad[i]);
+    const char *message =
+        refusal(url_with("nobody:sec?ret", server_port(), ""), false, IDEM_ERR_STORE);
+    expect_part(message, "\"nobody\" does not exist");
+    cr_expect(!strstr(message, "sec") && !strchr(message, '\n'));
+}
+
+Test(postgresql, a_table_may_be_in_a_schema)
+{
+    database_run("CREATE SCHEMA \"Other\"");
+    open_bus(text_of("%s&table=Other.keys&target_session_attrs=read-write", url), PATIENT_MS);
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    cr_expect_eq(database_run("SELECT count(*) FROM \"Other\".keys"), 1);
+    expect_part(refusal(text_of("%s&table=a.b.c", url), false, IDEM_ERR_ARGUMENT), "SCHEMA.NAME");
+    expect_part(refusal(text_of("%s&table=%064d", url, 1), false, IDEM_ERR_ARGUMENT), "63 bytes");
+    expect_part(refusal(text_of("%s&table=none.keys", url), false, IDEM_ERR_STORE), "not exist");
+}
+
+Test(postgresql, a_user_needs_no_right_to_create_a_table_that_exists)
+{
+    database_run(text_of("CREATE USER clerk; GRANT USAGE ON SCHEMA test_%d TO clerk", getpid()));
+    const int port = server_port();
+    expect_part(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "permission denied");
+    close_store(open_store(url, false));
+    expect_part(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "needs SELECT");
+    database_run("GRANT SELECT, INSERT, UPDATE, DELETE ON idem_records, effects TO clerk");
+    open_bus(url_with("clerk", port, ""), PATIENT_MS);
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    cr_expect_eq(effects(), 1);
+}
+
+Test(postgresql, what_can_lose_records_is_reported_or_refused)
+{
+    close_store(open_store(url, false));
+    cr_expect_str_eq(risks_of(url), "fsync=off ");
+    database_run("ALTER TABLE idem_records SET UNLOGGED");
+    expect_part(refusal(url, false, IDEM_ERR_STORE), "unlogged");
+    cr_expect_str_eq(risks_of(text_of("%s&durability=relaxed", url)),
+                     "fsync=off table=unlogged synchronous_commit=off ");
+}
+
+Test(postgresql, commits_wait_for_the_disk_even_where_that_is_not_the_default)
+{
+    open_bus(url_with("postgres", server_port(), "%20-csynchronous_commit%3Doff"), PATIENT_MS);
+    database_run("CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+                 "INSERT INTO effects SELECT (current_setting('synchronous_commit') = 'on')::int;"
+                 "RETURN NULL; END $$;"
+                 "CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE ON idem_records "
+                 "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()");
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    expect_status(run("a", "SET LOCAL synchronous_commit = off", NULL), IDEM_OK);
+    cr_expect_eq(effects(), 4);
+    cr_expect_eq(database_run("SELECT min(n) FROM effects"), 1);
+}
+
+Test(postgresql, a_swallowed_error_is_no_success)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", INSERT "SELECT 1 / 0", NULL), IDEM_ERR_STORE);
+    expect_message("a statement failed");
+    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    cr_expect_eq(effects(), 1);
+}
+
+Test(postgresql, a_commit_by_the_handler_leaves_the_key_abandoned)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", INSERT "COMMIT AND CHAIN", NULL), IDEM_ERR_ABANDONED);
+    expect_message("must not commit");
+    expect_status(run("a", INSERT, NULL), IDEM_ERR_ABANDONED);
+
+    test_kill(start_stuck_child("b", INSERT "COMMIT"));
+    expect_status(run("b", INSERT, NULL), IDEM_ERR_IN_PROGRESS);
+    database_run("UPDATE idem_records SET lease_until_ms = 1");
+    expect_status(run("b", INSERT, NULL), IDEM_ERR_ABANDONED);
+    cr_expect_eq(effects(), 2);
+}
+
+static idem_status reconnect_and_write(idem_call *call)
+{
+    PQreset(idem_postgresql(call));
+    cr_expect_not(database_run_in(call, INSERT));
+    return IDEM_OK;
+}
+
+Test(postgresql, a_handler_that_reconnects_cannot_write)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", INSERT, reconnect_and_write), IDEM_ERR_ABANDONED);
+    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    cr_expect_eq(effects(), 1);
+}
+
+static idem_status leave_a_query(idem_call *call)
+{
+    PQsendQuery(idem_postgresql(call), INSERT);
+    return IDEM_OK;
+}
+
+static idem_status leave_a_pipeline(idem_call *call)
+{
+    PQenterPipelineMode(idem_postgresql(call));
+    PQsendQueryParams(idem_postgresql(call), INSERT, 0, NULL, NULL, NULL, NULL, 0);
+    return IDEM_OK;
+}
+
+Test(postgresql, unfinished_work_is_rolled_back)
+{
+    open_bus(url, PATIENT_MS);
+    const script cases[] = {
+        { "a", INSERT "COPY effects FROM STDIN", NULL },
+        { "b", INSERT "COPY (SELECT generate_series(1, 20000)) TO STDOUT", NULL },
+        { "c", NULL, leave_a_query },
+        { "d", NULL, leave_a_pipeline },
+    };
+    for (int i = 0; i < 4; i++) {
+        expect_status(run(cases[i].key, cases[i].sql, cases[i].then), IDEM_ERR_STORE);
+        expect_message("unfinished");
+        expect_status(run_when_free(cases[i].key, INSERT), IDEM_OK);
+    }
+    cr_expect_eq(effects(), 4);
+}
+
+Test(postgresql, a_handlers_settings_end_with_it)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a",
+                      "CREATE TEMP TABLE idem_records (n int); SET search_path = nowhere;"
+                      "SET client_encoding = LATIN1; SET default_transaction_read_only = off;"
+                      "SET ROLE pg_monitor",
+                      NULL),
+                  IDEM_OK);
+    expect_status(run("b",
+                      "INSERT INTO effects SELECT 1 WHERE current_user = 'postgres' AND "
+                      "current_setting('default_transaction_read_only')::bool AND "
+                      "current_setting('enable_seqscan')::bool AND "
+                      "current_setting('statement_timeout') = '0' AND "
+                      "current_setting('idle_in_transaction_session_timeout') = '1h'",
+                      NULL),
+                  IDEM_OK);
+    expect_status(run("c", INSERT "DEALLOCATE ALL", NULL), IDEM_ERR_STORE);
+    expect_status(run("c", INSERT "DEALLOCATE ALL", fail), IDEM_ERR_FAILED);
+    expect_status(run("c", INSERT, NULL), IDEM_OK);
+    cr_expect_eq(effects(), 2);
+}
+
+Test(postgresql, notices_are_not_printed)
+{
+    FILE *log = tmpfile();
+    const int saved = dup(STDERR_FILENO);
+    REQUIRE(log && saved >= 0 && dup2(fileno(log), STDERR_FILENO) >= 0);
+    open_bus(url, PATIENT_MS);
+    run("a", "BEGIN; DROP TABLE IF EXISTS nothing", NULL);
+    REQUIRE(dup2(saved, STDERR_FILENO) >= 0);
+    cr_expect(reply.status == IDEM_OK && lseek(fileno(log), 0, SEEK_END) == 0);
+    fclose(log);
+}
+
+static idem_status run_a_neighbour(idem_call *call)
+{
+    idem_bus *other;
+    cr_assert_eq(idem_bus_open(&other,
+                               url_with("postgres", server_port(),
+                                        "%20-cdefault_transaction_isolation%3Dserializable"),
+                               NULL, NULL),
+                 IDEM_OK);
+    idem_reply own = IDEM_REPLY_INIT;
+    cr_expect_eq(script_dispatch(other, &(script){ "b", NULL, NULL }, &(receipt){ 0 }, &own),
+                 IDEM_OK);
+    idem_reply_free(&own);
+    idem_bus_close(other);
+    return errand_dispatch(bus, &(errand){ "c", NULL }, &(receipt){ 0 }, idem_call_reply(call));
+}
+
+Test(postgresql, a_stricter_isolation_level_is_kept_and_sets_no_keys_at_odds)
+{
+    open_bus(
+        url_with("postgres", server_port(), "%20-cdefault_transaction_isolation%3Dserializable"),
+        PATIENT_MS);
+    expect_status(run("a",
+                      "INSERT INTO effects SELECT 1 "
+                      "WHERE current_setting('transaction_isolation') = 'serializable'",
+                      run_a_neighbour),
+                  IDEM_OK);
+    cr_expect_eq(effects(), 1);
+}
+
+static test_proxy *proxy;
+
+static idem_status lose_the_answer(idem_call *call)
+{
+    (void)call;
+    proxy->cut_answers = runs == 1;
+    return IDEM_OK;
+}
+
+static idem_status lose_the_request(idem_call *call)
+{
+    (void)call;
+    proxy->cut_requests = runs == 1;
+    return IDEM_OK;
+}
+
+static void dispatch_through_proxy(script_ending *fault)
+{
+    proxy = test_proxy_start(server_port());
+    open_bus(url_with("postgres", proxy->port, ""), PATIENT_MS);
+    run("a", INSERT, fault);
+    cr_expect(reply.status == IDEM_OK && reply.recorded && !reply.replayed, "%s",
+              reply.error.message);
+    cr_expect_eq(effects(), 1);
+    idem_bus_close(bus);
+    bus = NULL;
+    test_proxy_stop(proxy);
+}
+
+Test(postgresql, a_commit_whose_answer_is_lost_is_found_by_claiming_again)
+{
+    dispatch_through_proxy(lose_the_answer);
+    cr_expect_eq(runs, 1);
+}
+
+Test(postgresql, a_commit_that_is_lost_runs_the_handler_again)
+{
+    dispatch_through_proxy(lose_the_request);
+    cr_expect_geq(runs, 1); /* the fault can fall on the keeper's traffic instead */
+}
+
+Test(postgresql, a_handlers_own_commit_is_not_granted_again_when_the_session_is_lost_too)
+{
+    proxy = test_proxy_start(server_port());
+    idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
+    options.lease_ms = 100;
+    cr_assert_eq(idem_bus_open(&bus, url_with("postgres", proxy->port, ""), &options, NULL),
+                 IDEM_OK);
+    cr_expect_neq(run("a", INSERT "COMMIT", lose_the_request), IDEM_OK);
+    cr_expect(runs == 1 && effects() == 1);
+    idem_bus_close(bus);
+    bus = NULL;
+    test_proxy_stop(proxy);
+}
+
+Test(postgresql, a_client_that_dies_in_a_long_query_loses_its_key)
+{
+    open_bus(url, PATIENT_MS);
+    const char *sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    pid_t child = test_fork();
+    if (child == 0)
+        _exit(run("a", INSERT "SELECT pg_sleep(600)", NULL));
+    while (database_run(sleeping) == 0)
+        test_sleep_ms(20);
+    test_kill(child);
+    expect_status(run_when_free("a", INSERT), IDEM_OK);
+    cr_expect_eq(effects(), 1);
+}
+
+Test(postgresql, a_host_that_stays_silent_is_passed_over)
+{
+    /* A listener whose queue is full ignores further calls. */
+    int port;
+    const int listener = test_listen(&port);
+    REQUIRE(listen(listener, 0) == 0);
+    const int filler = test_connect(port);
+    open_bus(text_of("postgresql://postgres@127.0.0.1:%d,127.0.0.1:%d/postgres%s", port,
+                     server_port(), strchr(url, '?')),
+             1000);
+    cr_expect_eq(database_run("SELECT count(*) FROM idem_records"), 0);
+    close(filler);
+    close(listener);
+}
+
+static test_postgresql own_cluster;
+
+static idem_status restart_once(idem_call *call)
+{
+    (void)call;
+    if (runs == 3)
+        test_postgresql_restart(&own_cluster);
+    return IDEM_OK;
+}
+
+Test(postgresql, a_restart_loses_nothing_and_a_freeze_is_a_timely_fault)
+{
+    own_cluster = test_postgresql_start(false);
+    open_bus(own_cluster.url, PATIENT_MS);
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    expect_status(run("a", "CREATE TABLE effects (n int)", NULL), IDEM_OK);
+    expect_status(run("b", INSERT, restart_once), IDEM_OK);
+    cr_expect(run_plain("a", NULL) == IDEM_OK && reply.replayed);
+    test_postgresql_restart(&own_cluster);
+    cr_expect(run("b", INSERT, NULL) == IDEM_OK && reply.replayed);
+    PGconn *session = test_postgresql_connect(own_cluster.url);
+    cr_expect_eq(test_postgresql_run(session, "SELECT count(*) FROM effects"), 1);
+    PQfinish(session);
+
+    open_bus(own_cluster.url, 200);
+    run_plain("a", NULL);
+    test_postgresql_freeze(&own_cluster, true);
+    const int64_t start_ms = idem_now_ms();
+    expect_status(run_plain("c", NULL), IDEM_ERR_STORE);
+    expect_message("timed out");
+    expect_status(run("c", INSERT, NULL), IDEM_ERR_STORE);
+    expect_message("timed out");
+    cr_expect_lt(idem_now_ms() - start_ms, 20000, "only the system's own timeouts ended it");
+    test_postgresql_freeze(&own_cluster, false);
+    idem_bus_close(bus);
+    bus = NULL;
+    test_postgresql_stop(&own_cluster);
+}

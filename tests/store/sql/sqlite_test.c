@@ -1,0 +1,249 @@
+/* What is particular to the sqlite: store. */
+#include "fixture.h"
+
+#include <idem/sqlite.h>
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+TestSuite(sqlite, .init = set_up, .fini = tear_down, .timeout = 200);
+
+/* The database's path, with `ending` after it. */
+static const char *path(const char *ending)
+{
+    return text_of("%.*s%s", (int)(strlen(url) - strlen("sqlite:?")), url + strlen("sqlite:"),
+                   ending);
+}
+
+static const char *folder(void)
+{
+    return text_of("%.*s", (int)(strlen(path("")) - strlen("/test.db")), path(""));
+}
+
+Test(sqlite, a_url_that_names_no_shared_file_is_refused)
+{
+    const char *cases[][2] = {
+        { "sqlite:", "must name a file" },
+        { "sqlite://", "must name a file" },
+        { "sqlite::memory:", "must name a file" },
+        { "sqlite:///:memory:", "must name a file" },
+        { "sqlite:?table=a", "must name a file" },
+        { "sqlite:file:a?mode=memory", "file: URI" },
+        { "sqlite://shop.db", "has a host" },
+        { "sqlite:100%.db", "%25" },
+        { "sqlite: shop.db", "space" },
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect_part(refusal(cases[i][0], false, IDEM_ERR_ARGUMENT), cases[i][1]);
+}
+
+Test(sqlite, a_file_that_cannot_serve_is_refused)
+{
+    expect_part(refusal(text_of("sqlite:%s/no/a.db", folder()), false, IDEM_ERR_STORE),
+                "No such file");
+    FILE *file = fopen(path(".txt"), "we");
+    REQUIRE(file && fprintf(file, "%01000d", 0) > 0 && fclose(file) == 0);
+    expect_part(refusal(text_of("sqlite:%s", path(".txt")), false, IDEM_ERR_STORE),
+                "not a database");
+}
+
+Test(sqlite, every_spelling_of_a_path_is_one_store_even_after_chdir)
+{
+    REQUIRE(chdir(folder()) == 0 && symlink("test.db", "a link") == 0);
+    open_bus("sqlite:test.db", PATIENT_MS);
+    REQUIRE(chdir("/") == 0);
+    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    open_bus(text_of("SQLite://%s/a%%20link\r\n", folder()), PATIENT_MS);
+    cr_expect(run("a", INSERT, NULL) == IDEM_OK && reply.replayed);
+
+    pid_t child = start_stuck_child("b", INSERT);
+    expect_status(run("b", INSERT, NULL), IDEM_ERR_IN_PROGRESS);
+    test_kill(child);
+}
+
+Test(sqlite, inspecting_creates_no_file)
+{
+    refusal(text_of("sqlite:%s", path(".other")), true, IDEM_ERR_STORE);
+    cr_expect_neq(access(path(".other"), F_OK), 0);
+    close_store(open_store(url, false));
+    REQUIRE(unlink(path("-idem")) == 0);
+    cr_expect_str_eq(risks_of(url), "");
+    cr_expect_str_eq(risks_of(text_of("%sdurability=relaxed", url)), "synchronous=normal ");
+    cr_expect_neq(access(path("-idem"), F_OK), 0);
+}
+
+Test(sqlite, the_lock_file_has_the_databases_permissions)
+{
+    umask(077);
+    REQUIRE(chmod(path(""), 0660) == 0);
+    open_bus(url, PATIENT_MS);
+    struct stat status;
+    cr_expect(stat(path("-idem"), &status) == 0 && (status.st_mode & 0777) == 0660);
+}
+
+Test(sqlite, commits_wait_for_the_disk_whatever_an_earlier_handler_did)
+{
+    open_bus(url, PATIENT_MS);
+    run("a", "ROLLBACK; PRAGMA synchronous = OFF", NULL);
+    expect_status(
+        run("b", "CREATE TEMP TABLE effects (n); CREATE TEMP TABLE idem_records (n)", NULL),
+        IDEM_OK);
+    expect_status(run("c", "PRAGMA query_only = ON", NULL), IDEM_ERR_STORE);
+    expect_status(run("c", "INSERT INTO effects SELECT * FROM pragma_synchronous", NULL), IDEM_OK);
+    cr_expect_eq(database_run("SELECT n FROM effects"), 2);
+}
+
+Test(sqlite, a_deleted_database_takes_no_more_claims)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    REQUIRE(unlink(path("")) == 0);
+    expect_status(run_plain("b", NULL), IDEM_ERR_STORE);
+    expect_status(run("b", NULL, NULL), IDEM_ERR_STORE);
+    cr_expect_eq(runs, 1);
+}
+
+Test(sqlite, a_users_open_transaction_delays_claims_but_not_replays)
+{
+    open_bus(url, 200);
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    sqlite3 *own;
+    REQUIRE(sqlite3_open(path(""), &own) == SQLITE_OK);
+    sqlite3_busy_timeout(own, PATIENT_MS);
+    REQUIRE(sqlite3_exec(own, "BEGIN IMMEDIATE; DELETE FROM idem_records", 0, 0, 0) == SQLITE_OK);
+    cr_expect(run_plain("a", NULL) == IDEM_OK && reply.replayed);
+    expect_status(run_plain("b", NULL), IDEM_ERR_STORE);
+    expect_message("locked");
+    expect_status(run("b", INSERT, NULL), IDEM_ERR_STORE);
+    sqlite3_close(own);
+    expect_status(run("b", INSERT, NULL), IDEM_OK);
+}
+
+Test(sqlite, a_commit_by_the_handler_is_stopped_and_can_be_retried)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", INSERT "COMMIT", NULL), IDEM_ERR_STORE);
+    expect_message("tried to commit");
+    cr_expect_eq(effects(), 0);
+    expect_status(run("a", INSERT, NULL), IDEM_OK);
+}
+
+Test(sqlite, after_sqlite_rolls_back_only_a_rejection_is_recorded)
+{
+    const char *sql = INSERT "INSERT OR ROLLBACK INTO effects VALUES (NULL)";
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", sql, NULL), IDEM_ERR_STORE);
+    expect_message("rolled back");
+    expect_status(run("a", sql, reject), IDEM_ERR_REJECTED);
+    cr_expect(run("a", INSERT, NULL) == IDEM_ERR_REJECTED && reply.replayed);
+    cr_expect_eq(effects(), 0);
+}
+
+static idem_status force_a_commit(idem_call *call)
+{
+    sqlite3_commit_hook(idem_sqlite(call), NULL, NULL);
+    cr_expect(database_run_in(call, "COMMIT"));
+    return IDEM_OK;
+}
+
+Test(sqlite, a_commit_that_gets_past_the_hook_abandons_the_key)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", INSERT, force_a_commit), IDEM_ERR_ABANDONED);
+    expect_status(run("a", INSERT, NULL), IDEM_ERR_ABANDONED);
+    cr_expect_eq(effects(), 1);
+}
+
+static sqlite3_stmt *left_open[2];
+
+static int interrupt(void *context)
+{
+    (void)context;
+    return 1;
+}
+
+static idem_status leave_a_mess(idem_call *call)
+{
+    const char *sql[] = { "INSERT INTO effects VALUES (1), (2) RETURNING n",
+                          "SELECT * FROM effects" };
+    for (int i = 0; i < 2; i++) {
+        sqlite3_prepare_v2(idem_sqlite(call), sql[i], -1, &left_open[i], NULL);
+        cr_expect_eq(sqlite3_step(left_open[i]), SQLITE_ROW);
+    }
+    cr_expect_not(database_run_in(call, "ATTACH ':memory:' AS other"));
+    sqlite3_progress_handler(idem_sqlite(call), 1, interrupt, NULL);
+    return IDEM_OK;
+}
+
+Test(sqlite, statements_and_callbacks_that_a_handler_leaves_do_no_harm)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", NULL, leave_a_mess), IDEM_OK);
+    cr_expect_eq(effects(), 2);
+    expect_status(run_plain("b", NULL), IDEM_OK);
+    expect_status(run("c", INSERT, NULL), IDEM_OK);
+    sqlite3_finalize(left_open[0]);
+    sqlite3_finalize(left_open[1]);
+}
+
+static idem_status nest_an_errand(idem_call *call)
+{
+    return errand_dispatch(bus, &(errand){ "b", NULL }, &(receipt){ 0 }, idem_call_reply(call)) ==
+                   IDEM_ERR_ARGUMENT
+               ? IDEM_OK
+               : fail(call);
+}
+
+Test(sqlite, a_plain_command_cannot_run_inside_a_transaction)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run("a", INSERT, nest_an_errand), IDEM_OK);
+}
+
+/* With inherited connections, the parent would delete the log that the child goes on writing. */
+Test(sqlite, a_childs_records_survive_its_parent_closing_the_bus)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(run_plain("a", NULL), IDEM_OK);
+    atomic_int *turn = test_shared_memory(sizeof *turn);
+    pid_t child = test_fork();
+    if (child == 0) {
+        REQUIRE(run_plain("b", NULL) == IDEM_OK);
+        for (*turn = 1; *turn == 1;)
+            test_sleep_ms(1);
+        _exit(run_plain("c", NULL));
+    }
+    while (*turn == 0)
+        test_sleep_ms(1);
+    idem_bus_close(bus);
+    bus = NULL;
+    *turn = 2;
+    cr_expect_eq(test_wait(child), IDEM_OK);
+    cr_expect_eq(database_run("SELECT count(*) FROM idem_records WHERE state = 3"), 3);
+}
+
+static idem_status expect_child_to_be_refused(idem_call *call)
+{
+    pid_t child = test_fork();
+    if (child == 0)
+        _exit(!(idem_sqlite(call) == NULL && run_plain("child", NULL) == IDEM_ERR_STORE &&
+                strstr(reply.error.message, "across fork()")));
+    cr_expect_eq(test_wait(child), 0);
+    return IDEM_OK;
+}
+
+Test(sqlite, a_child_that_inherits_an_open_database_fails_closed)
+{
+    open_bus(url, PATIENT_MS);
+    expect_status(script_dispatch(bus, &(script){ "a", INSERT, expect_child_to_be_refused },
+                                  &(receipt){ 0 }, &reply),
+                  IDEM_OK);
+    sqlite3 *own;
+    REQUIRE(sqlite3_open(path(""), &own) == SQLITE_OK);
+    sqlite3_busy_timeout(own, PATIENT_MS);
+    REQUIRE(sqlite3_exec(own, "SELECT * FROM effects", NULL, NULL, NULL) == SQLITE_OK);
+    expect_child_to_be_refused(NULL);
+    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    sqlite3_close(own);
+}
