@@ -1,5 +1,6 @@
 #include "base/arena.h"
 #include "codec/codec.h"
+#include "codec/short.h"
 #include "codec/walk.h"
 
 #include <msgpack.h>
@@ -78,7 +79,7 @@ static inline bool decode_run(decoder *self, const idem_type *type, const idem_t
     }
     if (token->size > capacity(type))
         return too_long(self);
-    memcpy(at, token->data, token->size);
+    idem_copy_short(at, token->data, token->size);
     return true;
 }
 
@@ -95,8 +96,8 @@ static bool decode_custom(decoder *self, const idem_type *type, unsigned char *a
 }
 
 /* `at` is zeroed. `siblings->count` is not read: the caller checks it against the input. */
-static inline bool decode_value(decoder *self, const idem_type *type, unsigned char *at,
-                                const idem_siblings *siblings)
+__attribute__((always_inline)) static inline bool
+decode_value(decoder *self, const idem_type *type, unsigned char *at, const idem_siblings *siblings)
 {
     if (type->kind == IDEM_KIND_CUSTOM)
         return decode_custom(self, type, at);
@@ -133,7 +134,7 @@ static inline bool decode_value(decoder *self, const idem_type *type, unsigned c
     }
 }
 
-/* Point `at` to memory for `count` elements, which is not zeroed. */
+/* Point `at` to memory for `count` zeroed elements. */
 static bool allocate(decoder *self, const idem_type *element, size_t count, unsigned char *at,
                      unsigned char **items)
 {
@@ -144,15 +145,10 @@ static bool allocate(decoder *self, const idem_type *element, size_t count, unsi
             return corrupt(self);
         self->is_sound = true;
     }
-    /* The element may be over-aligned; whatever its alignment is, it divides its size. */
-    const size_t alignment = element->size & -element->size;
-    const size_t slack = count > 0 && alignment > alignof(max_align_t) ? alignment - 1 : 0;
-    unsigned char *const memory = idem_arena_take(self->memory, count * element->size + slack);
-    if (!memory)
-        return idem_walk_no_memory(&self->walk);
-    *items = memory + (-(uintptr_t)memory & slack);
+    const size_t size = count * element->size;
+    *items = size ? idem_arena_struct(self->memory, size) : idem_arena_take(self->memory, 0);
     IDEM_STORE(unsigned char *, at, *items);
-    return true;
+    return *items || idem_walk_no_memory(&self->walk);
 }
 
 static bool decode_elements(decoder *self, const idem_type *type, size_t count, unsigned char *at,
@@ -167,8 +163,7 @@ static bool decode_elements(decoder *self, const idem_type *type, size_t count, 
         (idem_is_pointer(type) && !allocate(self, element, count, at, &items)))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!decode_value(self, element, memset(items + i * element->size, 0, element->size),
-                          &shared))
+        if (!decode_value(self, element, items + i * element->size, &shared))
             return idem_walk_fail_at(&self->walk, i);
     return idem_walk_leave(&self->walk);
 }
@@ -190,7 +185,7 @@ static bool decode_optional(decoder *self, const idem_type *type, unsigned char 
     unsigned char *item;
     self->reader = start;
     return allocate(self, type->element, 1, at, &item) &&
-           decode_value(self, type->element, memset(item, 0, type->element->size), siblings);
+           decode_value(self, type->element, item, siblings);
 }
 
 /* Structs and unions */
@@ -215,7 +210,7 @@ static unsigned char *mark_of(const map_state *map, const idem_field *field)
 
 static inline bool has_name(const idem_field *field, const idem_token *name)
 {
-    return field->name_length == name->size && memcmp(field->name, name->data, name->size) == 0;
+    return field->name_length == name->size && idem_same_short(field->name, name->data, name->size);
 }
 
 static int compare_name(const void *wanted, const void *candidate)

@@ -1,4 +1,5 @@
 #include "codec/codec.h"
+#include "codec/short.h"
 #include "codec/walk.h"
 
 #include <msgpack.h>
@@ -61,33 +62,37 @@ static inline bool encode_run(encoder *self, idem_bytes run, bool is_text)
         msgpack_pack_str(PACKER(self), run.size);
     else
         msgpack_pack_bin(PACKER(self), run.size);
-    write_reserved(self->out, (const char *)run.data, run.size);
+    self->out->size += run.size;
+    idem_copy_short(self->out->data + self->out->size - run.size, run.data, run.size);
     return true;
+}
+
+static inline void pack_number(msgpack_packer *packer, const idem_type *type,
+                               const unsigned char *at)
+{
+    if (type->kind == IDEM_KIND_INT)
+        msgpack_pack_int64(packer, (int64_t)idem_load_integer(type, at));
+    else if (type->kind == IDEM_KIND_UINT)
+        msgpack_pack_uint64(packer, idem_load_integer(type, at));
+    else if (type->kind == IDEM_KIND_BOOL && idem_load_integer(type, at))
+        msgpack_pack_true(packer);
+    else if (type->kind == IDEM_KIND_BOOL)
+        msgpack_pack_false(packer);
+    else if (type->size == sizeof(float))
+        msgpack_pack_float(packer, IDEM_LOAD(float, at));
+    else
+        msgpack_pack_double(packer, IDEM_LOAD(double, at));
 }
 
 /* This and the functions that it calls start with room for one head. */
 static inline bool encode_value(encoder *self, const idem_type *type, const unsigned char *at,
                                 const idem_siblings *siblings)
 {
+    if (idem_is_number(type)) {
+        pack_number(PACKER(self), type, at);
+        return true;
+    }
     switch (type->kind) {
-    case IDEM_KIND_BOOL:
-        if (idem_load_integer(type, at))
-            msgpack_pack_true(PACKER(self));
-        else
-            msgpack_pack_false(PACKER(self));
-        return true;
-    case IDEM_KIND_INT:
-        msgpack_pack_int64(PACKER(self), (int64_t)idem_load_integer(type, at));
-        return true;
-    case IDEM_KIND_UINT:
-        msgpack_pack_uint64(PACKER(self), idem_load_integer(type, at));
-        return true;
-    case IDEM_KIND_FLOAT:
-        if (type->size == sizeof(float))
-            msgpack_pack_float(PACKER(self), IDEM_LOAD(float, at));
-        else
-            msgpack_pack_double(PACKER(self), IDEM_LOAD(double, at));
-        return true;
     case IDEM_KIND_STRING:
     case IDEM_KIND_TEXT:
         return encode_run(self, idem_items(type, at, NULL), true);
@@ -99,6 +104,21 @@ static inline bool encode_value(encoder *self, const idem_type *type, const unsi
     }
 }
 
+/* Works on copies of the type and the buffer, which the compiler can keep in registers. */
+static inline bool encode_numbers(encoder *self, const idem_type element, idem_bytes items)
+{
+    for (size_t i = 0; i < items.size;) {
+        if (!reserve(self, 0))
+            return false;
+        idem_buffer out = *self->out;
+        for (; i < items.size && out.capacity - out.size >= HEAD_MAX; i++)
+            pack_number(&(msgpack_packer){ &out, write_reserved }, &element,
+                        items.data + i * element.size);
+        self->out->size = out.size;
+    }
+    return true;
+}
+
 __attribute__((flatten, noinline)) static bool encode_elements(encoder *self,
                                                                const idem_type *element,
                                                                idem_bytes items,
@@ -108,6 +128,8 @@ __attribute__((flatten, noinline)) static bool encode_elements(encoder *self,
         return false;
     const idem_siblings shared = idem_element_siblings(siblings);
     msgpack_pack_array(PACKER(self), items.size);
+    if (idem_is_number(element))
+        return encode_numbers(self, *element, items) && idem_walk_leave(&self->walk);
     for (size_t i = 0; i < items.size; i++)
         if (!reserve(self, 0) ||
             !encode_value(self, element, items.data + i * element->size, &shared))

@@ -1,6 +1,8 @@
 /* Streams values into 128 bits of SHA-256, without allocating. */
 #pragma once
 
+#include "codec/short.h"
+
 #include <idem/idem.h>
 
 #include <openssl/sha.h>
@@ -20,8 +22,8 @@ enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK };
 typedef struct idem_hasher {
     SHA256_CTX sha;
     uint64_t flushed;
-    size_t waiting; /* below IDEM_HASHER_BATCH between calls */
-    unsigned char batch[IDEM_HASHER_BATCH + SHA256_CBLOCK];
+    size_t waiting;                              /* below IDEM_HASHER_BATCH between calls */
+    unsigned char batch[IDEM_HASHER_BATCH + 10]; /* one number may run over */
 } idem_hasher;
 
 IDEM_API void idem_hasher_start(idem_hasher *hasher, idem_hash_domain domain);
@@ -35,9 +37,9 @@ static inline void idem_hash_raw(idem_hasher *hasher, const void *data, size_t s
 {
     if (size >= IDEM_HASHER_BATCH - hasher->waiting) {
         idem_hasher_flush(hasher, data, size);
-    } else if (size > 0) {
-        memcpy(hasher->batch + hasher->waiting, data, size);
+    } else {
         hasher->waiting += size;
+        idem_copy_short(hasher->batch + hasher->waiting - size, data, size);
     }
 }
 

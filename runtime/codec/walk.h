@@ -134,6 +134,11 @@ static inline idem_siblings idem_element_siblings(const idem_siblings *siblings)
                     : (idem_siblings){ 0 };
 }
 
+static inline bool idem_is_number(const idem_type *type)
+{
+    return type->kind <= IDEM_KIND_FLOAT;
+}
+
 static inline bool idem_is_pointer(const idem_type *type)
 {
     return type->kind == IDEM_KIND_STRING || type->kind == IDEM_KIND_BLOB ||
