@@ -196,3 +196,18 @@ Test(decode, a_claimed_length_allocates_nothing_out_of_proportion)
     /* These are all there, but would take 257 MiB. */
     expect_little_allocated(TYPE(book), repeated("{pages:<dd00010100>}", "<>", 0, 0x10100));
 }
+
+Test(decode, a_tag_inside_a_union_counts_only_while_it_is_live)
+{
+    const formula *f =
+        DECODED(formula, "{arguments:[{chars:'x' is_text:1 op:2} {digits:5 op:2}] op:1}");
+    cr_expect(f->arity == 2 && f->arguments[1].digits == 5);
+    cr_expect_str_eq(f->arguments[0].chars, "x");
+    cr_expect(
+        same_bytes(encoded(TYPE(formula), f), packed("{op:1 arguments:[{op:2 chars:'x' is_text:1}"
+                                                     " {op:2 digits:5 is_text:0}] arity:2}")));
+    REFUSED(formula, "{op:1 digits:5}", "its tag");
+    REFUSED(formula, "{digits:5 is_text:0 op:1}", "its tag");
+    REFUSED(formula, "{op:2 digits:4096 is_text:1}", "its tag");
+    REFUSED(formula, "{op:1 arity:1}", "'arguments'");
+}

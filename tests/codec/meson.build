@@ -1,12 +1,15 @@
 # The fuzzers use these types too.
-codec_samples = [idem_generator.process('samples.h'), files('samples.c')]
+codec_samples_dep = declare_dependency(
+  sources: [idem_generator.process('samples.h'), files('samples.c')],
+  include_directories: include_directories('.'),
+)
 
 codec_sources = [
-  codec_samples, idem_generator.process('versions.h', 'keyed.h'),
+  idem_generator.process('versions.h', 'keyed.h'),
   'decode_test.c', 'encode_test.c', 'evolution_test.c', 'fingerprint_test.c', 'helpers.c',
   'identity_test.c', 'outcome_test.c', 'property_test.c',
 ]
-codec_deps = [criterion_dep, cc.find_library('m')]
+codec_deps = [criterion_dep, codec_samples_dep, cc.find_library('m')]
 
 msgpack_suite = meson.project_source_root() / '../shared/data/msgpack-test-suite/dist/msgpack-test-suite.json'
 if import('fs').exists(msgpack_suite)
@@ -21,3 +24,5 @@ test('codec',
   ),
   suite: 'codec', env: test_env, timeout: 120,
 )
+
+subdir('deploy')

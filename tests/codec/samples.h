@@ -145,8 +145,8 @@ DESCRIBE(everything)
 
 typedef struct {
     TEN_FIELDS(a)
-    TEN_FIELDS(b) TEN_FIELDS(c) TEN_FIELDS(d) TEN_FIELDS(e) TEN_FIELDS(f) TEN_FIELDS(g)
-        IDEM_TAG(g9) union {
+    TEN_FIELDS(b)
+    TEN_FIELDS(c) TEN_FIELDS(d) TEN_FIELDS(e) TEN_FIELDS(f) TEN_FIELDS(g) IDEM_TAG(g9) union {
         IDEM_CASE(1) int one;
         IDEM_CASE(2) int two;
     };
@@ -158,3 +158,22 @@ typedef struct {
     size_t count;
 } series;
 DESCRIBE(series)
+
+/* A recursive union, and a tag that is itself a union's member. */
+typedef struct formula {
+    unsigned op : 2;
+    IDEM_TAG(op) union {
+        IDEM_CASE(1) struct {
+            IDEM_COUNT(arity) const struct formula *arguments;
+            unsigned char arity;
+        };
+        IDEM_CASE(2) struct {
+            int is_text;
+            IDEM_TAG(is_text) union {
+                IDEM_CASE(0) long digits;
+                IDEM_CASE(1) const char *chars;
+            };
+        };
+    };
+} formula;
+DESCRIBE(formula)
