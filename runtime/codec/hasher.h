@@ -22,8 +22,8 @@ enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK };
 typedef struct idem_hasher {
     SHA256_CTX sha;
     uint64_t flushed;
-    size_t waiting;                              /* below IDEM_HASHER_BATCH between calls */
-    unsigned char batch[IDEM_HASHER_BATCH + 10]; /* one number may run over */
+    size_t waiting; /* below IDEM_HASHER_BATCH between calls */
+    unsigned char batch[IDEM_HASHER_BATCH + 2 * SHA256_CBLOCK]; /* with room for padding */
 } idem_hasher;
 
 IDEM_API void idem_hasher_start(idem_hasher *hasher, idem_hash_domain domain);

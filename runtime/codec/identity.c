@@ -56,15 +56,11 @@ static idem_bytes part_of(const idem_type *type, const unsigned char *at,
 {
     const idem_bytes missing = { NULL, 0 };
     switch (type->kind) {
-    case IDEM_KIND_BOOL:
     case IDEM_KIND_INT:
     case IDEM_KIND_UINT:
         return decimal(idem_integer_of(type, idem_load_integer(type, at)), space);
     case IDEM_KIND_STRING:
         return key_text((const char *)idem_load_pointer(at));
-    case IDEM_KIND_OPTIONAL:
-        at = idem_load_pointer(at);
-        return at ? part_of(type->element, at, NULL, space) : missing;
     case IDEM_KIND_TEXT:
     case IDEM_KIND_BYTES:
     case IDEM_KIND_BLOB: {

@@ -40,6 +40,8 @@ Test(identity, a_key_is_its_text_its_digits_or_its_bytes)
     EXPECT_KEY("-7", by_small, -7);
     EXPECT_KEY("18446744073709551615", by_unsigned, UINT64_MAX);
     EXPECT_KEY("\0\1\0\0", by_bytes, { 0, 1 });
+    EXPECT_KEY("-3", by_bits, 7, -3);
+    EXPECT_KEY("ab", by_header, 9, { 1, "abc", 2 });
     EXPECT_KEY("a\0b", by_blob, "a\0bc", 3);
 }
 

@@ -6,6 +6,9 @@ fuzzers = {
 if '-DIDEM_WITH_REDIS' in core_args
   fuzzers += {'redis_url': [], 'redis_value': []}
 endif
+if '-DIDEM_WITH_POSTGRESQL' in core_args
+  fuzzers += {'postgresql_url': []}
+endif
 
 # The `run` script builds for libFuzzer. Any other build replays the seeds as a test.
 with_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')

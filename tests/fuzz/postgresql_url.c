@@ -1,0 +1,29 @@
+/* A PostgreSQL URL gives parameters for libpq or a message. Only the parser runs. */
+#include "fuzz.h"
+#include "store/sql/postgresql/store.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *url;
+    char *rest = strndup((const char *)data, size);
+    REQUIRE(asprintf(&url, "postgresql:%s", rest) > 0);
+
+    idem_pg_store store = { 0 };
+    idem_error error = { 0 };
+    idem_status status = idem_pg_read_url(&store, url, &(idem_store_settings){ 0 }, &error);
+    if (status == IDEM_OK) {
+        /* The table's name goes into SQL between double quotes. */
+        REQUIRE(*store.settings.table && !strchr(store.settings.table, '"'));
+        REQUIRE(store.keywords && store.values);
+    } else {
+        /* The seeds' password, which a mutation may have moved anywhere in the URL. */
+        REQUIRE(status == IDEM_ERR_ARGUMENT && *error.message && !strstr(error.message, "hunter2"));
+    }
+    idem_arena_free(&store.memory);
+    free(url);
+    free(rest);
+    return 0;
+}
