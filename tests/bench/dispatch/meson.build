@@ -1,0 +1,15 @@
+dispatch_bench = executable('dispatch',
+  'bare.c', 'drivers.c', 'handlers.c', 'main.c', 'workload.c', idem_generator.process('payments.h'),
+  c_args: '-Wno-missing-field-initializers',
+  dependencies: [bench_dep, hiredis_dep],
+)
+foreach part : ['memory', 'redis-1', 'redis-early', 'redis-64', 'redis-large']
+  benchmark(part, dispatch_bench, args: part, timeout: 0,
+    env: {'IDEM_PEERS': meson.current_source_dir() / '../peers'},
+  )
+endforeach
+foreach kind : store_kinds
+  if kind not in ['memory', 'redis']
+    benchmark(kind + '-interfaces', with_store, args: [kind, dispatch_bench, 'store'], timeout: 0)
+  endif
+endforeach

@@ -1,0 +1,194 @@
+/* Dispatch through each interface, beside bare hiredis and the peers. The argument names a part. */
+#include "workload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct entry {
+    const char *name;
+    workload work;
+} entry;
+
+#define NODE_IDEMPOTENCY "--peer node-idempotency --no-fingerprint"
+
+/* Compare the entries on first dispatches and then on replays. `common` gives what they share. */
+static void compare(const char *title, int rounds, workload common, entry *entries)
+{
+    for (int replay = 0; replay < 2; replay++) {
+        bench_contender contenders[9] = { 0 };
+        for (size_t i = 0; entries[i].name; i++) {
+            workload *work = &entries[i].work;
+            work->url = common.url;
+            work->redis = common.redis;
+            work->untimed_ops = common.untimed_ops;
+            work->count = work->count ? work->count : common.count;
+            work->replay = replay;
+            contenders[i] =
+                (bench_contender){ entries[i].name, work->peer ? peer_round : own_round, work };
+        }
+        char heading[128];
+        snprintf(heading, sizeof heading, "%s: %s", title, replay ? "replay" : "first dispatch");
+        bench_compare(heading, "/s", rounds, contenders);
+
+        for (const entry *e = entries; e->name && !common.untimed_ops; e++) {
+            printf("    %-24s p50 %7.0f us, p99 %7.0f us", e->name, e->work.p50_us, e->work.p99_us);
+            if (common.redis)
+                printf("; Redis, each: %.1f us of CPU, %.2f reads, %.0f bytes",
+                       e->work.redis_cpu_us, e->work.redis_reads, replay ? 0 : e->work.redis_bytes);
+            if (e->work.peer)
+                printf("; %.0f MiB", e->work.peak_mib);
+            printf("\n");
+        }
+    }
+}
+
+enum { UNKEYED_CALLS = 5000000 };
+
+static double nanoseconds_per_call(void *bus)
+{
+    pay_unkeyed cmd = { "1b4e28ba-2fa1-41d2-883f-0016d3cca427", "acct_1042", 1500, "EUR" };
+    idem_reply reply = IDEM_REPLY_INIT;
+    payment result;
+    double start = bench_seconds();
+    for (int i = 0; i < UNKEYED_CALLS; i++)
+        REQUIRE((bus ? pay_unkeyed_dispatch(bus, &cmd, &result, &reply)
+                     : create_unkeyed(NULL, &cmd, &result)) == IDEM_OK);
+    idem_reply_free(&reply);
+    return (bench_seconds() - start) * 1e9 / UNKEYED_CALLS;
+}
+
+static void in_memory(void)
+{
+    idem_bus *bus;
+    REQUIRE(idem_bus_open(&bus, "memory:", NULL, NULL) == IDEM_OK);
+    bench_compare("A command without a key", "ns", 7,
+                  (bench_contender[]){ { "dispatched", nanoseconds_per_call, bus },
+                                       { "called directly", nanoseconds_per_call, NULL },
+                                       { 0 } });
+    idem_bus_close(bus);
+
+    workload common = { .url = "memory:", .count = 200000, .untimed_ops = true };
+    compare("Memory store", 5, common,
+            (entry[]){ { "blocking", { blocking } },
+                       { "node-idempotency",
+                         { .peer = NODE_IDEMPOTENCY " --peer node-idempotency-memory" } },
+                       { "batch", { batched } },
+                       { "event loop", { looped } },
+                       { 0 } });
+    common.count = 1000000;
+    compare("Memory store, threads", 7, common,
+            (entry[]){ { "2 threads", { by_threads, .threads = 2 } },
+                       { "1 thread", { by_threads, .threads = 1 } },
+                       { 0 } });
+}
+
+static test_redis start_redis_on(int core)
+{
+    bench_pin(core);
+    test_redis redis = test_redis_start(NULL);
+    bench_pin(0);
+    return redis;
+}
+
+static void one_in_flight(void)
+{
+    test_redis redis = start_redis_on(0);
+    workload common = { .url = redis.url, .redis = &redis, .count = 10000 };
+    compare("Redis on the same core, 1 in flight", 5, common,
+            (entry[]){ { "blocking", { blocking } },
+                       { "bare hiredis", { bare } },
+                       { "Powertools", { .peer = "--peer powertools" } },
+                       { "node-idempotency", { .peer = NODE_IDEMPOTENCY } },
+                       { 0 } });
+    test_redis_stop(&redis);
+}
+
+static void early_reply(void)
+{
+    test_redis redis = start_redis_on(1);
+    compare("Redis on the other core, 1 in flight", 7,
+            (workload){ .url = redis.url, .redis = &redis, .count = 5000 },
+            (entry[]){ { "bare hiredis", { bare } },
+                       { "blocking", { blocking } },
+                       { "early reply", { blocking, .early_reply = true } },
+                       { 0 } });
+    test_redis_stop(&redis);
+}
+
+/* A process of its own has a peak of its own. */
+static void print_peak_memory(workload work)
+{
+    pid_t child = test_fork();
+    if (child == 0)
+        _exit(own_round(&work) <= 0);
+    int status;
+    struct rusage usage;
+    REQUIRE(wait4(child, &status, 0, &usage) == child && status == 0);
+    printf("Peak resident memory, event loop with 64 in flight: %.1f MiB\n",
+           (double)usage.ru_maxrss / 1024);
+}
+
+static void many_in_flight(bool with_peers, size_t result_bytes, size_t count)
+{
+    test_redis redis = start_redis_on(1);
+    char *status = calloc(1, result_bytes + 1);
+    if (result_bytes > 0)
+        payment_status = memset(status, 's', result_bytes);
+    else
+        print_peak_memory((workload){ looped, redis.url, &redis, count, .untimed_ops = true });
+
+    entry entries[] = {
+        { "node-idempotency", { .peer = NODE_IDEMPOTENCY " --inflight 64" } },
+        { "bare hiredis", { bare_pipelined } },
+        { "batch", { batched } },
+        { "event loop", { looped } },
+        { "64 threads", { by_threads, .threads = IN_FLIGHT } },
+        { with_peers ? "Powertools" : NULL, { .peer = "--peer powertools --inflight 64" } },
+        { 0 },
+    };
+    char title[96];
+    snprintf(title, sizeof title, "Redis on the other core, 64 in flight, %zu KiB results",
+             result_bytes >> 10);
+    compare(result_bytes ? title : "Redis on the other core, 64 in flight", 5,
+            (workload){ .url = redis.url, .redis = &redis, .count = count }, entries + !with_peers);
+    payment_status = "created";
+    free(status);
+    test_redis_stop(&redis);
+}
+
+static void on_given_store(void)
+{
+    workload common = { .url = getenv("IDEM_TEST_URL"), .count = 12800 };
+    char title[32];
+    snprintf(title, sizeof title, "%.*s", (int)strcspn(common.url, ":"), common.url);
+    compare(title, 3, common,
+            (entry[]){ { "blocking", { blocking, .count = 1000 } },
+                       { "batch", { batched } },
+                       { "event loop", { looped } },
+                       { "64 threads", { by_threads, .threads = IN_FLIGHT } },
+                       { 0 } });
+}
+
+int main(int argc, char **argv)
+{
+    const char *part = argc == 2 ? argv[1] : "";
+    if (strcmp(part, "memory") == 0) {
+        in_memory();
+    } else if (strcmp(part, "redis-1") == 0) {
+        one_in_flight();
+    } else if (strcmp(part, "redis-early") == 0) {
+        early_reply();
+    } else if (strcmp(part, "redis-64") == 0 || strcmp(part, "redis-64-alone") == 0) {
+        many_in_flight(strcmp(part, "redis-64") == 0, 0, 100000);
+    } else if (strcmp(part, "redis-large") == 0) {
+        many_in_flight(false, 4 << 10, 25600);
+        many_in_flight(false, 256 << 10, 1280);
+    } else {
+        REQUIRE(strcmp(part, "store") == 0);
+        on_given_store();
+    }
+}
