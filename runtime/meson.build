@@ -15,8 +15,15 @@ subdir('store')
 subdir('bus')
 subdir('events')
 
+# gcc clears and copies mid-sized structs with string instructions, which are slow to start.
+tuning_args = cc.get_supported_arguments(
+  '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
+  '-mmemcpy-strategy=vector_loop:256:noalign,libcall:-1:noalign',
+  '-fno-semantic-interposition',
+)
+
 libidem = both_libraries('idem', core_sources,
-  c_args: strict_args + core_args,
+  c_args: strict_args + tuning_args + core_args,
   include_directories: runtime_includes,
   dependencies: core_deps,
   gnu_symbol_visibility: 'hidden',

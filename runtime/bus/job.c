@@ -22,19 +22,20 @@ void idem_job_refuse(idem_job *job, idem_status status, const char *format, ...)
 void idem_job_open(idem_job *job, idem_bus *bus, const idem_job_spec *spec)
 {
     const uint64_t ttl_s = spec->ttl_s ? spec->ttl_s : bus->options.ttl_s;
-    const idem_op claim = {
-        .kind = IDEM_OP_CLAIM,
-        .take_over = spec->rerun,
-        .owner = idem_token_new(),
-        .id = spec->identity.id,
-        .fingerprint = spec->identity.fingerprint,
-        .lease_ms = bus->options.lease_ms,
-        .ttl_ms = 1000 * ttl_s,
-        .name = spec->name,
-        .memory = spec->memory,
-        .error = &job->error,
-    };
-    idem_ticket_open(&job->ticket, &claim, spec->transactional);
+    /* In place: copying a struct that was just written stalls the processor. */
+    job->ticket = (idem_ticket){ .step = IDEM_STEP_ASK, .op.kind = IDEM_OP_CLAIM };
+    job->ticket.transactional = spec->transactional;
+    idem_op *const claim = &job->ticket.op;
+    claim->take_over = spec->rerun;
+    claim->owner = idem_token_new();
+    claim->id = spec->identity.id;
+    claim->fingerprint = spec->identity.fingerprint;
+    claim->lease_ms = bus->options.lease_ms;
+    claim->ttl_ms = 1000 * ttl_s;
+    claim->name = spec->name;
+    claim->memory = spec->memory;
+    claim->error = &job->error;
+
     job->bus = bus;
     job->forks = bus->forks;
     job->lease.lock = NULL;
@@ -49,7 +50,7 @@ void idem_job_open(idem_job *job, idem_bus *bus, const idem_job_spec *spec)
         idem_job_refuse(job, IDEM_ERR_ARGUMENT,
                         "'%s' is IDEM_TRANSACTIONAL, which needs a sqlite: or postgresql:// store",
                         spec->name);
-    else if (claim.owner == 0)
+    else if (claim->owner == 0)
         idem_job_refuse(job, IDEM_ERR_STORE, "the system gives no random numbers for a token");
     else if (!idem_keeper_start(bus))
         idem_job_refuse(job, IDEM_ERR_MEMORY, "cannot start the thread that renews leases");

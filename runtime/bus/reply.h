@@ -17,10 +17,10 @@ bool idem_reply_create_memory(idem_reply *reply);
 static inline void idem_reply_turn(idem_reply_memory *memory)
 {
     idem_arena *const arena = &memory->arenas[memory->current == &memory->arenas[0]];
+    arena->next = arena->seed;
+    arena->room = arena->seed_size;
     if (arena->blocks)
         idem_arena_reset(arena);
-    else
-        *arena = idem_arena_seeded(arena->seed, arena->seed_size);
     memory->current = arena;
     memory->in_use = true;
 }
