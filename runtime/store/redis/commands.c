@@ -83,7 +83,7 @@ static redis_form form_for(const redis_link *link, const redis_request *request)
 
 static bool can_share(const redis_link *link, const redis_request *request)
 {
-    if (request->step.action == REDIS_AWAIT_AOF || request->step.action == REDIS_AWAIT_REPLICAS)
+    if (idem_redis_request_awaits(request))
         return true;
     /* The script reads all its keys before it writes any, so none may come twice. */
     return request->form != REDIS_PLAIN && link->store->config.topology != REDIS_CLUSTER &&

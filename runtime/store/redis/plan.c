@@ -63,8 +63,6 @@ void idem_redis_plan_start(redis_request *request)
         plan(request, request->errand->words ? REDIS_ERRAND : REDIS_GLANCE);
     else if (op->kind == IDEM_OP_CLAIM)
         plan_change(request, NULL, 0);
-    else if (op->kind == IDEM_OP_FORGET && op->force)
-        plan(request, REDIS_ERASE);
     else if ((op->kind != IDEM_OP_COMPLETE && op->kind != IDEM_OP_RELEASE) ||
              !plan_on_own_claim(request))
         plan(request, REDIS_READ);
@@ -92,11 +90,26 @@ bool idem_redis_plan_applied(redis_request *request, const redis_link *link)
     return true;
 }
 
-static bool refuse_value(const redis_request *request, const char *problem)
+static bool refuse_value(redis_request *request, const char *problem)
 {
+    const idem_op *const op = request->op;
+    if (op->kind == IDEM_OP_FORGET && op->force && op->owner == 0) {
+        plan(request, REDIS_ERASE);
+        return true;
+    }
     idem_op_fail(request->op, IDEM_VERDICT_NOT_APPLIED, "the Redis key %.*s %s",
                  (int)request->key.size, request->key.text, problem);
     return false;
+}
+
+/* A forget that names no owner must not, when resent, delete the record of the key's next use. */
+static bool is_a_successor(redis_request *request, const idem_record *found)
+{
+    if (request->op->kind != IDEM_OP_FORGET)
+        return false;
+    if (!request->doubtful)
+        request->forgotten_owner = found->owner;
+    return found->owner != request->forgotten_owner;
 }
 
 bool idem_redis_plan_seen(redis_request *request, const redis_link *link,
@@ -111,6 +124,11 @@ bool idem_redis_plan_seen(redis_request *request, const redis_link *link,
                    : NULL;
     if (problem)
         return refuse_value(request, problem);
+
+    if (value.data && is_a_successor(request, &found)) {
+        request->op->verdict = IDEM_VERDICT_NOT_OWNER;
+        return false;
+    }
 
     redis_step *const step = &request->step;
     if (!plan_change(request, value.data ? &found : NULL, sighting->now_ms)) {

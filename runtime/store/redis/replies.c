@@ -49,8 +49,7 @@ static void carry_on(redis_link *link, redis_request *request, bool has_next_ste
         idem_redis_request_hold_back(request);
     else if (!has_next_step)
         idem_redis_request_finish(&link->connection->requests, request);
-    else if (request->step.action == REDIS_AWAIT_AOF ||
-             request->step.action == REDIS_AWAIT_REPLICAS)
+    else if (idem_redis_request_awaits(request))
         idem_redis_request_move(request, &link->waiting, link);
     else
         resend(link, request);

@@ -73,7 +73,7 @@ static void turn_away(redis_requests *requests, idem_op *op, bool submitted)
 
 void idem_redis_admit(redis_requests *requests, idem_op *op, const redis_admission *admission)
 {
-    redis_request *request = TAILQ_FIRST(&requests->spare);
+    redis_request *request = TAILQ_LAST(&requests->spare, redis_queue); /* likeliest in the cache */
     if (request)
         TAILQ_REMOVE(&requests->spare, request, place);
     else

@@ -10,7 +10,7 @@ typedef enum redis_action {
     REDIS_WRITE,
     REDIS_DELETE,
     REDIS_TOUCH,  /* a write that changes nothing, for WAIT to count from */
-    REDIS_ERASE,  /* delete whatever is there */
+    REDIS_ERASE,  /* delete what is not a record */
     REDIS_GLANCE, /* read just enough to pass over a done record */
     REDIS_AWAIT_AOF,
     REDIS_AWAIT_REPLICAS,
@@ -58,6 +58,7 @@ struct redis_request {
     bool looked;   /* its claim was turned down, and it has read the record instead */
     bool asking;   /* it follows an ASK */
     unsigned delays, redirects;
+    uint64_t forgotten_owner;
 
     /* How it was sent. The first of the requests that share a command holds their number. */
     redis_form form;
@@ -109,6 +110,11 @@ void idem_redis_request_fail(redis_requests *requests, redis_request *request, c
 
 /* The next answered operation that was submitted, or NULL. */
 idem_op *idem_redis_requests_collect(redis_requests *requests);
+
+static inline bool idem_redis_request_awaits(const redis_request *request)
+{
+    return request->step.action == REDIS_AWAIT_AOF || request->step.action == REDIS_AWAIT_REPLICAS;
+}
 
 static inline bool idem_redis_request_writes(const redis_request *request)
 {

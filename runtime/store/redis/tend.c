@@ -106,10 +106,12 @@ static void turn_down_claims(redis_link *link)
     }
 }
 
-static bool can_send(const redis_link *link)
+/* The server reads nothing behind a WAIT until that ends, and Valkey 9 may then overlook it. */
+static bool has_command(const redis_link *link)
 {
-    return link->state == REDIS_LINK_READY && !TAILQ_EMPTY(&link->waiting) &&
-           idem_redis_output_size(&link->output) == 0;
+    return !TAILQ_EMPTY(&link->waiting) &&
+           (TAILQ_EMPTY(&link->sent) ||
+            !idem_redis_request_awaits(TAILQ_LAST(&link->sent, redis_queue)));
 }
 
 static void send_waiting(redis_link *link, int64_t now_ms)
@@ -117,10 +119,11 @@ static void send_waiting(redis_link *link, int64_t now_ms)
     link->down_since_ms = 0;
     if (link->facts.hazard.code != IDEM_OK)
         turn_down_claims(link);
-    while (can_send(link)) {
+    while (link->state == REDIS_LINK_READY && idem_redis_output_size(&link->output) == 0 &&
+           has_command(link)) {
         do
             idem_redis_write_command(link, now_ms);
-        while (!TAILQ_EMPTY(&link->waiting) && idem_redis_output_size(&link->output) < SEND_BYTES);
+        while (has_command(link) && idem_redis_output_size(&link->output) < SEND_BYTES);
         idem_redis_link_flush(link);
     }
 }

@@ -1,0 +1,142 @@
+#include "fixture.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+static test_cluster cluster;
+
+static void stop(void)
+{
+    close_store();
+    test_cluster_stop(&cluster);
+}
+
+TestSuite(redis_cluster, .fini = stop);
+
+static unsigned record_on_first_node(unsigned from)
+{
+    while (slot_of(from) >= TEST_CLUSTER_SLOTS / TEST_CLUSTER_PRIMARIES)
+        from++;
+    return from;
+}
+
+static unsigned record_in_slot(int slot, unsigned from)
+{
+    while (slot_of(from) != slot)
+        from++;
+    return from;
+}
+
+static long long total(const char *label)
+{
+    long long sum = 0;
+    for (size_t i = 0; i < cluster.count; i++)
+        sum += test_redis_info(&cluster.nodes[i], label);
+    return sum;
+}
+
+Test(redis_cluster, records_spread_over_the_nodes_and_each_is_checked)
+{
+    const test_folder certificates = test_certificates_make();
+    cluster = test_cluster_start(NULL, &certificates);
+    open_store(cluster.url);
+    dispatch_batch(0, 600, 10);
+    dispatch_batch(600, 30, 5000);
+    for (size_t i = 0; i < cluster.count; i++)
+        cr_assert_geq(test_redis_run(&cluster.nodes[i], "DBSIZE"), 150);
+    cr_assert_eq(total("errorstat_MOVED:count=") + total("errorstat_CROSSSLOT:count="), 0);
+
+    test_redis_run(&cluster.nodes[2], "CONFIG SET maxmemory 100mb");
+    test_redis_run(&cluster.nodes[2], "CONFIG SET maxmemory-policy allkeys-lfu");
+    expect_refusal(cluster.url, IDEM_ERR_STORE, text(":%d may evict", cluster.nodes[2].port));
+    test_folder_remove(&certificates);
+}
+
+Test(redis_cluster, every_operation_works_at_each_step_of_a_move)
+{
+    cluster = test_cluster_start(NULL, NULL);
+    const test_redis *const from = &cluster.nodes[0];
+    const test_redis *const to = &cluster.nodes[1];
+    open_store(cluster.url);
+    unsigned numbers[9] = { record_on_first_node(0) };
+    const int slot = slot_of(numbers[0]);
+    for (size_t i = 1; i < 9; i++)
+        numbers[i] = record_in_slot(slot, numbers[i - 1] + 1);
+    for (size_t i = 0; i < 6; i++)
+        assert_verdict(op_on(IDEM_OP_CLAIM, numbers[i], 1), GRANTED);
+
+    for (size_t step = 0; step < 3; step++) {
+        if (step == 0)
+            test_cluster_begin_move(from, to, slot);
+        else if (step == 1)
+            test_cluster_move_keys(from, to, slot, 100);
+        else
+            test_cluster_end_move(from, to, slot);
+        for (size_t large = 0; large < 2; large++) {
+            const unsigned number = numbers[2 * step + large];
+            assert_verdict(op_on(IDEM_OP_CLAIM, number, 2), PENDING);
+            assert_verdict(op_on(IDEM_OP_RENEW, number, 1), GRANTED);
+            assert_verdict(sized_completion(number, 1, 10 + 5000 * large), GRANTED);
+            replay_batch(number, 1, 10 + 5000 * large);
+        }
+        dispatch_batch(numbers[6 + step], 1, 5000);
+    }
+    cr_assert_gt(total("errorstat_ASK:count="), 0);
+    cr_assert_eq(test_redis_run(to, "CLUSTER COUNTKEYSINSLOT %d", slot), 9);
+
+    const long long moved = total("errorstat_MOVED:count=");
+    replay_batch(numbers[0], 1, 10);
+    cr_assert_eq(total("errorstat_MOVED:count="), moved);
+}
+
+Test(redis_cluster, slots_move_under_load)
+{
+    enum { RECORDS = 50 };
+    cluster = test_cluster_start(NULL, NULL);
+    open_store(cluster.url);
+    const pid_t mover = test_fork();
+    if (mover == 0) {
+        for (unsigned number = 0; number < RECORDS; number++) {
+            const int slot = slot_of(number);
+            size_t owner = 0;
+            while (slot >= (int)(owner + 1) * TEST_CLUSTER_SLOTS / TEST_CLUSTER_PRIMARIES)
+                owner++;
+            const test_redis *const to = &cluster.nodes[(owner + 1) % TEST_CLUSTER_PRIMARIES];
+            test_cluster_begin_move(&cluster.nodes[owner], to, slot);
+            test_cluster_move_keys(&cluster.nodes[owner], to, slot, 1);
+            test_sleep_ms(5);
+            test_cluster_end_move(&cluster.nodes[owner], to, slot);
+        }
+        _exit(0);
+    }
+    int status;
+    do {
+        dispatch_batch(0, RECORDS, 10);
+        for (unsigned number = 0; number < RECORDS; number++)
+            assert_verdict(op_on(IDEM_OP_FORGET, number, 1), GRANTED);
+    } while (waitpid(mover, &status, WNOHANG) == 0);
+    cr_assert_eq(status, 0);
+    cr_assert_gt(total("errorstat_MOVED:count=") + total("errorstat_ASK:count="), 0);
+}
+
+Test(redis_cluster, a_failover_is_followed_even_when_the_node_in_the_url_is_the_one_that_died)
+{
+    cluster = test_cluster_start(NULL, NULL);
+    test_redis *const replica = test_cluster_add_replica(&cluster, &cluster.nodes[0]);
+    open_store(cluster.url);
+    dispatch_batch(0, 100, 10);
+    test_redis_await_replica(&cluster.nodes[0], replica);
+
+    test_redis_kill(&cluster.nodes[0]);
+    idem_op *const claim = op_on(IDEM_OP_CLAIM, record_on_first_node(100), 1);
+    submit(claim, PATIENT_MS);
+    for (int i = 0; i < 6; i++)
+        cr_assert_eq(turn_loop(10), 0);
+    test_redis_run(replica, "CLUSTER FAILOVER TAKEOVER");
+    await_answers(1);
+    cr_assert_eq(claim->verdict, IDEM_VERDICT_GRANTED, "%s", error.message);
+
+    store->methods->disconnect(connection, false);
+    connection = store->methods->connect(store);
+    replay_batch(0, 100, 10);
+}
