@@ -108,7 +108,11 @@ void add_flags(flags *to, const text_list *given, const char *folder)
         while (flag->name && !starts_with(argument, flag->name))
             flag++;
         if (!flag->name) {
+            if (!folder && argument[0] != '-' && (argument[0] == '@' || ends_with(argument, ".h")))
+                fail("'%s' would be ignored; headers go before '--', and flags are given in full",
+                     argument);
             add_plain(to, argument);
+
             continue;
         }
         const char *value = argument + strlen(flag->name);

@@ -33,13 +33,14 @@ if generator_feature.allowed() and not meson.is_cross_build()
   )
 endif
 
+# idem-gen finds idem's headers by a relative path, so an installed tree can be moved.
+headers_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / get_option('includedir'),
+  check: true,
+).stdout().strip()
+
 if libclang_dep.found()
-  # idem-gen finds idem's headers by a relative path, so an installed tree can be moved.
-  headers_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
-    '--relative-to', get_option('prefix') / get_option('bindir'),
-    get_option('prefix') / get_option('includedir'),
-    check: true,
-  ).stdout().strip()
   run_command('ln', '-sfn', meson.project_source_root() / 'include',
     meson.current_build_dir() / 'idem-gen.headers',
     check: true,
@@ -52,7 +53,7 @@ if libclang_dep.found()
     'scan/source.c', 'scan/types.c',
     'check/annotations.c', 'check/check.c', 'check/commands.c', 'check/key_functions.c',
     'check/keys.c', 'check/layouts.c', 'check/lengths.c', 'check/shapes.c',
-    'emit/commands.c', 'emit/files.c', 'emit/list.c', 'emit/types.c',
+    'emit/commands.c', 'emit/files.c', 'emit/list.c', 'emit/members.c', 'emit/types.c',
     c_args: strict_args + [
       '-DIDEM_VERSION="@0@"'.format(meson.project_version()),
       '-DIDEM_HEADERS_INSTALLED="@0@"'.format(headers_from_bindir),
@@ -64,6 +65,7 @@ if libclang_dep.found()
     install_rpath: libclang_folder,
   )
   meson.override_find_program('idem-gen', idem_gen)
+  install_man('../docs/idem-gen.1')
 else
   idem_gen = find_program('idem-gen', native: true, required: get_option('tests'))
 endif

@@ -48,11 +48,3 @@ const char *record_spelling(const record *of)
         return of->typedef_name;
     return format("%s %s", of->is_union ? "union" : "struct", of->tag);
 }
-
-bool ends_in_flexible_array(const record *of)
-{
-    if (of->members.count == 0)
-        return false;
-    const c_type *const last = of->members.items[of->members.count - 1]->type;
-    return last->is_flexible || (last->record && ends_in_flexible_array(last->record));
-}

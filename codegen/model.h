@@ -46,18 +46,20 @@ struct record {
     const char *typedef_name; /* or NULL */
     bool is_union;
     bool is_complete;
+    bool is_flexible; /* it ends in a flexible array */
     bool is_anonymous_member;
     bool in_system_header;
-    size_t size; /* of a union; for checks, never for output */
+    bool has_unnamed_bits; /* itself, or in an anonymous member */
     LIST(member) members;
     annotation_list annotations;
     place place;
 
     /* Kept here by check/. */
-    unsigned depth;    /* of what it holds by value */
-    bool holds_key;    /* by value, at any depth */
-    bool holds_scope;  /* the same */
-    unsigned searched; /* for keys out of reach */
+    unsigned depth;          /* of what it stores in place */
+    const annotation *key;   /* the first IDEM_KEY in it, or in the structs that it holds */
+    const annotation *scope; /* the same for IDEM_SCOPE */
+    bool searched_directly;  /* for keys */
+    bool searched_by_detour;
     struct layout *layout;
     struct command *command;
 };
@@ -77,6 +79,7 @@ typedef struct model {
     LIST(record) records; /* each after those that it holds by value */
     LIST(function) functions;
     annotation_list annotations; /* all of them, wherever they sit */
+    long long tally;             /* __COUNTER__ after the headers, which each annotation advances */
     table functions_by_name;
     table places_by_name; /* of functions, variables, typedefs and enumerators */
 } model;
@@ -99,5 +102,3 @@ const char *record_name(const record *of);
 
 /* How C names it, such as "payment" or "struct stat"; NULL if it has no name. */
 const char *record_spelling(const record *of);
-
-bool ends_in_flexible_array(const record *of);

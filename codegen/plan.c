@@ -11,7 +11,7 @@ const typed_call typed_calls[] = {
 
 bool has_typed_call(const command *of, const typed_call *call)
 {
-    if (call->is_batch && ends_in_flexible_array(of->record))
+    if (call->is_batch && of->record->is_flexible)
         return false; /* such structs cannot form an array */
     return !call->needs_key || of->strategy != IDEM_STRATEGY_NONE;
 }

@@ -77,7 +77,9 @@ typedef struct command {
     bool transactional;
     const layout *layout; /* NULL with IDEM_STRATEGY_NONE */
     const layout *result_layout;
-    const char *reserved_key_function; /* if it has none: the name that a missed one would have */
+    const char *reserved_key_function; /* if it has none: the usual name, which nothing may have */
+    text_list
+        other_key_functions; /* if it has no key: less usual names, which nothing may define */
 } command;
 
 /* The generated <type>_<verb>() wraps idem_<verb>(). */

@@ -39,11 +39,8 @@ void check_unstored_records(plan *into);
 
 /* keys.c */
 
-/* Run before the next two: works out what each record holds by value. */
+/* Run before anything is laid out: sets each record's `depth`, `key` and `scope`. */
 void survey_records(const model *source);
-
-/* The first annotation of this kind that `holder` has by value, or NULL. */
-const annotation *first_held(const record *holder, annotation_kind kind);
 
 /* Collect the key and scope fields of `holder`, whose layout is NULL if it has no key. */
 void check_keys(record *holder, const layout *stored, identity *found);
@@ -56,8 +53,8 @@ void check_key_functions(const plan *into);
 /* The command that a parameter holds or points to, however wrongly; or NULL. */
 command *command_among_parameters(const function *of);
 
-/* The usual name of a key function for `keyless`, which nothing may then have. */
-const char *reserve_key_function(const plan *into, const record *keyless);
+/* For a command that has none: the names that one would have, had idem-gen not been shown it. */
+void reserve_key_functions(const plan *into, command *of);
 
 /* commands.c */
 

@@ -91,7 +91,7 @@ static void check_needs_key(const command *keyless, const annotation *mark)
 
 static void check_keyless(const command *of)
 {
-    check_needs_key(of, first_held(of->record, ANNOTATION_SCOPE));
+    check_needs_key(of, of->record->scope);
     check_needs_key(of, of->ttl);
     if (of->handler) {
         check_needs_key(of, find_annotation(&of->handler->annotations, ANNOTATION_RERUN));
@@ -101,7 +101,7 @@ static void check_keyless(const command *of)
 
 static void settle_strategy(command *of)
 {
-    const annotation *const key = first_held(of->record, ANNOTATION_KEY);
+    const annotation *const key = of->record->key;
     const function *const key_function = of->identity.key_function;
     of->strategy = key            ? IDEM_STRATEGY_FIELD
                    : key_function ? IDEM_STRATEGY_FUNCTION
@@ -128,7 +128,7 @@ static void check_result(plan *into, command *of)
 {
     if (!of->result || !check_defined(of->result, of->handler->place))
         return;
-    if (ends_in_flexible_array(of->result)) {
+    if (of->result->is_flexible) {
         report(of->handler->place, "flexible-array",
                "the result '%s' ends in a flexible array, "
                "for which the caller has no room",
@@ -158,7 +158,7 @@ static void check_command(plan *into, command *of)
     check_keys(of->record, of->layout, &of->identity);
     check_result(into, of);
     if (!of->identity.key_function)
-        of->reserved_key_function = reserve_key_function(into, of->record);
+        reserve_key_functions(into, of);
     for (const typed_call *call = typed_calls; call->verb; call++)
         if (has_typed_call(of, call))
             check_name_is_free(into, format("%s_%s", type, call->verb));

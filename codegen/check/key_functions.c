@@ -119,18 +119,30 @@ void check_key_functions(const plan *into)
     }
 }
 
-const char *reserve_key_function(const plan *into, const record *keyless)
+void reserve_key_functions(const plan *into, command *of)
 {
-    const char *const own = format("%s" SUFFIX, record_name(keyless));
-    const place *const taken = table_find_text(&into->model->places_by_name, own);
-    const function *const namesake = table_find_text(&into->model->functions_by_name, own);
-    if (!taken)
-        return own;
-    if (!namesake || !takes_anything(namesake)) {
-        report(*taken, "key-function-signature", "'%s' is not a key function for '%s'", own,
-               record_name(keyless));
-        advise(*taken, "declare it 'const char *%s(const %s *)', or rename it", own,
-               record_spelling(keyless));
+    const table *const declared = &into->model->places_by_name;
+    const char *const usual = format("%s" SUFFIX, record_name(of->record));
+    const place *const taken = table_find_text(declared, usual);
+    const function *const namesake = table_find_text(&into->model->functions_by_name, usual);
+    if (!taken) {
+        of->reserved_key_function = usual;
+    } else if (!namesake || !takes_anything(namesake)) {
+        report(*taken, "key-function-signature", "'%s' is not a key function for '%s'", usual,
+               record_name(of->record));
+        advise(*taken, "declare it 'const char *%s(const %s *)', or rename it", usual,
+               record_spelling(of->record));
     }
-    return NULL;
+    if (of->strategy != IDEM_STRATEGY_NONE || !of->handler)
+        return;
+
+    /* Missing one here would leave the command unprotected, so cast the net wider. */
+    const char *const others[] = {
+        KEY_FUNCTION,
+        format("%s" SUFFIX, of->handler->name),
+        of->record->tag ? format("%s" SUFFIX, of->record->tag) : usual,
+    };
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        if (!equal(others[i], usual) && !table_find_text(declared, others[i]))
+            LIST_APPEND(of->other_key_functions, others[i]);
 }

@@ -14,40 +14,43 @@ static bool is_ignored(const member *of)
     return find_annotation(&of->annotations, ANNOTATION_IGNORE);
 }
 
+static bool is_laid_out(const member *of)
+{
+    return !is_ignored(of) && !find_annotation(&of->annotations, ANNOTATION_CODEC);
+}
+
+static bool is_plain_struct(const member *of)
+{
+    return of->type->record && !of->type->record->is_union && is_laid_out(of);
+}
+
+static unsigned depth_with(const member *of)
+{
+    const record *const inner = held_record(of->type);
+    unsigned depth = (inner ? inner->depth : 0) + (*of->name ? 1 : 0);
+    for (const c_type *type = of->type; type->kind == TYPE_ARRAY; type = type->target)
+        depth += type->target->kind != TYPE_CHAR && type->target->kind != TYPE_BYTE;
+    return depth;
+}
+
 void survey_records(const model *source)
 {
     LIST_FOREACH (record, holder, source->records) {
         holder->depth = 1;
         LIST_FOREACH (const member, each, holder->members) {
-            const record *const inner = held_record(each->type);
-            if (find_annotation(&each->annotations, ANNOTATION_KEY) || (inner && inner->holds_key))
-                holder->holds_key = true;
-            if (find_annotation(&each->annotations, ANNOTATION_SCOPE) ||
-                (inner && inner->holds_scope))
-                holder->holds_scope = true;
-            if (is_ignored(each) || find_annotation(&each->annotations, ANNOTATION_CODEC))
-                continue;
-            unsigned depth = (inner ? inner->depth : 0) + (*each->name ? 1 : 0);
-            for (const c_type *type = each->type; type->kind == TYPE_ARRAY; type = type->target)
-                depth += type->target->kind != TYPE_CHAR && type->target->kind != TYPE_BYTE;
-            if (depth > holder->depth)
-                holder->depth = depth;
+            const record *const inner = is_plain_struct(each) ? each->type->record : NULL;
+            if (!holder->key)
+                holder->key = inner && inner->key
+                                  ? inner->key
+                                  : find_annotation(&each->annotations, ANNOTATION_KEY);
+            if (!holder->scope)
+                holder->scope = inner && inner->scope
+                                    ? inner->scope
+                                    : find_annotation(&each->annotations, ANNOTATION_SCOPE);
+            if (is_laid_out(each) && depth_with(each) > holder->depth)
+                holder->depth = depth_with(each);
         }
     }
-}
-
-const annotation *first_held(const record *holder, annotation_kind kind)
-{
-    if (!(kind == ANNOTATION_KEY ? holder->holds_key : holder->holds_scope))
-        return NULL;
-    LIST_FOREACH (const member, each, holder->members) {
-        const annotation *found = find_annotation(&each->annotations, kind);
-        if (!found && each->type->record && !is_ignored(each))
-            found = first_held(each->type->record, kind);
-        if (found)
-            return found;
-    }
-    return NULL;
 }
 
 static annotation *use_key_or_scope(const member *of)
@@ -82,18 +85,14 @@ static void report_out_of_reach(const annotation *mark, const member *through)
     }
 }
 
-/*
- * A command with a key may list other commands, whose keys are theirs alone. Any other key
- * behind a detour would be lost.
- */
-static void check_detours(detour_list *list, bool has_key)
+/* A command may list other commands, whose keys are theirs alone. Any other key would be lost. */
+static void check_detours(detour_list *list)
 {
-    const unsigned search = has_key ? 1 : 2;
     for (size_t i = 0; i < list->count; i++) {
         const detour way = *list->items[i];
-        if ((way.record->searched & search) || (has_key && way.record->command))
+        if (way.record->searched_by_detour || way.record->command)
             continue;
-        way.record->searched |= search;
+        way.record->searched_by_detour = true;
         LIST_FOREACH (const member, each, way.record->members) {
             const annotation *const mark = use_key_or_scope(each);
             if (mark)
@@ -103,22 +102,15 @@ static void check_detours(detour_list *list, bool has_key)
     }
 }
 
-static bool is_plain_struct(const member *of)
+static void find_detours(record *holder, detour_list *list)
 {
-    return of->type->record && !of->type->record->is_union && !is_ignored(of) &&
-           !find_annotation(&of->annotations, ANNOTATION_CODEC);
-}
-
-static void find_detours(record *holder, detour_list *list, bool has_key)
-{
-    const unsigned search = has_key ? 4 : 8;
-    if (holder->searched & search)
+    if (holder->searched_directly)
         return;
-    holder->searched |= search;
+    holder->searched_directly = true;
     LIST_FOREACH (const member, each, holder->members) {
         use_key_or_scope(each);
         if (is_plain_struct(each))
-            find_detours(each->type->record, list, has_key);
+            find_detours(each->type->record, list);
         else
             add_detour(list, each, each);
     }
@@ -171,7 +163,7 @@ static void collect(const layout *from, const field *outer, identity *found)
             }
         } else if (each->shape->kind == IDEM_KIND_STRUCT) {
             const record *const inner = each->shape->layout->record;
-            if (inner->holds_key || inner->holds_scope)
+            if (inner->key || inner->scope)
                 collect(each->shape->layout, nested_in(outer, each), found);
         }
     }
@@ -179,11 +171,10 @@ static void collect(const layout *from, const field *outer, identity *found)
 
 void check_keys(record *holder, const layout *stored, identity *found)
 {
-    if (holder->depth > IDEM_DEPTH_MAX && stored)
-        return;
+
     detour_list detours = { 0 };
-    find_detours(holder, &detours, stored);
-    check_detours(&detours, stored);
+    find_detours(holder, &detours);
+    check_detours(&detours);
     if (stored) {
         collect(stored, NULL, found);
         sort_fields(&found->keys);

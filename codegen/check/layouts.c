@@ -9,9 +9,9 @@
 static bool is_system_padding(const record *holder, const char *name)
 {
     return holder->in_system_header &&
-           (equal(name, "sin_zero") ||
-            (name[0] == '_' &&
-             (strstr(name, "pad") || strstr(name, "reserved") || strstr(name, "unused"))));
+           (equal(name, "sin_zero") || starts_with(name, "__pad") ||
+            starts_with(name, "__unused") || starts_with(name, "__reserved") ||
+            starts_with(name, "__glibc_reserved"));
 }
 
 static void add_field(layout_builder *builder, const record *holder, const member *from,
@@ -26,6 +26,7 @@ static void add_field(layout_builder *builder, const record *holder, const membe
     added->arm = within;
     added->shape = shape_of_field(builder, added);
     LIST_APPEND(builder->layout->fields, added);
+    table_add_text(&builder->fields_by_c_name, added->path, added);
 }
 
 static const arm *arm_for(const layout_builder *builder, const member *of, choice *in)
@@ -92,17 +93,14 @@ static const member *find_member(const record *holder, const char *name)
 }
 
 /* The integer that an IDEM_COUNT or IDEM_TAG names, which must be live whenever `within` is. */
-static field *find_sibling(const layout *in, const annotation *mark, const arm *within)
+static field *find_sibling(const layout_builder *in, const annotation *mark, const arm *within)
 {
     const bool is_tag = mark->kind == ANNOTATION_TAG;
     const char *const problem = is_tag ? "bad-tag" : "bad-count";
-    field *found = NULL;
-    LIST_FOREACH (field, each, in->fields)
-        if (equal(each->path, mark->argument))
-            found = each;
+    field *const found = table_find_text(&in->fields_by_c_name, mark->argument);
 
     if (!found) {
-        const member *const ignored = find_member(in->record, mark->argument);
+        const member *const ignored = find_member(in->layout->record, mark->argument);
         if (ignored) {
             report(mark->place, is_tag ? "ignored-tag" : "ignored-count",
                    "%s names '%s', which is ignored", macro_of(mark), mark->argument);
@@ -184,7 +182,7 @@ static void report_nested_union(place at)
     advise(at, "put the inner union and its tag in a named struct");
 }
 
-static void link_choice(const layout *in, choice *anonymous)
+static void link_choice(const layout_builder *in, choice *anonymous)
 {
     const member *const source = anonymous->member;
     anonymous->tag =
@@ -195,7 +193,7 @@ static void link_choice(const layout *in, choice *anonymous)
         check_cases(source->type->record, anonymous->tag);
 }
 
-static void link_field(const layout *in, field *each)
+static void link_field(const layout_builder *in, field *each)
 {
     if (each->arm && each->arm->choice)
         each->tag = each->arm->choice->tag;
@@ -208,7 +206,10 @@ static void link_field(const layout *in, field *each)
         counter->is_count = true;
     each->count = counter;
 
-    if (each->shape->kind != IDEM_KIND_UNION)
+    const shape *inner = each->shape;
+    while (inner->element)
+        inner = inner->element;
+    if (inner->kind != IDEM_KIND_UNION)
         return;
     if (each->arm) {
         report_nested_union(each->member->place);
@@ -216,7 +217,7 @@ static void link_field(const layout *in, field *each)
     }
     each->tag = find_sibling(in, find_annotation(&each->member->annotations, ANNOTATION_TAG), NULL);
     if (each->tag)
-        check_cases(each->member->type->record, each->tag);
+        check_cases(inner->type->record, each->tag);
 }
 
 static int by_stored_name(const void *left, const void *right)
@@ -246,9 +247,9 @@ static void build(plan *into, layout *of, bool is_stored)
     layout_builder builder = { .plan = into, .layout = of, .is_stored = is_stored };
     add_members(&builder, of->record, NULL, NULL);
     LIST_FOREACH (choice, anonymous, builder.choices)
-        link_choice(of, anonymous);
+        link_choice(&builder, anonymous);
     LIST_FOREACH (field, each, of->fields)
-        link_field(of, each);
+        link_field(&builder, each);
     if (is_stored)
         check_for_lengths(of);
 
@@ -279,14 +280,17 @@ layout *queue_layout(plan *into, record *of, const char *value, const char *id_i
 
 const layout *layout_of(plan *into, record *of)
 {
-    if (!of->layout && of->depth > IDEM_DEPTH_MAX) {
-        report(of->place, "too-deep", "'%s' nests more than %d levels deep", record_name(of),
-               IDEM_DEPTH_MAX);
-        advise(of->place, "flatten it");
-    }
     const layout *const made = queue_layout(into, of, NULL, "unnamed");
-    while (into->finished_layouts < into->layouts.count)
-        build(into, into->layouts.items[into->finished_layouts++], true);
+    while (into->finished_layouts < into->layouts.count) {
+        layout *const next = into->layouts.items[into->finished_layouts++];
+        if (next->record->depth <= IDEM_DEPTH_MAX) {
+            build(into, next, true);
+            continue;
+        }
+        report(next->record->place, "too-deep", "this nests more than %d levels deep",
+               IDEM_DEPTH_MAX);
+        advise(next->record->place, "flatten it");
+    }
     return made;
 }
 

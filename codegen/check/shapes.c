@@ -39,14 +39,12 @@ static const shape *refuse_type(const shaping *job, const char *what)
                   "change its type, or add " OR_OPT_OUT);
 }
 
-/* A system union that is just views of some bytes, as in struct in6_addr. */
-static bool is_opaque_union(const record *of)
+/* System structs whose members hide binary data in char arrays, padding or an untagged union. */
+static bool is_opaque(const record *of)
 {
-    LIST_FOREACH (const member, each, of->members)
-        if (each->type->kind == TYPE_ARRAY && each->type->target->kind == TYPE_BYTE &&
-            each->type->size == of->size)
-            return of->in_system_header;
-    return false;
+    static const char *const tags[] = { "in6_addr", "sockaddr", "sockaddr_storage", "sockaddr_un",
+                                        NULL };
+    return of->in_system_header && of->tag && is_one_of(of->tag, tags);
 }
 
 static const shape *shape_of_record(shaping *job, const c_type *type, const char *value)
@@ -56,26 +54,26 @@ static const shape *shape_of_record(shaping *job, const c_type *type, const char
         return refuse(job, "incomplete-type",
                       format("points to '%s', which is not defined", record_spelling(of)),
                       "include its definition, or add " OR_OPT_OUT);
-    if (ends_in_flexible_array(of))
+    if (of->is_flexible)
         return refuse(job, "flexible-array", "holds a struct that ends in a flexible array",
                       "make that array a pointer with IDEM_COUNT");
-    if (of->is_union && (!job->tag || type != job->member->type)) {
-        if (is_opaque_union(of))
-            return new_shape(IDEM_KIND_BYTES, type);
-        return refuse(
-            job, "union-without-tag", "holds a union, and nothing says which member is live",
-            type == job->member->type
-                ? "add IDEM_TAG(field) here and IDEM_CASE(value) on its members, " OR_OPT_OUT
-                : "wrap the union in a struct with its tag, and add IDEM_TAG(field) there");
-    }
+    if (is_opaque(of) && type != job->member->type && equal(of->tag, "sockaddr"))
+        return refuse(job, "unsupported-type",
+                      "leads to a 'struct sockaddr', whose real size varies",
+                      "use 'struct sockaddr_storage', or add " OR_OPT_OUT);
+    if (is_opaque(of))
+        return new_shape(IDEM_KIND_BYTES, type);
+    if (of->is_union && !job->tag)
+        return refuse(job, "union-without-tag",
+                      "holds a union, and nothing says which member is live",
+                      "add IDEM_TAG(field) here and IDEM_CASE(value) on its members, " OR_OPT_OUT);
     if (of->is_union)
         job->tag = NULL;
 
     shape *const made = new_shape(of->is_union ? IDEM_KIND_UNION : IDEM_KIND_STRUCT, type);
-    const layout *const holder = job->builder->layout;
     if (job->builder->is_stored)
         made->layout = queue_layout(job->builder->plan, of, value,
-                                    format("%s_%s", holder->id, job->member->name));
+                                    format("%s_%s", job->builder->layout->id, job->member->name));
     return made;
 }
 
@@ -95,6 +93,9 @@ static const shape *shape_of_array(shaping *job, const c_type *type, const char 
 {
     const bool counted = job->count;
     job->count = NULL;
+    if (type->is_flexible && !job->builder->layout->record->is_flexible)
+        return refuse(job, "flexible-array", "has no length, and is not at the end of its struct",
+                      "give it a length, or add IDEM_IGNORE to leave it out");
     if (type->is_flexible && !counted)
         return refuse(job, "flexible-array", "is a flexible array with no count",
                       "add IDEM_COUNT(field) to name its length, or IDEM_IGNORE to leave it out");

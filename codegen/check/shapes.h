@@ -8,6 +8,7 @@ typedef struct layout_builder {
     layout *layout;
     bool is_stored; /* if not, only annotations are checked, and any type will do */
     LIST(choice) choices;
+    table fields_by_c_name;
 } layout_builder;
 
 /* NULL if the field cannot be stored, which has then been reported. */

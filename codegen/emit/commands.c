@@ -1,5 +1,5 @@
 /*
- * Each command's descriptor and typed calls, and the map. Parameters start with "idem_" so
+ * Each command's descriptor and typed calls, and the map. Parameters end in "_" so
  * that they hide none of the user's types or functions.
  */
 #include "base/text.h"
@@ -20,25 +20,23 @@ static const char *descriptor_of(const command *of, const unit *names)
 static void emit_typed_call(FILE *out, const command *of, const typed_call *call)
 {
     const char *const type = record_name(of->record);
-    const bool has_result = of->result && call->result;
-    const char *const plural = call->is_batch ? "s" : "";
-    const char *const reply = call->is_batch ? "idem_replies" : "idem_answer";
+    const char *const payload = call->is_batch ? "cmds_" : "cmd_";
+    const char *const result = call->is_batch ? "results_" : "result_";
+    const char *const reply = call->is_batch ? "replies_" : "reply_";
 
-    fprintf(
-        out,
-        "\nstatic inline idem_status %s_%s(\n    idem_%s *idem_on, const %s *idem_payload%s, %s",
-        type, call->verb, call->target, record_spelling(of->record), plural,
-        call->is_batch ? "size_t idem_count, " : "");
-    if (has_result)
-        fprintf(out, "%s%s *idem_result%s, ", call->result, record_spelling(of->result), plural);
-    fprintf(
-        out,
-        "idem_reply *%s%s)\n{\n    return idem_%s(idem_on, &idem_command_%s, idem_payload%s, %s",
-        reply, call->has_callback ? ",\n    idem_callback *idem_done, void *idem_data" : "",
-        call->verb, type, plural, call->is_batch ? "idem_count, " : "");
+    fprintf(out, "\nstatic inline idem_status %s_%s(\n    idem_%s *%s_, const %s *%s, %s", type,
+            call->verb, call->target, call->target, record_spelling(of->record), payload,
+            call->is_batch ? "size_t count_, " : "");
+    if (of->result && call->result)
+        fprintf(out, "%s%s *%s, ", call->result, record_spelling(of->result), result);
+    fprintf(out, "idem_reply *%s%s)\n", reply,
+            call->has_callback ? ",\n    idem_callback *callback_, void *context_" : "");
+
+    fprintf(out, "{\n    return idem_%s(%s_, &idem_command_%s, %s, %s", call->verb, call->target,
+            type, payload, call->is_batch ? "count_, " : "");
     if (call->result)
-        fputs(!has_result ? "NULL, " : call->is_batch ? "idem_results, " : "idem_result, ", out);
-    fprintf(out, "%s%s);\n}\n", reply, call->has_callback ? ", idem_done, idem_data" : "");
+        fprintf(out, "%s, ", of->result ? result : "NULL");
+    fprintf(out, "%s%s);\n}\n", reply, call->has_callback ? ", callback_, context_" : "");
 }
 
 void emit_command_declarations(FILE *out, const plan *from, const unit *names)
@@ -64,21 +62,20 @@ void emit_command_declarations(FILE *out, const plan *from, const unit *names)
     }
 }
 
-/* The casts make the compiler check that it sees the signatures that idem-gen did. */
+/* The casts let the compiler check the signatures. */
 static void emit_thunks(FILE *out, const command *of)
 {
     const char *const type = record_name(of->record);
     const char *const spelling = record_spelling(of->record);
     fprintf(out,
-            "static idem_status idem_handle_%s(idem_call *idem_this, const void *idem_payload, "
-            "void *idem_result)\n{\n",
+            "static idem_status idem_handle_%s(idem_call *call_, const void *cmd_, "
+            "void *result_)\n{\n",
             type);
     if (of->result)
-        fprintf(out, "    return %s(idem_this, (const %s *)idem_payload, (%s *)idem_result);\n}\n",
+        fprintf(out, "    return %s(call_, (const %s *)cmd_, (%s *)result_);\n}\n",
                 of->handler->name, spelling, record_spelling(of->result));
     else
-        fprintf(out,
-                "    (void)idem_result;\n    return %s(idem_this, (const %s *)idem_payload);\n}\n",
+        fprintf(out, "    (void)result_;\n    return %s(call_, (const %s *)cmd_);\n}\n",
                 of->handler->name, spelling);
 
     const function *const key_function = of->identity.key_function;
@@ -86,21 +83,21 @@ static void emit_thunks(FILE *out, const command *of)
         return;
     const bool takes_call = key_function->parameters.count == 2;
     fprintf(out,
-            "static const char *idem_key_of_%s(const void *idem_payload, idem_call *idem_this)\n"
-            "{\n%s    return %s((const %s *)idem_payload%s);\n}\n",
-            type, takes_call ? "" : "    (void)idem_this;\n", key_function->name, spelling,
-            takes_call ? ", idem_this" : "");
+            "static const char *idem_key_of_%s(const void *cmd_, idem_call *call_)\n"
+            "{\n%s    return %s((const %s *)cmd_%s);\n}\n",
+            type, takes_call ? "" : "    (void)call_;\n", key_function->name, spelling,
+            takes_call ? ", call_" : "");
 }
 
 static void emit_reservations(FILE *out, const command *of)
 {
     const source_file *const home = of->record->place.file;
-    const char *const owner = format("%s.%s.%s", mangled(home ? file_name(home->path) : ""),
-                                     mangled(record_name(of->record)), mangled(of->handler->name));
-    fprintf(out, "IDEM_RESERVE(\"idem_one_command_stored_as_%s\", \"%s\");\n", mangled(of->name),
-            owner);
+    fprintf(out, "IDEM_RESERVE_STORED_NAME(\"%s\", \"%s.%s.%s\");\n", mangled(of->name),
+            mangled(home ? file_name(home->path) : ""), record_name(of->record), of->handler->name);
     if (of->reserved_key_function)
-        fprintf(out, "IDEM_RESERVE(%s, \"unseen\");\n", c_string(of->reserved_key_function));
+        fprintf(out, "IDEM_RESERVE_KEY_FUNCTION(\"%s\");\n", of->reserved_key_function);
+    LIST_FOREACH (const char, name, of->other_key_functions)
+        fprintf(out, "IDEM_RESERVE_KEY_FUNCTION(\"%s\");\n", name);
 }
 
 static void emit_descriptor(FILE *out, const command *of, const unit *names)

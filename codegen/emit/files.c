@@ -53,12 +53,17 @@ void emit_header(FILE *out, const plan *from, const unit *names)
 void emit_source(FILE *out, const plan *from, const unit *names)
 {
     emit_banner(out, names);
-    fprintf(out, "#include \"%s.idem.h\"\n\n#include <idem/tables.h>\n", names->stem);
+    fprintf(out,
+            "#pragma GCC diagnostic push\n"
+            "#pragma GCC diagnostic ignored \"-Wpedantic\"\n\n"
+            "#ifndef IDEM_ANNOTATIONS_H\n#define IDEM_TALLYING\n#endif\n"
+            "#include \"%s.idem.h\"\n\n#include <idem/tables.h>\n",
+            names->stem);
     emit_version_guard(out, names, 'c');
-    fputs("\nIDEM_TABLES_BEGIN\n", out);
+    fprintf(out, "\nIDEM_TABLES_BEGIN\nIDEM_EXPECT_TALLY(%lld);\n", from->model->tally);
     emit_types(out, from);
     emit_command_definitions(out, from, names);
-    fputs("\nIDEM_TABLES_END\n/* NOLINTEND */\n", out);
+    fputs("\n#pragma GCC diagnostic pop\n/* NOLINTEND */\n", out);
 }
 
 static void emit_make_path(FILE *out, const char *path)

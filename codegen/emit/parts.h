@@ -8,14 +8,16 @@
 /* The table `idem_type_<id>` for each layout in the plan. */
 void emit_types(FILE *out, const plan *from);
 
-/* Stop the compiler if it sees members in `of` that idem-gen did not. */
-void emit_member_check(FILE *out, const record *of, const char *spelling, const char *id);
-
 /* The array `idem_<role>_<id>` of pointers to `fields`, unless there are none. */
 void emit_key_fields(FILE *out, const layout *holder, const field_list *fields, const char *role);
 
 /* Stop the compiler if it does not agree on the values of an annotation's constants. */
 void emit_constants_check(FILE *out, const annotation *mark);
+
+/* members.c */
+
+/* Stop the compiler if it sees members in `of` that idem-gen did not. */
+void emit_member_check(FILE *out, const record *of, const char *spelling, const char *id);
 
 /* commands.c */
 

@@ -98,57 +98,9 @@ static void emit_field(FILE *out, const layout *holder, const field *of)
 
 void emit_constants_check(FILE *out, const annotation *mark)
 {
-    /* Enumerators are the compiler's to number. A macro may have been redefined since. */
-    if (!equal(mark->argument, mark->expanded) && mark->constants->values.count == 1 &&
-        !strchr(mark->argument, ','))
+    if (mark->constants->values.count == 1 && !strchr(mark->argument, ','))
         fprintf(out, "_Static_assert((int64_t)(%s) == %" PRId64 ", IDEM_SEEN_DIFFERENTLY);\n",
                 mark->argument, *mark->constants->values.items[0]);
-}
-
-static void emit_initialisers(FILE *out, const record *of);
-
-/* The members' own values, since compilers let `{ 0 }` stand for any struct. */
-static void emit_initialiser(FILE *out, const c_type *type, const char *name, int depth)
-{
-    if (!*name) {
-        emit_initialisers(out, type->record);
-    } else if (type->kind == TYPE_ARRAY) {
-        fputs("{ ", out);
-        if (type->size > 0)
-            emit_initialiser(out, type->target, name, depth + 1);
-        fputs(" }", out);
-    } else {
-        fprintf(out, "idem_value->%s", name);
-        for (int i = 0; i < depth; i++)
-            fputs("[0]", out);
-    }
-}
-
-static void emit_initialisers(FILE *out, const record *of)
-{
-    fputs("{ ", out);
-    LIST_FOREACH (const member, each, of->members) {
-        if (each->type->is_flexible && each_at[1] == NULL)
-            break;
-        emit_initialiser(out, each->type, each->name, 0);
-        fputs(", ", out);
-        if (of->is_union)
-            break;
-    }
-    fputc('}', out);
-}
-
-void emit_member_check(FILE *out, const record *of, const char *spelling, const char *id)
-{
-    if (of->is_union)
-        return;
-    fprintf(out,
-            "__attribute__((unused)) static inline void idem_members_%s(%s *idem_value)\n{\n"
-            "    (void)idem_value;\n"
-            "    (void)(%s)",
-            id, spelling, spelling);
-    emit_initialisers(out, of);
-    fputs("; /* an error here: give idem-gen the compiler's flags */\n}\n", out);
 }
 
 static void emit_layout(FILE *out, const layout *of)
@@ -157,7 +109,8 @@ static void emit_layout(FILE *out, const layout *of)
     emit_member_check(out, of->record, of->spelling, of->id);
     LIST_FOREACH (const field, each, of->fields) {
         emit_bits(out, of, each);
-        if (each->arm)
+        /* A macro may have been redefined since; enumerators are the compiler's to number. */
+        if (each->arm && !equal(each->arm->cases->argument, each->arm->cases->expanded))
             emit_constants_check(out, each->arm->cases);
     }
     if (of->fields.count > 0) {
@@ -178,15 +131,14 @@ static void emit_layout(FILE *out, const layout *of)
 /* Before C23, a pointer to const void does not convert to a pointer to a const array. */
 static void emit_codec(FILE *out, const custom_codec *of)
 {
-    fprintf(
-        out,
-        "\nstatic int idem_pack_%zu(struct msgpack_packer *idem_packer, const void *idem_value)\n"
-        "{\n    return %s(idem_packer, (void *)(uintptr_t)idem_value);\n}\n"
-        "static int idem_unpack_%zu(const struct msgpack_object *idem_object, void *idem_value,\n"
-        "                         idem_arena *idem_memory)\n"
-        "{\n    return %s(idem_object, idem_value, idem_memory);\n}\n"
-        "static const idem_custom_codec idem_codec_%zu = { idem_pack_%zu, idem_unpack_%zu };\n",
-        of->index, of->pack, of->index, of->unpack, of->index, of->index, of->index);
+    fprintf(out,
+            "\nstatic int idem_pack_%zu(struct msgpack_packer *packer_, const void *value_)\n"
+            "{\n    return %s(packer_, (void *)(uintptr_t)value_);\n}\n"
+            "static int idem_unpack_%zu(const struct msgpack_object *object_, void *value_,\n"
+            "                         idem_arena *memory_)\n"
+            "{\n    return %s(object_, value_, memory_);\n}\n"
+            "static const idem_custom_codec idem_codec_%zu = { idem_pack_%zu, idem_unpack_%zu };\n",
+            of->index, of->pack, of->index, of->unpack, of->index, of->index, of->index);
 }
 
 void emit_types(FILE *out, const plan *from)

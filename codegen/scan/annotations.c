@@ -1,8 +1,10 @@
-/* Reads attributes of the form "idem:WORD[:ARGUMENT[\nEXPANDED]];". */
+/* Reads attributes of the form "idem:SERIAL:WORD[:ARGUMENT[\nEXPANDED]];". */
 #include "base/text.h"
 #include "scan/scanner.h"
 
 #include <string.h>
+
+#define CONSTANTS_PREFIX "idem-constants:"
 
 typedef struct annotation_search {
     scanner *scan;
@@ -10,15 +12,27 @@ typedef struct annotation_search {
     annotation_list *list;
 } annotation_search;
 
+static enum CXChildVisitResult take_first(CXCursor child, CXCursor parent, CXClientData data)
+{
+    (void)parent;
+    *(CXCursor *)data = child;
+    return CXChildVisit_Break;
+}
+
 static enum CXChildVisitResult add_value(CXCursor expression, CXCursor parent, CXClientData data)
 {
     if (parent.kind != CXCursor_InitListExpr)
         return CXChildVisit_Recurse;
+    if (expression.kind == CXCursor_UnexposedExpr) /* a conversion, which would hide a fraction */
+        clang_visitChildren(expression, take_first, &expression);
+
     constants *const found = data;
     int64_t *const value = NEW(int64_t);
     CXEvalResult result = clang_Cursor_Evaluate(expression);
     if (result && clang_EvalResult_getKind(result) == CXEval_Int)
-        *value = clang_EvalResult_getAsLongLong(result);
+        *value = clang_EvalResult_isUnsignedInt(result)
+                     ? (int64_t)clang_EvalResult_getAsUnsigned(result)
+                     : clang_EvalResult_getAsLongLong(result);
     else
         found->all_integers = false;
     if (result)
@@ -67,20 +81,46 @@ static void add_annotation(const annotation_search *search, annotation *mark)
     LIST_APPEND(search->scan->model->annotations, mark);
 }
 
+long long read_serial(const char *text, const char **rest)
+{
+    if (!starts_with(text, "idem:"))
+        return -1;
+    char *end;
+    const long long serial = strtoll(text + strlen("idem:"), &end, 10);
+    *rest = end;
+    return serial;
+}
+
+/* The hash is the whole serial. */
+static bool same_serial(const void *key, const void *other)
+{
+    (void)key;
+    (void)other;
+    return true;
+}
+
+bool was_met(const scanner *scan, long long serial)
+{
+    return table_find(&scan->serials, (size_t)serial, NULL, same_serial);
+}
+
 static void read_attribute(const annotation_search *search, CXCursor attribute, CXCursor holder)
 {
     const char *const text = take_string(clang_getCursorSpelling(attribute));
-    if (!starts_with(text, "idem:"))
+    if (starts_with(text, CONSTANTS_PREFIX))
+        scan_constants(search->scan, holder, text + strlen(CONSTANTS_PREFIX));
+    const char *rest;
+    const long long serial = read_serial(text, &rest);
+    if (serial < 0 || *rest++ != ':')
         return;
-    const bool whole = ends_with(text, ";");
-    char *const word = copy_text(text + strlen("idem:"), strlen(text) - strlen("idem:") - whole);
+    if (!was_met(search->scan, serial))
+        table_add(&search->scan->serials, (size_t)serial, text, search->scan);
+
+    const bool whole = ends_with(rest, ";");
+    char *const word = copy_text(rest, strlen(rest) - whole);
     char *argument = strchrnul(word, ':');
     if (*argument)
         *argument++ = '\0';
-    if (equal(word, "constants")) {
-        scan_constants(search->scan, holder, argument);
-        return;
-    }
 
     annotation *const mark = NEW(annotation);
     mark->place = scan_place(search->scan, clang_getCursorLocation(attribute));

@@ -38,6 +38,7 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
     if (clang_Cursor_isBitField(field)) {
         found->bit_width = (unsigned)clang_getFieldDeclBitWidth(field);
         if (!*found->name) {
+            search->holder->has_unnamed_bits = true;
             scan_annotations(search->scan, field, SITE_OTHER, NULL);
             return CXVisit_Continue;
         }
@@ -45,10 +46,13 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
                                                             clang_getTypeDeclaration(type)))) {
         found->name = "";
         found->type->record->is_anonymous_member = true;
+        search->holder->has_unnamed_bits |= found->type->record->has_unnamed_bits;
         on = SITE_ANONYMOUS_MEMBER;
     }
     scan_annotations(search->scan, field, on, &found->annotations);
     LIST_APPEND(search->holder->members, found);
+    search->holder->is_flexible =
+        found->type->is_flexible || (found->type->record && found->type->record->is_flexible);
     return CXVisit_Continue;
 }
 
@@ -71,8 +75,7 @@ static void scan_record(scanner *scan, CXCursor declaration)
     const CXType type = clang_getCursorType(declaration);
     found->is_complete = true;
     found->in_system_header = clang_Location_isInSystemHeader(clang_getCursorLocation(declaration));
-    if (found->is_union)
-        found->size = (size_t)clang_Type_getSizeOf(type);
+
     clang_visitChildren(declaration, visit, scan);
 
     /* Unlike clang_visitChildren(), this reaches anonymous members. */
@@ -137,7 +140,8 @@ static enum CXChildVisitResult visit(CXCursor declaration, CXCursor parent, CXCl
         return CXChildVisit_Recurse;
     case CXCursor_VarDecl:
     case CXCursor_EnumConstantDecl:
-        declare_name(scan, declaration);
+        if (equal(declare_name(scan, declaration), TALLY_NAME))
+            scan->model->tally = clang_getEnumConstantDeclValue(declaration);
         scan_annotations(scan, declaration, SITE_OTHER, NULL);
         break;
     default:

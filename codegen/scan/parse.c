@@ -6,15 +6,13 @@
 
 #define INPUT_NAME "idem-gen-input.c"
 
-/* Warnings are off, but for those that say that an annotation was dropped. */
 static const char *const own_flags[] = {
     "-xc",
     "-DIDEM_GENERATING",
+    "-w",
+    "-Wno-everything",
     "-ferror-limit=0",
     "-fmacro-backtrace-limit=0",
-    "-Wno-everything",
-    "-Wignored-attributes",
-    "-Wsystem-headers",
     NULL,
 };
 
@@ -57,24 +55,20 @@ static void report_parse_error(scanner *scan, CXDiagnostic diagnostic, place at)
 }
 
 /* Whether the declarations can be trusted: after an error, unknown types read as int. */
-static bool report_diagnostics(scanner *scan)
+static bool report_parse_errors(scanner *scan)
 {
     bool parsed = true;
     place last = { 0 };
     CXDiagnosticSet all = clang_getDiagnosticSetFromTU(scan->unit);
     for (unsigned i = 0; i < clang_getNumDiagnosticsInSet(all); i++) {
         CXDiagnostic diagnostic = clang_getDiagnosticInSet(all, i);
-        const place at = scan_place(scan, clang_getDiagnosticLocation(diagnostic));
-        if (at.file && at.file == last.file && at.offset == last.offset)
-            continue; /* a macro used its argument twice */
-        if (clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error) {
+        place at = scan_place(scan, clang_getDiagnosticLocation(diagnostic));
+        if (at.file && equal(at.file->path, INPUT_NAME))
+            at.file = NULL; /* the last header ended in the middle of something */
+        const bool repeats = at.file && at.file == last.file && at.offset == last.offset;
+        if (clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error && !repeats) {
             report_parse_error(scan, diagnostic, at);
             parsed = false;
-            last = at;
-        } else if (comes_from_annotation(diagnostic)) {
-            report(at, "dropped-annotation", "an annotation in this position is lost");
-            advise(at, "write a struct's annotations after 'struct' where it is defined, a "
-                       "field's before its type, and a function's on its first declaration");
             last = at;
         }
     }
@@ -90,34 +84,76 @@ static void add_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXCli
         LIST_APPEND(scan->model->files, source);
 }
 
+/* Given a plain -include, clang would load another compiler's precompiled copy of the header. */
+static void include(text_list *arguments, const char *header)
+{
+    const char *const words[] = { "-Xclang", "-include", "-Xclang", header };
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        LIST_APPEND(*arguments, words[i]);
+}
+
 static CXTranslationUnit parse(const text_list *headers, const text_list *flags)
 {
     text_list arguments = { 0 };
     for (const char *const *flag = own_flags; *flag; flag++)
         LIST_APPEND(arguments, *flag);
-    LIST_FOREACH (const char, flag, *flags)
-        LIST_APPEND(arguments, flag);
-    LIST_FOREACH (const char, header, *headers) {
-        LIST_APPEND(arguments, "-include");
-        LIST_APPEND(arguments, header);
+    for (size_t i = 0; i < flags->count; i++) {
+        if (equal(flags->items[i], "-include"))
+            include(&arguments, flags->items[++i]);
+        else
+            LIST_APPEND(arguments, flags->items[i]);
     }
+    LIST_FOREACH (const char, header, *headers)
+        include(&arguments, header);
 
     /* The model points into the unit, so both stay until the program exits. */
-    static CXIndex index;
-    static CXTranslationUnit unit;
-    index = clang_createIndex(0, 0);
-    struct CXUnsavedFile input = { INPUT_NAME, "", 0 };
+    static LIST(void) kept;
+    CXIndex index = clang_createIndex(0, 0);
+    CXTranslationUnit unit;
+    static const char text[] = "enum { " TALLY_NAME " = __COUNTER__ };\n";
+    struct CXUnsavedFile input = { INPUT_NAME, text, sizeof text - 1 };
     if (clang_parseTranslationUnit2(index, INPUT_NAME, arguments.items, (int)arguments.count,
                                     &input, 1, CXTranslationUnit_SkipFunctionBodies,
                                     &unit) != CXError_Success)
         fail("libclang could not start; check the -std and --target flags after '--'");
+    LIST_APPEND(kept, index);
+    LIST_APPEND(kept, unit);
     return unit;
+}
+
+/*
+ * clang drops annotations in some positions, not always with a warning. A serial number that
+ * was not met is either one of those or another use of __COUNTER__. A second parse, in which
+ * every annotation raises an error with its number, tells which and where.
+ */
+static void report_lost_annotations(const scanner *first, const text_list *headers,
+                                    const text_list *flags)
+{
+    text_list locating = { 0 };
+    LIST_FOREACH (const char, flag, *flags)
+        LIST_APPEND(locating, flag);
+    LIST_APPEND(locating, "-DIDEM_LOCATING");
+    scanner second = { .unit = parse(headers, &locating) };
+
+    CXDiagnosticSet all = clang_getDiagnosticSetFromTU(second.unit);
+    for (unsigned i = 0; i < clang_getNumDiagnosticsInSet(all); i++) {
+        CXDiagnostic diagnostic = clang_getDiagnosticInSet(all, i);
+        const char *rest;
+        const long long serial =
+            read_serial(take_string(clang_getDiagnosticSpelling(diagnostic)), &rest);
+        if (serial < 0 || was_met(first, serial))
+            continue;
+        const place at = scan_place(&second, clang_getDiagnosticLocation(diagnostic));
+        report(at, "dropped-annotation", "an annotation in this position is lost");
+        advise(at, "write a struct's annotations after 'struct' where it is defined, a field's "
+                   "before its whole type, and a function's on its first declaration");
+    }
 }
 
 model *scan_headers(const text_list *headers, const text_list *flags)
 {
     scanner scan = { .unit = parse(headers, flags), .model = NEW(model) };
-    if (!report_diagnostics(&scan))
+    if (!report_parse_errors(&scan))
         return NULL;
 
     clang_getInclusions(scan.unit, add_file, &scan);
@@ -128,5 +164,7 @@ model *scan_headers(const text_list *headers, const text_list *flags)
     }
     scan_declarations(&scan);
     attach_constants(&scan);
+    if (scan.serials.count != (size_t)scan.model->tally)
+        report_lost_annotations(&scan, headers, flags);
     return scan.model;
 }

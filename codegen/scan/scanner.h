@@ -5,12 +5,16 @@
 
 #include <clang-c/Index.h>
 
+/* The enumerator that follows the headers. */
+#define TALLY_NAME "idem_tally"
+
 typedef struct scanner {
     CXTranslationUnit unit;
     model *model;
     table files;     /* by CXFile */
     table records;   /* by canonical cursor */
     table constants; /* by expanded text */
+    table serials;   /* of the annotations met */
 } scanner;
 
 /* Disposes of `string`. */
@@ -26,6 +30,10 @@ record *record_at(scanner *scan, CXCursor declaration);
 
 /* Add the annotations on `declaration` to `list`, which may be NULL, and to the model. */
 void scan_annotations(scanner *scan, CXCursor declaration, site on, annotation_list *list);
+
+/* The number in "idem:SERIAL", and what follows it; -1 for any other text. */
+long long read_serial(const char *text, const char **rest);
+bool was_met(const scanner *scan, long long serial);
 
 /* Give annotations their values, once everything has been scanned. */
 void attach_constants(scanner *scan);

@@ -5,22 +5,42 @@
 #ifndef IDEM_ANNOTATIONS_H
 #define IDEM_ANNOTATIONS_H
 
-#ifdef IDEM_GENERATING
-/* The closing ";" shows that no NUL cut the text short. */
-#define IDEM_ANNOTATE(text) __attribute__((annotate("idem:" text ";")))
+/* Not an annotation: keeps idem's own enums 32 bits wide, even under -fshort-enums. */
+#define IDEM_ENUM32 __attribute__((__mode__(__SI__)))
 
+/*
+ * Each annotation takes a serial number. idem-gen looks into any number that it did not meet,
+ * and its .idem.c files check that the compiler counts as many.
+ */
+#define IDEM_QUOTE(text) #text
+#define IDEM_QUOTE_EXPANDED(text) IDEM_QUOTE(text)
+#define IDEM_SERIAL IDEM_QUOTE_EXPANDED(__COUNTER__)
+
+#if defined IDEM_LOCATING
+#define IDEM_ANNOTATE(text) _Pragma(IDEM_QUOTE_EXPANDED(GCC error "idem:" IDEM_SERIAL))
+#elif defined IDEM_GENERATING
+/* The closing ";" shows that no NUL cut the text short. */
+#define IDEM_ANNOTATE(text) __attribute__((annotate("idem:" IDEM_SERIAL ":" text ";")))
 /*
  * libclang cannot evaluate an attribute's arguments, so they are repeated in a member's type,
  * where it can. Their expanded text ties that member to the annotation.
  */
 #define IDEM_ANNOTATE_CONSTANTS(text, ...) \
-    __attribute__((annotate("idem:" text "\n" #__VA_ARGS__ ";", __VA_ARGS__, sizeof(struct { \
-                                IDEM_ANNOTATE("constants:" #__VA_ARGS__) \
-                                __typeof__((long long[]){ __VA_ARGS__ }) constants; \
-                            }))))
+    __attribute__(( \
+        annotate("idem:" IDEM_SERIAL ":" text "\n" #__VA_ARGS__ ";", __VA_ARGS__, sizeof(struct { \
+                     __attribute__((annotate("idem-constants:" #__VA_ARGS__))) __typeof__( \
+                         (long long[]){ __VA_ARGS__ }) constants; \
+                 }))))
+#elif defined IDEM_TALLYING
+#define IDEM_DISCARD(text)
+#define IDEM_DISCARD_EXPANDED(text) IDEM_DISCARD(text)
+#define IDEM_ANNOTATE(text) IDEM_DISCARD_EXPANDED(IDEM_SERIAL)
 #else
 #define IDEM_ANNOTATE(text)
-#define IDEM_ANNOTATE_CONSTANTS(text, ...)
+#endif
+
+#ifndef IDEM_ANNOTATE_CONSTANTS
+#define IDEM_ANNOTATE_CONSTANTS(text, ...) IDEM_ANNOTATE(text)
 #endif
 
 /* On a struct, after the `struct` keyword. */

@@ -12,16 +12,44 @@
 /* clang-format off */
 
 #define IDEM_TABLES_BEGIN \
-    _Pragma("GCC diagnostic push") \
-    _Pragma("GCC diagnostic ignored \"-Wpedantic\"") \
+    _Pragma("GCC diagnostic ignored \"-Wmissing-braces\"") \
     _Pragma("GCC diagnostic ignored \"-Wconversion\"") \
     _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"") \
     _Pragma("GCC diagnostic ignored \"-Wdeprecated-declarations\"") \
     _Pragma("GCC diagnostic error \"-Wmissing-field-initializers\"")
-#define IDEM_TABLES_END _Pragma("GCC diagnostic pop")
 
 #define IDEM_SEEN_DIFFERENTLY \
     "idem-gen saw this differently; rerun it with the flags that the compiler gets"
+
+/* The count is unknown if the annotations were defined before the .idem.c file began. */
+#ifdef IDEM_TALLYING
+#define IDEM_EXPECT_TALLY(count) \
+    _Static_assert(__COUNTER__ == (count), "idem-gen saw other annotations than the compiler " \
+                   "does; rerun it with the flags that the compiler gets")
+#else
+#define IDEM_EXPECT_TALLY(count) _Static_assert(true, "")
+#endif
+
+/*
+ * The arguments initialise each member of `*value_` in order. A member that idem-gen did not
+ * see is left to be initialised by `end_`, whose type fits nothing else.
+ */
+struct idem_gen_saw_no_more_members { char unused; };
+#define IDEM_EXPECT_MEMBERS(id, type, ...) \
+    __attribute__((unused)) static inline void idem_members_##id( \
+        type *value_, struct idem_gen_saw_no_more_members end_) \
+    { \
+        (void)value_; \
+        (void)(struct { type value; __typeof__(end_) end; }){ __VA_ARGS__, end_ }; \
+    }
+
+/* Nothing can follow a flexible array, so this relies on -Wmissing-field-initializers. */
+#define IDEM_EXPECT_FLEXIBLE_MEMBERS(id, type, ...) \
+    __attribute__((unused)) static inline void idem_members_##id(type *value_) \
+    { \
+        (void)value_; \
+        (void)(type){ __VA_ARGS__ }; \
+    }
 
 /* Zero, or a compile error. */
 #define IDEM_EXPECT(condition) \
@@ -98,28 +126,33 @@ __attribute__((unused)) static const idem_type idem_scalar_types[] = {
 /* Defines the idem_bit_field `name`. The holder may sit at any address in a packed struct. */
 #define IDEM_BIT_FIELD(name, holder, member) \
     typedef holder name##_holder __attribute__((aligned(1))); \
-    static uint64_t name##_get(const void *idem_holder) \
+    static uint64_t name##_get(const void *holder_) \
     { \
-        return (uint64_t)((const name##_holder *)idem_holder)->member; \
+        return (uint64_t)((const name##_holder *)holder_)->member; \
     } \
-    static void name##_set(void *idem_holder, uint64_t idem_value) \
+    static void name##_set(void *holder_, uint64_t value_) \
     { \
-        ((name##_holder *)idem_holder)->member = idem_value; \
+        ((name##_holder *)holder_)->member = value_; \
     } \
     static const idem_bit_field name = { name##_get, name##_set }
 
 /*
- * Defines `symbol`, so that any other definition of it is a link error. The linker keeps one
- * copy for each `owner`, which lets two maps share a command.
+ * Defines `symbol`, so that any other definition of it is a link error, which shows `why`. The
+ * linker keeps one copy for each `owner`, which lets two maps share a command. The symbol is
+ * thread-local, so that a call to it is a link error too.
  */
-#define IDEM_RESERVE(symbol, owner) \
+#define IDEM_RESERVE(why, symbol, owner) \
     __asm__(".ifndef .L" symbol "." owner "\n" \
             ".set .L" symbol "." owner ", 1\n" \
-            ".pushsection .rodata.idem_reserved,\"aG\",%progbits," symbol "." owner ",comdat\n" \
+            ".pushsection .tbss." why ",\"awTG\",%nobits," symbol "." owner ",comdat\n" \
             ".globl " symbol "\n" \
-            symbol ": .byte 0\n" \
+            symbol ": .zero 1\n" \
             ".popsection\n" \
             ".endif")
+#define IDEM_RESERVE_STORED_NAME(name, owner) \
+    IDEM_RESERVE("two_commands_have_one_stored_name", "idem_stored_as_" name, owner)
+#define IDEM_RESERVE_KEY_FUNCTION(name) \
+    IDEM_RESERVE("declare_this_in_a_header_that_idem_gen_reads", name, "unseen")
 
 /* clang-format on */
 

@@ -1,0 +1,35 @@
+/*
+ * A scratch folder for each test, and a shell in it. There, $GEN is idem-gen, $SOURCE is the
+ * top of the source tree, and $FLAGS suit generated code.
+ */
+#pragma once
+
+#include <idem/idem.h>
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+void enter_workspace(void);
+void leave_workspace(void);
+#define WORKSPACE .init = enter_workspace, .fini = leave_workspace
+
+/* Run a shell command. Returns its exit status. */
+int run(const char *pattern, ...) IDEM_PRINTF(1, 2);
+
+/* What the last command printed, on both streams. */
+const char *printed(void);
+
+void write_file(const char *path, const char *text);
+
+/* Valid until the next call. */
+const char *read_file(const char *path);
+
+#define SUCCEEDS(...) cr_assert(run(__VA_ARGS__) == 0, "%s", printed())
+#define PRINTED(text) cr_assert(strstr(printed(), text), "no '%s' in:\n%s", text, printed())
+#define FAILS_WITH(text, ...) \
+    do { \
+        cr_assert(run(__VA_ARGS__) != 0, "it succeeded: %s", printed()); \
+        PRINTED(text); \
+    } while (0)
+
+#define INCLUDE_IDEM "#pragma once\n#include <idem/idem.h>\n"
