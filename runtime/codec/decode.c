@@ -351,7 +351,8 @@ static bool decode_fields(decoder *self, const idem_type *type, size_t pairs, un
                           const idem_siblings *outer)
 {
     unsigned char few_marks[64] = { 0 };
-    map_state map = { type, holder, outer, few_marks, pairs };
+    map_state map = { .type = type, .outer = outer, .marks = few_marks, .pairs_left = pairs };
+    map.holder = holder;
     if (!idem_walk_enter(&self->walk))
         return false;
     if (type->length > sizeof few_marks)

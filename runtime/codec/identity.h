@@ -40,4 +40,4 @@ idem_status idem_identify(const idem_command *command, const void *payload, cons
                           idem_error *error);
 
 /* The digest behind idem_derive_key(). */
-idem_digest idem_derived_digest(const idem_digest *id, const char *step);
+IDEM_API idem_digest idem_derived_digest(const idem_digest *id, const char *step);

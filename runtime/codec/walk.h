@@ -162,7 +162,7 @@ static inline idem_bytes idem_items(const idem_type *type, const unsigned char *
         return (idem_bytes){ NULL, 0 };
     if (type->kind == IDEM_KIND_STRING)
         return (idem_bytes){ data, strlen((const char *)data) };
-    return (idem_bytes){ data, idem_is_counted(siblings) ? siblings->count : type->length };
+    return (idem_bytes){ data, siblings && siblings->counted ? siblings->count : type->length };
 }
 
 /* Append what a custom codec makes of `at`, having checked that it is one msgpack value. */
