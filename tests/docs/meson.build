@@ -1,0 +1,13 @@
+root = meson.project_source_root()
+flags = ['-D_GNU_SOURCE', '-I' + root / 'include']
+if libpq_dep.found()
+  flags += '-I' + libpq_dep.get_variable(pkgconfig: 'includedir')
+endif
+test('code in the docs', find_program('compile.sh'),
+  args: [idem_gen.full_path(), cc.cmd_array()[-1], flags],
+  depends: idem_gen,
+  workdir: root,
+  suite: 'docs',
+  env: test_env,
+  timeout: 120,
+)
