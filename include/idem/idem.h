@@ -62,7 +62,7 @@ extern "C" {
     X(IDEM_DEFERRED)          /* only from idem_defer(); a caller never gets it */
 
 #define IDEM_ENUMERATOR(name) name,
-typedef enum idem_status { IDEM_STATUSES(IDEM_ENUMERATOR) } idem_status;
+typedef enum IDEM_ENUM32 idem_status { IDEM_STATUSES(IDEM_ENUMERATOR) } idem_status;
 #undef IDEM_ENUMERATOR
 
 /** The enumerator's name, such as "IDEM_ERR_STORE". The text is static. */
@@ -226,7 +226,9 @@ typedef struct idem_middleware {
     X(IDEM_NOTICE_STORE_ERROR, "store_error") /* the store did not do what was asked */
 
 #define IDEM_ENUMERATOR(name, text) name,
-typedef enum idem_notice_kind { IDEM_NOTICES(IDEM_ENUMERATOR) IDEM_NOTICE_KINDS } idem_notice_kind;
+typedef enum IDEM_ENUM32 idem_notice_kind {
+    IDEM_NOTICES(IDEM_ENUMERATOR) IDEM_NOTICE_KINDS
+} idem_notice_kind;
 #undef IDEM_ENUMERATOR
 
 /** A name for logs and metrics, such as "key_reused". The text is static. */

@@ -18,7 +18,7 @@ extern "C" {
 /** The format of the records that this library writes. Any other fails closed. */
 #define IDEM_RECORD_FORMAT 1
 
-typedef enum idem_record_state {
+typedef enum IDEM_ENUM32 idem_record_state {
     IDEM_RECORD_PENDING = 1, /* counts as abandoned once its lease has lapsed */
     IDEM_RECORD_ABANDONED,   /* its owner ended the lease, which cannot be renewed */
     IDEM_RECORD_DONE,
@@ -49,7 +49,7 @@ IDEM_API bool idem_record_is_abandoned(const idem_record *record, int64_t now_ms
  * operation that finds no record answers NO_RECORD, and one that finds another's,
  * NOT_OWNER.
  */
-typedef enum idem_op_kind {
+typedef enum IDEM_ENUM32 idem_op_kind {
     /*
      * With no record, write a pending one at attempt 1 that lives for lease + TTL: GRANTED.
      * With `take_over`, replace another's abandoned record of the same fingerprint, as the
@@ -74,7 +74,7 @@ typedef enum idem_op_kind {
     IDEM_OP_FORGET,
 } idem_op_kind;
 
-typedef enum idem_verdict {
+typedef enum IDEM_ENUM32 idem_verdict {
     IDEM_VERDICT_UNKNOWN,     /* a fault: it may have been applied, or may yet be */
     IDEM_VERDICT_NOT_APPLIED, /* a fault: it was not, and will not be */
     IDEM_VERDICT_GRANTED,     /* it was applied, now or when it was first sent */
@@ -118,7 +118,11 @@ IDEM_API void idem_op_answer(idem_op *op, idem_verdict verdict, const idem_recor
 IDEM_API void idem_op_fail(idem_op *op, idem_verdict verdict, const char *format, ...)
     IDEM_PRINTF(3, 4);
 
-typedef enum idem_change { IDEM_CHANGE_NONE, IDEM_CHANGE_WRITE, IDEM_CHANGE_DELETE } idem_change;
+typedef enum IDEM_ENUM32 idem_change {
+    IDEM_CHANGE_NONE,
+    IDEM_CHANGE_WRITE,
+    IDEM_CHANGE_DELETE
+} idem_change;
 
 /**
  * Apply the rules above to `found`, the stored record or NULL: answer `op`, and say what
@@ -143,7 +147,7 @@ typedef struct idem_connection {
     idem_store *store;
 } idem_connection;
 
-typedef enum idem_fork_phase {
+typedef enum IDEM_ENUM32 idem_fork_phase {
     IDEM_FORK_BEFORE,
     IDEM_FORK_PARENT,
     IDEM_FORK_CHILD
