@@ -1,0 +1,316 @@
+#include "checker.h"
+
+#include "base/common.h"
+#include "support/process.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* What is known of one event. Numbers are those of other events, or 0. */
+typedef struct note {
+    uint32_t claim;   /* of a call: its latest */
+    uint32_t run;     /* of a call: its latest. Of a claim: the one that used it */
+    uint32_t settled; /* of a call: its key's `settled` when it began */
+    uint32_t earlier; /* of a claim: its key's last used claim before it */
+    uint32_t ended;   /* of a run: its EVENT_RAN, once that has been passed */
+    bool committed;   /* of a run: now or later */
+    int64_t held_ms;  /* of a claim: it was made or renewed no earlier than this */
+} note;
+
+typedef struct key_state {
+    uint32_t calls;
+    uint32_t payloads; /* a bit for each */
+    uint32_t last_claim;
+    uint32_t settled;         /* the run whose outcome a caller knows the store to have */
+    uint32_t settled_at;      /* the reply that first showed it */
+    uint32_t takeover_ttl_ms; /* the shortest that a takeover could have given the record */
+} key_state;
+
+typedef struct checker {
+    const event *events;
+    note *notes;
+    key_state *keys;
+    uint32_t at;
+    uint32_t outage;
+    violation found;
+} checker;
+
+static const request *request_of(const checker *check, uint32_t number)
+{
+    const event *const happened = &check->events[number];
+    return &(happened->kind == EVENT_CALL ? happened : &check->events[happened->call])->request;
+}
+
+static void demand(checker *check, bool holds, int promise, const char *what)
+{
+    if (!holds && !check->found.promise)
+        check->found = (violation){ promise, what, check->at, request_of(check, check->at)->key };
+}
+
+static bool ended_with(const checker *check, uint32_t run, idem_ending ending)
+{
+    const uint32_t ended = check->notes[run].ended;
+    return ended && check->events[ended].ending == ending;
+}
+
+/* An outcome is written after its run has ended, and is kept for a TTL from then. */
+static int64_t kept_until_ms(const checker *check, uint32_t run)
+{
+    return run ? check->events[check->notes[run].ended].time_ms + request_of(check, run)->ttl_ms
+               : INT64_MIN;
+}
+
+/* Promise 1. Runs are ordered by their claims, since a process can stall between the two. */
+static bool may_follow(const checker *check, uint32_t first_claim, uint32_t second_claim)
+{
+    const request *const first = request_of(check, first_claim);
+    const request *const second = request_of(check, second_claim);
+    const uint32_t run = check->notes[first_claim].run;
+    if (first->transactional ? !check->notes[run].committed
+                             : ended_with(check, run, IDEM_ENDING_FAILURE))
+        return true;
+
+    const int64_t gap_ms = check->events[second_claim].time_ms - check->notes[first_claim].held_ms;
+    if (gap_ms >= first->ttl_ms)
+        return true;
+    if (first->transactional)
+        return false;
+
+    const uint32_t takeover_ttl_ms = check->keys[first->key].takeover_ttl_ms;
+    const bool abandoned = gap_ms >= first->lease_ms || ended_with(check, run, IDEM_ENDING_UNKNOWN);
+    return abandoned &&
+           ((takeover_ttl_ms && gap_ms >= takeover_ttl_ms) ||
+            (second->rerun && second->payload == first->payload &&
+             check->events[check->notes[second_claim].run].attempt > check->events[run].attempt));
+}
+
+static void check_claim(checker *check, const event *claim, key_state *key)
+{
+    note *const noted = &check->notes[check->at];
+    check->notes[claim->call].claim = check->at;
+    noted->held_ms = claim->claim.since_ms;
+    if (!noted->run)
+        return;
+
+    const uint32_t since = claim->claim.since ? claim->claim.since : check->at;
+    demand(check, since < key->settled_at || claim->time_ms >= kept_until_ms(check, key->settled),
+           1, "a handler ran although its key's outcome was recorded");
+    for (uint32_t other = key->last_claim; other; other = check->notes[other].earlier)
+        demand(check,
+               may_follow(check, other, check->at) ||
+                   (since < other && may_follow(check, check->at, other)),
+               request_of(check, other)->transactional ? 5 : 1,
+               "a handler ran although another run may have taken effect");
+    noted->earlier = key->last_claim;
+    key->last_claim = check->at;
+}
+
+static void settle(checker *check, const event *reply, key_state *key)
+{
+    const int64_t old_ms = kept_until_ms(check, key->settled);
+    const int64_t new_ms = kept_until_ms(check, reply->run);
+    demand(check, key->settled == reply->run || reply->time_ms >= idem_min(old_ms, new_ms), 2,
+           "one key had two recorded outcomes at once");
+    if (new_ms > old_ms) {
+        key->settled = reply->run;
+        key->settled_at = check->at;
+    }
+}
+
+static void check_outcome(checker *check, const event *reply, key_state *key)
+{
+    const request *const asked = request_of(check, check->at);
+    const uint32_t run = reply->run;
+    const bool succeeded = reply->reply.status == IDEM_OK;
+    demand(check,
+           run < check->at && check->events[run].kind == EVENT_RUN &&
+               ended_with(check, run, succeeded ? IDEM_ENDING_RESULT : IDEM_ENDING_REJECTION),
+           2, "a caller got an outcome that no run gave");
+    if (check->found.promise)
+        return;
+
+    const request *const source = request_of(check, run);
+    demand(check, source->key == asked->key && source->payload == asked->payload, 2,
+           "a caller got the outcome of another key or payload");
+    demand(check, reply->reply.replayed == (run != check->notes[reply->call].run), 2,
+           "a reply was wrong about being a replay");
+    demand(check, !source->transactional || !succeeded || check->notes[run].committed, 5,
+           "a caller got a result whose writes were not committed");
+    if (reply->reply.replayed || reply->reply.recorded)
+        settle(check, reply, key);
+}
+
+static void check_refusal(checker *check, const event *reply, const key_state *key)
+{
+    const uint32_t run = check->notes[reply->call].run;
+    bool true_cause = false;
+    switch (reply->reply.status) {
+    case IDEM_ERR_FAILED:
+        true_cause = ended_with(check, run, IDEM_ENDING_FAILURE);
+        break;
+    case IDEM_ERR_ABANDONED:
+        true_cause = ended_with(check, run, IDEM_ENDING_UNKNOWN) || key->calls > 1;
+        break;
+    case IDEM_ERR_IN_PROGRESS:
+        true_cause = key->calls > 1;
+        break;
+    case IDEM_ERR_KEY_REUSED:
+        true_cause = key->payloads != 1U << request_of(check, check->at)->payload;
+        break;
+    default:
+        true_cause = reply->reply.status == IDEM_ERR_STORE;
+    }
+    demand(check, true_cause, 2, "a caller got a status that nothing explains");
+    demand(check, reply->run == 0, 2, "an error came with a result");
+}
+
+/* Promise 2. */
+static void check_reply(checker *check, const event *reply, key_state *key)
+{
+    static const idem_status status_of[] = {
+        [IDEM_ENDING_RESULT] = IDEM_OK,
+        [IDEM_ENDING_REJECTION] = IDEM_ERR_REJECTED,
+        [IDEM_ENDING_FAILURE] = IDEM_ERR_FAILED,
+        [IDEM_ENDING_UNKNOWN] = IDEM_ERR_ABANDONED,
+    };
+    const request *const asked = request_of(check, check->at);
+    const note *const call = &check->notes[reply->call];
+    const idem_status status = reply->reply.status;
+
+    /* Only a transaction can take back a run. */
+    if (call->run && !asked->transactional) {
+        const uint32_t ended = check->notes[call->run].ended;
+        demand(check,
+               ended && status == status_of[check->events[ended].ending] && !reply->reply.replayed,
+               2, "a caller did not get what its own run gave");
+    }
+    if (status != IDEM_ERR_STORE && reply->time_ms < kept_until_ms(check, call->settled))
+        demand(check,
+               request_of(check, call->settled)->payload == asked->payload
+                   ? reply->run == call->settled
+                   : status == IDEM_ERR_KEY_REUSED,
+               2, "a duplicate did not find the recorded outcome");
+
+    if (status == IDEM_OK || status == IDEM_ERR_REJECTED)
+        check_outcome(check, reply, key);
+    else
+        check_refusal(check, reply, key);
+}
+
+static void note_call(checker *check, const request *asked, key_state *key)
+{
+    key->calls++;
+    key->payloads |= 1U << asked->payload;
+    if (asked->rerun && (!key->takeover_ttl_ms || asked->ttl_ms < key->takeover_ttl_ms))
+        key->takeover_ttl_ms = asked->ttl_ms;
+    check->notes[check->at] = (note){ .settled = key->settled };
+}
+
+static void check_event(checker *check)
+{
+    const event *const happened = &check->events[check->at];
+    if (happened->kind == EVENT_OUTAGE || happened->kind == EVENT_RECOVERY)
+        check->outage = happened->kind == EVENT_OUTAGE ? check->at : 0;
+    if (happened->kind == EVENT_TORN || happened->kind >= EVENT_OUTAGE)
+        return;
+
+    key_state *const key = &check->keys[request_of(check, check->at)->key];
+    note *const call = &check->notes[happened->call];
+    switch (happened->kind) {
+    case EVENT_CALL:
+        note_call(check, &happened->request, key);
+        break;
+    case EVENT_CLAIM:
+        check_claim(check, happened, key);
+        break;
+    case EVENT_RENEWAL:
+        check->notes[call->claim].held_ms = happened->time_ms;
+        break;
+    case EVENT_RUN:
+        demand(check, !check->outage || happened->call < check->outage, 3,
+               "a handler ran although the store could not be reached");
+        call->run = check->at;
+        break;
+    case EVENT_RAN:
+        check->notes[happened->run].ended = check->at;
+        break;
+    case EVENT_COMMIT:
+        demand(check, ended_with(check, happened->run, IDEM_ENDING_RESULT), 5,
+               "writes were committed for a run that gave no result");
+        break;
+    default:
+        check_reply(check, happened, key);
+    }
+}
+
+/* Promise 3: each run uses up a claim. This pass also finds what the next must know in advance. */
+static void match_claims(checker *check, uint32_t *key_count)
+{
+    const event *const happened = &check->events[check->at];
+    note *const call = &check->notes[happened->call];
+    if (happened->kind == EVENT_CALL && happened->request.key >= *key_count) {
+        *key_count = happened->request.key + 1;
+    } else if (happened->kind == EVENT_CLAIM) {
+        call->claim = check->at;
+    } else if (happened->kind == EVENT_RUN) {
+        demand(check, call->claim, 3, "a handler ran without a claim");
+        check->notes[call->claim].run = check->at;
+        call->claim = 0;
+    } else if (happened->kind == EVENT_COMMIT) {
+        demand(check, !check->notes[happened->run].committed, 5, "writes were committed twice");
+        check->notes[happened->run].committed = true;
+    }
+}
+
+static void count(const event *happened, tally *seen)
+{
+    seen->calls += happened->kind == EVENT_CALL;
+    seen->runs += happened->kind == EVENT_RUN;
+    seen->reruns += happened->kind == EVENT_RUN && happened->attempt > 1;
+    seen->commits += happened->kind == EVENT_COMMIT;
+    if (happened->kind != EVENT_REPLY || happened->reply.status >= IDEM_DEFERRED)
+        return;
+    seen->statuses[happened->reply.status]++;
+    seen->replays += happened->reply.replayed;
+    seen->unrecorded += happened->run && !happened->reply.recorded;
+}
+
+violation check_history(const history *log, tally *seen)
+{
+    const uint32_t last = log->last;
+    checker check = { .events = log->events, .notes = calloc(last + 1, sizeof(note)) };
+    REQUIRE(check.notes);
+    uint32_t key_count = 1;
+    for (check.at = 1; check.at <= last; check.at++) {
+        match_claims(&check, &key_count);
+        count(&log->events[check.at], seen);
+    }
+
+    check.keys = calloc(key_count, sizeof(key_state));
+    REQUIRE(check.keys);
+    for (check.at = 1; check.at <= last && !check.found.promise; check.at++)
+        check_event(&check);
+    free(check.keys);
+    free(check.notes);
+    return check.found;
+}
+
+void violation_print(const violation *found, const history *log, FILE *out)
+{
+    fprintf(out, "The history of key %u:\n", found->key);
+    history_print(log, found->key, out);
+    fprintf(out, "Promise %d is broken at event %u: %s.\n", found->promise, found->event,
+            found->what);
+}
+
+void tally_print(const tally *seen, FILE *out)
+{
+    fprintf(out,
+            "  %" PRIu64 " dispatches: %" PRIu64 " runs (%" PRIu64 " reruns, %" PRIu64
+            " commits), %" PRIu64 " replays, %" PRIu64
+            " outcomes given before they were recorded\n",
+            seen->calls, seen->runs, seen->reruns, seen->commits, seen->replays, seen->unrecorded);
+    for (idem_status status = IDEM_OK; status < IDEM_DEFERRED; status++)
+        if (seen->statuses[status] > 0)
+            fprintf(out, "  %12" PRIu64 " %s\n", seen->statuses[status], idem_status_name(status));
+}

@@ -1,0 +1,130 @@
+/* Plays seeded schedules, and has the checker judge each. */
+#include "../arguments.h"
+#include "../checker.h"
+#include "schedules.h"
+#include "support/process.h"
+#include "world.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EVENTS_MAX = 1 << 16, SCHEDULES_TO_COVER_ALL = 200, REPLAY_EVERY = 50 };
+
+static const char *const levels[] = { "tickets", "drivers", NULL };
+static char how_to_replay[128];
+
+/* A sanitizer, a deadlock or a failed requirement ends the program; its seed is still wanted. */
+static void name_seed(int signal_number)
+{
+    if (write(STDERR_FILENO, how_to_replay, strlen(how_to_replay)) >= 0)
+        signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+/* Returns a summary of the history, which equal schedules share. */
+static uint64_t play(uint64_t level, uint64_t seed)
+{
+    snprintf(how_to_replay, sizeof how_to_replay,
+             "Replay with: --level %s --seed %" PRIu64 " --schedules 1%s\n", levels[level], seed,
+             world.ignores_tokens ? " --sabotage" : "");
+    world_start(seed);
+    (level == 0 ? play_tickets : play_drivers)();
+
+    dice summary = world.dice;
+    for (uint32_t number = 1; number <= world.log->last; number++) {
+        const event *const happened = &world.log->events[number];
+        summary.state = dice_next(&summary) + happened->kind + happened->call + happened->run +
+                        (uint64_t)happened->time_ms;
+    }
+    return summary.state;
+}
+
+static void report(const tally *seen, bool must_cover_all)
+{
+    static const char *const faults[FAULT_KINDS] = {
+        "refused operations",
+        "lost operations",
+        "late operations",
+        "lost answers",
+        "resent operations",
+        "repeated operations",
+        "dead transactions",
+        "outages",
+        "pauses",
+        "crashes",
+    };
+    tally_print(seen, stdout);
+    bool covered = seen->reruns && seen->commits && seen->replays && seen->unrecorded &&
+                   seen->statuses[IDEM_ERR_STORE];
+    for (idem_status status = IDEM_OK; status <= IDEM_ERR_KEY_REUSED; status++)
+        covered = covered && seen->statuses[status];
+    for (fault kind = 0; kind < FAULT_KINDS; kind++) {
+        printf("  %12" PRIu64 " %s\n", world.faults[kind], faults[kind]);
+        covered = covered && world.faults[kind];
+    }
+    REQUIRE(covered || !must_cover_all);
+}
+
+/* Only one thread runs at a time, and passing the turn is much faster within a core. */
+static void stay_on_this_core(void)
+{
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    CPU_SET(sched_getcpu(), &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t level = 0, first_seed = 1, schedules = 1000000, sabotage = 0;
+    read_arguments(
+        argc, argv,
+        (const argument[]){
+            { "level", &level, .help = "the state machine alone (the default), or whole buses",
+              .choices = levels },
+            { "schedules", &schedules,
+              .help = "how many to play (1000000); a single one prints its history" },
+            { "seed", &first_seed, .help = "that of the first schedule (1); the others follow it" },
+            { "sabotage", &sabotage,
+              .help = "take out the owner-token check, and succeed only if a promise then breaks",
+              .is_switch = true },
+            { 0 },
+        });
+    world.log = history_new(EVENTS_MAX);
+    world.ignores_tokens = sabotage;
+    signal(SIGABRT, name_seed);
+    signal(SIGTERM, name_seed);
+#ifndef __SANITIZE_ADDRESS__
+    signal(SIGSEGV, name_seed);
+#endif
+    if (level != 0)
+        stay_on_this_core();
+
+    tally seen = { 0 };
+    for (uint64_t seed = first_seed; seed < first_seed + schedules; seed++) {
+        const uint64_t summary = play(level, seed);
+        const violation found = check_history(world.log, &seen);
+        if (found.promise) {
+            violation_print(&found, world.log, stdout);
+            fputs(how_to_replay, stdout);
+            return !sabotage;
+        }
+        if (seed % REPLAY_EVERY == 0) {
+            uint64_t faults[FAULT_KINDS];
+            memcpy(faults, world.faults, sizeof faults);
+            REQUIRE(play(level, seed) == summary);
+            memcpy(world.faults, faults, sizeof faults);
+        }
+    }
+    for (uint32_t key = 0; schedules == 1 && key < WORLD_KEYS_MAX; key++) {
+        printf("The history of key %u:\n", key);
+        history_print(world.log, key, stdout);
+    }
+    how_to_replay[0] = '\0';
+    printf("%" PRIu64 " schedules of %s, and no promise broken\n", schedules, levels[level]);
+    report(&seen, schedules >= SCHEDULES_TO_COVER_ALL);
+    return (int)sabotage;
+}

@@ -1,0 +1,8 @@
+/* The two kinds of schedule. Each plays out in a world that has just been started. */
+#pragma once
+
+/* Callers and keepers that step the state machine directly. */
+void play_tickets(void);
+
+/* Whole buses, with their threads, loops and keepers. */
+void play_drivers(void);

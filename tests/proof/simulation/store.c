@@ -1,0 +1,177 @@
+#include "store.h"
+
+#include "../client.h"
+#include "base/common.h"
+#include "support/process.h"
+#include "world.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { SUBMITTED_MAX = 256 };
+
+typedef struct simulated_store {
+    idem_store base;
+    process *home;
+} simulated_store;
+
+typedef struct simulated_connection {
+    idem_connection base;
+    int fd; /* never readable: patience_ms() says when an answer is due */
+    size_t count;
+    struct {
+        idem_op *op;
+        int64_t due_ms;
+    } submitted[SUBMITTED_MAX];
+} simulated_connection;
+
+static process *home_of(const idem_connection *connection)
+{
+    return ((const simulated_store *)connection->store)->home;
+}
+
+static int64_t latency_ms(void)
+{
+    return dice_below(&world.dice, dice_chance(&world.dice, 50) ? 30 : 2);
+}
+
+/* A message's way to or from the store, during which the process may be struck. */
+static void travel(const idem_connection *connection)
+{
+    process *const home = home_of(connection);
+    if (world_strikes(FAULT_PAUSE))
+        home->paused_until_ms = world.now_ms + world_delay_ms();
+    if (dice_chance(&world.dice, 300) && world_strikes(FAULT_CRASH))
+        home->crashed = true;
+    test_sleep_ms(connection->store->methods->immediate ? 0 : latency_ms());
+}
+
+static bool is_cut_off(const idem_connection *connection, idem_op *op)
+{
+    if (home_of(connection)->crashed)
+        idem_op_fail(op, IDEM_VERDICT_UNKNOWN, "the process has crashed");
+    return home_of(connection)->crashed;
+}
+
+static void send_op(const idem_connection *connection, idem_op *op, bool may_block)
+{
+    const trail *const by = op->kind == IDEM_OP_CLAIM ? trail_of(op) : NULL;
+    for (bool resent = false; !is_cut_off(connection, op) && !world_execute(op, by, resent);
+         resent = true)
+        if (may_block)
+            travel(connection);
+}
+
+static void execute(idem_connection *connection, idem_op *const *ops, size_t count,
+                    uint64_t timeout_ms)
+{
+    (void)timeout_ms;
+    travel(connection);
+    for (size_t i = 0; i < count; i++)
+        send_op(connection, ops[i], true);
+    travel(connection);
+}
+
+static void begin(idem_connection *connection, idem_op *claim, uint64_t timeout_ms)
+{
+    (void)timeout_ms;
+    travel(connection);
+    if (!is_cut_off(connection, claim))
+        world_begin(claim, trail_of(claim));
+    travel(connection);
+}
+
+static void end(idem_connection *connection, idem_op *op, bool keep_writes, uint64_t timeout_ms)
+{
+    (void)timeout_ms;
+    travel(connection);
+    if (is_cut_off(connection, op))
+        world_hang_up(op);
+    else
+        world_end(op, trail_of(op), keep_writes);
+    travel(connection);
+}
+
+static void submit(idem_connection *connection, idem_op *const *ops, size_t count,
+                   uint64_t timeout_ms)
+{
+    (void)timeout_ms;
+    simulated_connection *const line = (simulated_connection *)connection;
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(line->count < SUBMITTED_MAX);
+        send_op(connection, ops[i], false);
+        line->submitted[line->count].op = ops[i];
+        line->submitted[line->count++].due_ms = world.now_ms + latency_ms();
+    }
+}
+
+static size_t collect(idem_connection *connection, idem_op **answered, size_t capacity)
+{
+    simulated_connection *const line = (simulated_connection *)connection;
+    size_t count = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < line->count; i++) {
+        if (line->submitted[i].due_ms <= world.now_ms && count < capacity)
+            answered[count++] = line->submitted[i].op;
+        else
+            line->submitted[kept++] = line->submitted[i];
+    }
+    line->count = kept;
+    return count;
+}
+
+static int patience_ms(const idem_connection *connection)
+{
+    const simulated_connection *const line = (const simulated_connection *)connection;
+    int64_t due_ms = INT64_MAX;
+    for (size_t i = 0; i < line->count; i++)
+        due_ms = idem_min(due_ms, line->submitted[i].due_ms);
+    return line->count == 0 ? -1 : (int)idem_max(0, due_ms - world.now_ms);
+}
+
+static int descriptor(idem_connection *connection)
+{
+    return ((simulated_connection *)connection)->fd;
+}
+
+static idem_connection *open_connection(idem_store *store)
+{
+    simulated_connection *const line = malloc(sizeof *line);
+    REQUIRE(line);
+    line->base.store = store;
+    line->fd = eventfd(0, EFD_CLOEXEC);
+    line->count = 0;
+    return &line->base;
+}
+
+static void close_connection(idem_connection *connection, bool inherited)
+{
+    (void)inherited;
+    REQUIRE(((simulated_connection *)connection)->count == 0);
+    close(descriptor(connection));
+    free(connection);
+}
+
+static void close_store(idem_store *store)
+{
+    free(store);
+}
+
+#define REQUIRED .size = sizeof(idem_store_methods), .execute = execute, .close = close_store
+#define CONNECTED \
+    .connect = open_connection, .disconnect = close_connection, .begin = begin, .end = end
+
+idem_store *store_new(store_shape shape, process *home)
+{
+    static const idem_store_methods shapes[STORE_SHAPES] = {
+        [STORE_IMMEDIATE] = { REQUIRED, .immediate = 1 },
+        [STORE_BLOCKING] = { REQUIRED, CONNECTED },
+        [STORE_PIPELINED] = { REQUIRED, CONNECTED, .submit = submit, .collect = collect,
+                              .descriptor = descriptor, .patience_ms = patience_ms },
+    };
+    simulated_store *const store = malloc(sizeof *store);
+    REQUIRE(store);
+    *store = (simulated_store){ .base.methods = &shapes[shape], .home = home };
+    return &store->base;
+}

@@ -1,0 +1,272 @@
+#include "../client.h"
+#include "base/arena.h"
+#include "schedules.h"
+#include "support/process.h"
+#include "world.h"
+
+enum { CALLERS_MAX = 5, CHORES_MAX = 4, CHORE_TRIES_MAX = 12, STEPS_MAX = 100000 };
+
+/* A ticket and the memory that it points to. */
+typedef struct errand {
+    idem_ticket ticket;
+    uint32_t outcome[2]; /* the status and the run */
+    idem_error error;
+    bool resent;
+    bool answered; /* by the store, though the ticket has yet to hear */
+    unsigned tries_left;
+} errand;
+
+/* A process: one dispatch at a time, and a keeper. */
+typedef struct caller {
+    request habit;
+    unsigned calls_left;
+    unsigned patience; /* how often it asks again for a key that is held */
+    int64_t due_ms;
+    int64_t keeper_due_ms;
+
+    trail trail; /* zero between dispatches */
+    errand task;
+    bool in_handler;
+    bool leased;
+    idem_status status;
+    errand chores[CHORES_MAX];
+    size_t chore_count;
+} caller;
+
+static idem_arena memory;
+static uint32_t key_count;
+static uint32_t other_payloads;
+
+static void point_at_own_memory(errand *task)
+{
+    task->ticket.op.error = &task->error;
+    task->ticket.op.outcome.data = (const unsigned char *)task->outcome;
+}
+
+static void begin_call(caller *self)
+{
+    request asked = self->habit;
+    asked.key = dice_below(&world.dice, key_count);
+    asked.payload = dice_chance(&world.dice, other_payloads);
+    self->calls_left--;
+    self->trail.call = history_add(world.log, (event){ .kind = EVENT_CALL, .request = asked });
+    self->task = (errand){ .tries_left = self->patience };
+    idem_ticket_open(&self->task.ticket,
+                     &(const idem_op){
+                         .kind = IDEM_OP_CLAIM,
+                         .take_over = asked.rerun,
+                         .owner = dice_next(&world.dice),
+                         .id = { { (unsigned char)asked.key } },
+                         .fingerprint = { { (unsigned char)asked.payload } },
+                         .lease_ms = asked.lease_ms,
+                         .ttl_ms = asked.ttl_ms,
+                         .name = "order",
+                         .memory = &memory,
+                         .error = &self->task.error,
+                     },
+                     asked.transactional);
+}
+
+/* Sending and hearing the answer are two steps, so that anything can happen in between. */
+static void ask(errand *task, const trail *by)
+{
+    idem_ticket *const ticket = &task->ticket;
+    if (task->answered) {
+        task->answered = false;
+        idem_ticket_answered(ticket);
+        return;
+    }
+    task->answered = true;
+    if (!ticket->transactional)
+        task->answered = world_execute(&ticket->op, by, task->resent);
+    else if (ticket->op.kind == IDEM_OP_CLAIM)
+        world_begin(&ticket->op, by);
+    else
+        world_end(&ticket->op, by, ticket->keep_writes);
+    task->resent = !task->answered;
+}
+
+static void run(caller *self)
+{
+    static const idem_status statuses[] = { IDEM_OK, IDEM_ERR_REJECTED, IDEM_ERR_FAILED,
+                                            IDEM_ERR_ABANDONED };
+    errand *const task = &self->task;
+    if (!self->in_handler && self->leased && dice_chance(&world.dice, 200)) {
+        idem_ticket_confirm(&task->ticket);
+        return;
+    }
+    self->in_handler = !self->in_handler;
+    if (self->in_handler) {
+        self->trail.run = history_add(world.log, (event){ .kind = EVENT_RUN,
+                                                          .call = self->trail.call,
+                                                          .attempt = task->ticket.op.attempt });
+        self->due_ms += dice_chance(&world.dice, 300) ? world_delay_ms() : 0;
+        return;
+    }
+    const idem_ending ending = pick_ending(&world.dice, 500);
+    history_add(world.log, (event){ .kind = EVENT_RAN,
+                                    .call = self->trail.call,
+                                    .run = self->trail.run,
+                                    .ending = ending });
+    task->outcome[0] = statuses[ending];
+    task->outcome[1] = ending <= IDEM_ENDING_REJECTION ? self->trail.run : 0;
+    idem_ticket_ran(&task->ticket, ending,
+                    (idem_bytes){ (const unsigned char *)task->outcome, sizeof task->outcome });
+}
+
+static void end_call(caller *self)
+{
+    const idem_ticket *const ticket = &self->task.ticket;
+    const bool replayed = ticket->step == IDEM_STEP_REPLAY;
+    uint32_t outcome[2] = { ticket->status, 0 };
+    if (replayed) {
+        REQUIRE(ticket->op.record.outcome.size == sizeof outcome);
+        memcpy(outcome, ticket->op.record.outcome.data, sizeof outcome);
+    } else if (ticket->status == IDEM_OK) {
+        memcpy(outcome, self->task.outcome, sizeof outcome);
+    }
+    self->status = (idem_status)outcome[0];
+    history_add(world.log, (event){ .kind = EVENT_REPLY,
+                                    .call = self->trail.call,
+                                    .run = outcome[1],
+                                    .reply = { self->status, replayed, ticket->recorded } });
+    if (ticket->unsettled && self->chore_count < CHORES_MAX) {
+        self->task.tries_left = CHORE_TRIES_MAX;
+        self->chores[self->chore_count++] = self->task;
+    }
+    self->trail = (trail){ 0 };
+    self->leased = false;
+    self->due_ms += dice_chance(&world.dice, 300) ? world_delay_ms() : 0;
+}
+
+static void step_caller(caller *self)
+{
+    idem_ticket *const ticket = &self->task.ticket;
+    self->due_ms = world.now_ms + dice_below(&world.dice, 3);
+    if (!self->trail.call) {
+        begin_call(self);
+    } else if (ticket->step == IDEM_STEP_ASK) {
+        ask(&self->task, &self->trail);
+        if (ticket->step == IDEM_STEP_RUN || ticket->op.kind == IDEM_OP_CLAIM)
+            self->leased = ticket->step == IDEM_STEP_RUN && !ticket->transactional;
+    } else if (ticket->step == IDEM_STEP_RUN) {
+        run(self);
+    } else if (ticket->step != IDEM_STEP_WAIT) {
+        end_call(self);
+    } else if (self->task.tries_left == 0) {
+        idem_ticket_give_up(ticket);
+    } else {
+        self->task.tries_left--;
+        self->due_ms += dice_below(&world.dice, (uint32_t)ticket->retry_after_ms + 1);
+        idem_ticket_retry(ticket);
+    }
+}
+
+static void step_keeper(caller *self)
+{
+    self->keeper_due_ms = world.now_ms + dice_below(&world.dice, self->habit.lease_ms / 2);
+    if (self->leased) {
+        idem_error error;
+        idem_op renewal = self->task.ticket.op;
+        renewal.kind = IDEM_OP_RENEW;
+        renewal.error = &error;
+        world_execute(&renewal, NULL, false);
+    }
+    for (size_t i = self->chore_count; i-- > 0;) {
+        errand *const chore = &self->chores[i];
+        point_at_own_memory(chore);
+        ask(chore, NULL);
+        if (chore->answered)
+            ask(chore, NULL);
+        if (!chore->ticket.unsettled || --chore->tries_left == 0)
+            *chore = self->chores[--self->chore_count];
+    }
+}
+
+static void suffer(caller *self)
+{
+    if (world_strikes(FAULT_PAUSE))
+        self->due_ms = self->keeper_due_ms = world.now_ms + world_delay_ms();
+    if (!world_strikes(FAULT_CRASH))
+        return;
+    if (self->trail.call)
+        world_hang_up(&self->task.ticket.op);
+    *self = (caller){
+        .habit = self->habit,
+        .calls_left = self->calls_left,
+        .patience = self->patience,
+        .due_ms = world.now_ms + world_delay_ms(),
+    };
+}
+
+/* Let whoever is due first take one step. False when nobody has anything left to do. */
+static bool step(caller *callers, uint32_t count)
+{
+    caller *next = NULL;
+    bool is_keeper = false;
+    int64_t due_ms = INT64_MAX;
+    const uint32_t first = dice_below(&world.dice, count);
+    for (uint32_t i = 0; i < count; i++) {
+        caller *const each = &callers[(first + i) % count];
+        if ((each->trail.call || each->calls_left > 0) && each->due_ms < due_ms)
+            next = each, due_ms = each->due_ms, is_keeper = false;
+        if ((each->leased || each->chore_count > 0) && each->keeper_due_ms < due_ms)
+            next = each, due_ms = each->keeper_due_ms, is_keeper = true;
+    }
+    if (!next)
+        return false;
+    world_advance(due_ms > world.now_ms ? due_ms : world.now_ms);
+    if (is_keeper)
+        step_keeper(next);
+    else
+        step_caller(next);
+    suffer(next);
+    return true;
+}
+
+static void play(caller *callers, uint32_t count)
+{
+    for (unsigned steps = 0; step(callers, count); steps++)
+        REQUIRE(steps < STEPS_MAX);
+}
+
+/* Callers agree on a habit in some schedules, as the instances of one service would. */
+static bool pick_habit(uint32_t share)
+{
+    return dice_below(&world.dice, 2) < share;
+}
+
+void play_tickets(void)
+{
+    static const uint32_t ttls_ms[] = { WORLD_TTL_MS, 3600000, WORLD_LEASE_MS / 2,
+                                        3 * WORLD_TTL_MS };
+    dice *const luck = &world.dice;
+    key_count = dice_between(luck, 1, 3);
+    other_payloads = dice_chance(luck, 400) ? 250 : 0;
+    const uint32_t rerun_share = dice_below(luck, 3);
+    const uint32_t transactional_share = dice_chance(luck, 500) ? dice_below(luck, 3) : 0;
+    const uint32_t usual_ttl = dice_below(luck, 4);
+    const uint32_t ttl_spread = dice_chance(luck, 500) ? 4 : 1;
+
+    caller callers[CALLERS_MAX];
+    const uint32_t count = dice_between(luck, 2, CALLERS_MAX);
+    for (caller *each = callers; each < callers + count; each++) {
+        *each = (caller){ .calls_left = dice_between(luck, 1, 6) };
+        each->patience = dice_chance(luck, 500) ? dice_below(luck, 12) : 0;
+        each->habit.ttl_ms = ttls_ms[(usual_ttl + dice_below(luck, ttl_spread)) % 4];
+        each->habit.lease_ms = dice_between(luck, WORLD_LEASE_MS / 4, WORLD_LEASE_MS);
+        each->habit.rerun = pick_habit(rerun_share);
+        each->habit.transactional = pick_habit(transactional_share);
+    }
+    play(callers, count);
+
+    /* Once all is calm and every lease has lapsed, no key may still be held. */
+    world_heal();
+    world_advance(world.now_ms + WORLD_LEASE_MS);
+    for (uint32_t i = 0; i < 2 * key_count; i++) {
+        callers->calls_left = 1;
+        play(callers, 1);
+        REQUIRE(callers->status != IDEM_ERR_IN_PROGRESS && callers->status != IDEM_ERR_STORE);
+    }
+    idem_arena_free(&memory);
+}

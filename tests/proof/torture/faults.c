@@ -1,0 +1,230 @@
+#include "faults.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+enum { TICK_MS = 5, CALM_MS = 40, SPOTLIT_KINDS = 2 };
+
+static void resume_workers(tormentor *self, int64_t now_ms)
+{
+    for (uint32_t worker = 0; worker < WORKERS; worker++) {
+        if (self->stopped_until_ms[worker] && self->stopped_until_ms[worker] <= now_ms) {
+            REQUIRE(kill(self->team->pids[worker], SIGCONT) == 0);
+            self->stopped_until_ms[worker] = 0;
+        }
+    }
+}
+
+void heal_workers(tormentor *self)
+{
+    resume_workers(self, INT64_MAX);
+}
+
+static void pass_time(tormentor *self, int64_t ms)
+{
+    for (const int64_t end_ms = idem_now_ms() + ms; idem_now_ms() < end_ms;) {
+        test_sleep_ms(TICK_MS);
+        resume_workers(self, idem_now_ms());
+    }
+}
+
+/* From much less than a timeout to more than a lease. */
+static uint32_t some_time_ms(tormentor *self)
+{
+    return dice_between(&self->dice, TIMEOUT_MS / 10, 3 * LEASE_MS / 2);
+}
+
+static uint32_t any_server(tormentor *self)
+{
+    return dice_below(&self->dice, self->store->count);
+}
+
+static test_proxy *any_proxy(tormentor *self)
+{
+    return self->store->proxies[any_server(self)];
+}
+
+static bool kill_worker(tormentor *self)
+{
+    const uint32_t worker = dice_below(&self->dice, WORKERS);
+    self->stopped_until_ms[worker] = 0;
+    crew_replace(self->team, worker, &self->dice);
+    return true;
+}
+
+/* It stays stopped through the next few faults. */
+static bool stop_worker(tormentor *self)
+{
+    const uint32_t worker = dice_below(&self->dice, WORKERS);
+    REQUIRE(kill(self->team->pids[worker], SIGSTOP) == 0);
+    self->stopped_until_ms[worker] = idem_now_ms() + LEASE_MS / 2 + some_time_ms(self);
+    return true;
+}
+
+/* Set one of a proxy's countdowns, and tell whether any traffic met it. */
+static bool count_down(tormentor *self, atomic_int *countdown)
+{
+    const int asked = (int)dice_between(&self->dice, 1, 12);
+    *countdown = asked;
+    for (int waited_ms = 0; *countdown > 0 && waited_ms < LEASE_MS; waited_ms += TICK_MS)
+        pass_time(self, TICK_MS);
+    return atomic_exchange(countdown, 0) < asked;
+}
+
+static bool drop_requests(tormentor *self)
+{
+    return count_down(self, &any_proxy(self)->cut_requests);
+}
+
+static bool drop_answers(tormentor *self)
+{
+    return count_down(self, &any_proxy(self)->cut_answers);
+}
+
+/* The cut at the end frees any handler that waits for its own SQL, which has no timeout. */
+static bool swallow_answers(tormentor *self)
+{
+    test_proxy *const proxy = any_proxy(self);
+    const bool met = count_down(self, &proxy->mute_answers);
+    pass_time(self, TIMEOUT_MS + TIMEOUT_MS / 4);
+    test_proxy_cut(proxy);
+    return met;
+}
+
+/* A request that is held for longer than a timeout arrives after its sender has given up. */
+static bool delay_traffic(tormentor *self)
+{
+    test_proxy *const proxy = any_proxy(self);
+    proxy->delay_ms = (int)some_time_ms(self);
+    pass_time(self, dice_between(&self->dice, TICK_MS, TIMEOUT_MS));
+    proxy->delay_ms = 0;
+    return true;
+}
+
+static bool cut_connections(tormentor *self)
+{
+    test_proxy_cut(any_proxy(self));
+    return true;
+}
+
+static bool cut_off_store(tormentor *self)
+{
+    const servers *const store = self->store;
+    for (uint32_t i = 0; i < store->count; i++) {
+        store->proxies[i]->refuse = true;
+        test_proxy_cut(store->proxies[i]);
+    }
+    history_add(self->team->log, (event){ .kind = EVENT_OUTAGE });
+    pass_time(self, some_time_ms(self));
+    history_add(self->team->log, (event){ .kind = EVENT_RECOVERY });
+    for (uint32_t i = 0; i < store->count; i++)
+        store->proxies[i]->refuse = false;
+    return true;
+}
+
+static bool restart_server(tormentor *self)
+{
+    servers_restart(self->store, any_server(self));
+    return true;
+}
+
+static bool freeze_server(tormentor *self)
+{
+    const uint32_t which = any_server(self);
+    servers_freeze(self->store, which, true);
+    pass_time(self, some_time_ms(self));
+    servers_freeze(self->store, which, false);
+    return true;
+}
+
+static bool flush_scripts(tormentor *self)
+{
+    if (self->store->kind == BACKEND_POSTGRESQL)
+        return false;
+    test_redis_run(&self->store->redis.nodes[any_server(self)], "SCRIPT FLUSH");
+    return true;
+}
+
+/* New keys go into the spotlight just before their slots start to move, or just after. */
+static bool reshard(tormentor *self)
+{
+    if (self->store->kind != BACKEND_CLUSTER)
+        return false;
+    slot_move moves[SPOTLIT_KINDS * SPOTLIT];
+    size_t count = 0;
+    for (uint32_t i = 0; i < SPOTLIT_KINDS * SPOTLIT; i++) {
+        const uint32_t key = crew_new_key(self->team, i % SPOTLIT_KINDS);
+        _Atomic uint32_t *const spot =
+            &self->team->keys[i % SPOTLIT_KINDS].spotlit[i / SPOTLIT_KINDS];
+        const slot_move move = servers_plan_move(self->store, key);
+        if (!move.from)
+            continue;
+        if (dice_chance(&self->dice, 500)) {
+            *spot = key;
+            pass_time(self, TICK_MS);
+        }
+        test_cluster_begin_move(move.from, move.to, move.slot);
+        *spot = key;
+        moves[count++] = move;
+    }
+    pass_time(self, CALM_MS);
+    for (size_t i = 0; i < count; i++)
+        test_cluster_move_keys(moves[i].from, moves[i].to, moves[i].slot, 2);
+    drop_answers(self);
+    for (size_t i = 0; i < count; i++)
+        test_cluster_end_move(moves[i].from, moves[i].to, moves[i].slot);
+    return count > 0;
+}
+
+static const struct {
+    const char *name;
+    bool (*inflict)(tormentor *self);
+} faults[FAULT_KINDS] = {
+    { "workers killed", kill_worker },
+    { "workers stopped", stop_worker },
+    { "bursts of dropped requests", drop_requests },
+    { "bursts of dropped answers", drop_answers },
+    { "spells of silence", swallow_answers },
+    { "spells of delay", delay_traffic },
+    { "cuts of all connections to a server", cut_connections },
+    { "outages", cut_off_store },
+    { "servers killed and restarted", restart_server },
+    { "servers stopped", freeze_server },
+    { "script flushes", flush_scripts },
+    { "reshardings", reshard },
+};
+
+static uint32_t deal(tormentor *self)
+{
+    if (self->left_in_deck == 0)
+        for (; self->left_in_deck < FAULT_KINDS; self->left_in_deck++)
+            self->deck[self->left_in_deck] = self->left_in_deck;
+    uint32_t *const card = &self->deck[dice_below(&self->dice, self->left_in_deck)];
+    const uint32_t kind = *card;
+    *card = self->deck[--self->left_in_deck];
+    return kind;
+}
+
+bool inflict_fault(tormentor *self)
+{
+    /* A fault should meet work in flight, but now and then the last one's wreckage instead. */
+    const uint64_t answered = self->team->answered;
+    const int patience_ms = dice_chance(&self->dice, 200) ? 0 : 5 * LEASE_MS;
+    for (int waited_ms = 0; waited_ms < patience_ms && self->team->answered < answered + 500;
+         waited_ms += TICK_MS)
+        pass_time(self, TICK_MS);
+
+    const uint32_t kind = deal(self);
+    const bool inflicted = faults[kind].inflict(self);
+    self->inflicted[kind] += inflicted;
+    return inflicted;
+}
+
+void faults_print(const tormentor *self, FILE *out)
+{
+    for (uint32_t kind = 0; kind < FAULT_KINDS; kind++)
+        if (self->inflicted[kind] > 0)
+            fprintf(out, "  %12" PRIu64 " %s\n", self->inflicted[kind], faults[kind].name);
+}

@@ -1,0 +1,46 @@
+/* The processes that dispatch. */
+#pragma once
+
+#include "../client.h"
+#include "servers.h"
+
+enum { LEASE_MS = 400, TIMEOUT_MS = 250 };
+
+/* A key's number, divided by KEY_KINDS, leaves its kind. */
+enum { KEY_PLAIN, KEY_RERUN, KEY_TRANSACTIONAL, KEY_KINDS };
+enum { RETRIES = 64, SPOTLIT = 8 };
+
+/* One worker for each way of dispatching, and a last that blocks with early replies. */
+enum { WORKERS = WAY_COUNT + 1 };
+
+/* What the workers share with each other and with their parent. */
+typedef struct crew {
+    const servers *store;
+    history *log;
+    bool ignores_tokens;
+
+    atomic_bool stopping;
+    _Atomic uint64_t answered; /* dispatches that did not end with IDEM_ERR_STORE */
+    struct {
+        _Atomic uint32_t used;
+        _Atomic uint32_t retry_count;
+        _Atomic uint32_t retries[RETRIES]; /* their callers got no outcome */
+        _Atomic uint32_t spotlit[SPOTLIT]; /* they get more than their share of dispatches */
+    } keys[KEY_KINDS];
+    pid_t pids[WORKERS];
+} crew;
+
+/* Start every worker. A process has one crew at a time. */
+crew *crew_start(const servers *store, history *log, bool ignores_tokens, dice *luck);
+void crew_free(crew *team);
+
+/* SIGKILL a worker, and start another in its place. */
+void crew_replace(crew *team, uint32_t worker, dice *luck);
+
+/* Have every worker close its bus and exit. */
+void crew_stop(crew *team);
+
+uint32_t crew_new_key(crew *team, uint32_t kind);
+
+/* After crew_stop(): dispatch each key until it has a final answer, and count the abandoned. */
+uint64_t crew_audit(crew *team, uint64_t *key_count);
