@@ -21,7 +21,7 @@ struct msgpack_packer;
 typedef struct idem_type idem_type;
 typedef struct idem_field idem_field;
 
-typedef enum idem_kind {
+typedef enum IDEM_ENUM32 idem_kind {
     IDEM_KIND_BOOL,
     IDEM_KIND_INT,      /* signed, of `size` 1, 2, 4 or 8; enums too */
     IDEM_KIND_UINT,     /* the same, unsigned */
@@ -85,7 +85,7 @@ struct idem_field {
     const idem_bit_field *bits;
 };
 
-typedef enum idem_strategy {
+typedef enum IDEM_ENUM32 idem_strategy {
     IDEM_STRATEGY_NONE,
     IDEM_STRATEGY_FIELD,
     IDEM_STRATEGY_FUNCTION,

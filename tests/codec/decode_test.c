@@ -69,6 +69,13 @@ Test(decode, text_and_bytes_are_never_cut)
     REFUSED(lists, "{grid:[[1 2] [1 2 3]]}", "'grid[1]'");
 }
 
+Test(decode, nil_is_empty_for_what_was_once_a_pointer)
+{
+    cr_expect_str_empty(DECODED(runs, "{text:nil}")->text);
+    cr_expect_eq(DECODED(lists, "{slots:nil used:0}")->used, 0);
+    REFUSED(lists, "{grid:nil}", "another type");
+}
+
 Test(decode, a_missing_count_is_taken_from_its_data)
 {
     const lists *l = DECODED(lists, "{values:[1 2] labels:['a' 'b'] slots:[{}]}");
