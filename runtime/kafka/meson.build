@@ -1,0 +1,21 @@
+rdkafka_dep = dependency('rdkafka', version: '>=2.0', required: get_option('kafka'))
+
+if rdkafka_dep.found()
+  libidem_kafka = both_libraries('idem-kafka', 'member.c', 'settings.c', 'transport.c',
+    c_args: strict_args,
+    include_directories: runtime_includes,
+    dependencies: [rdkafka_dep, threads_dep],
+    link_with: libidem,
+    gnu_symbol_visibility: 'hidden',
+    version: meson.project_version(),
+    install: true,
+  )
+
+  idem_kafka_dep = declare_dependency(link_with: libidem_kafka, dependencies: idem_dep)
+  meson.override_dependency('idem-kafka', idem_kafka_dep)
+
+  pkgconfig.generate(libidem_kafka,
+    description: 'Kafka for the event handlers of idem',
+    requires: libidem,
+  )
+endif

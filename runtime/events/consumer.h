@@ -1,0 +1,53 @@
+/*
+ * What a consumer is made of. A poll fetches messages into their partitions, plays a round over
+ * the partitions that are due, sees to what was given up on, and commits.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "events/partition.h"
+#include "events/transport.h"
+
+/* One of the consumer's handlers, as the bus sees it. */
+typedef struct idem_route {
+    const idem_event_handler *handler;
+    idem_command command;  /* leaves an abandoned record alone */
+    idem_command takeover; /* takes one over */
+} idem_route;
+
+struct idem_consumer {
+    idem_bus *bus;
+    idem_transport *transport;
+    idem_consumer_options options; /* with the defaults filled in, pointing into `memory` */
+    const char *name;
+    idem_route *routes;
+    size_t route_count;
+    bool takes_raw;
+    idem_arena memory;
+
+    idem_membership membership;
+    idem_member *member;
+    const idem_message *unkept; /* from the transport, while there is no memory for a copy */
+    TAILQ_HEAD(, idem_partition) partitions;
+    struct idem_round *round;
+
+    bool polling;
+    idem_status status; /* what this poll will return */
+    idem_error trouble;
+};
+
+/* Tell the reporter, and keep for the poll's caller what needs a person's attention. */
+void idem_consumer_report(idem_consumer *consumer, const idem_report *report);
+
+/* Report the progress at `index` with the partition's first message. */
+void idem_consumer_report_progress(idem_consumer *consumer, idem_report_kind kind,
+                                   const idem_partition *partition, size_t index);
+
+/* The id of the handler whose progress is at `index`; NULL for that of the message itself. */
+static inline const char *idem_consumer_handler_id(const idem_consumer *consumer, size_t index)
+{
+    return index < consumer->route_count ? consumer->routes[index].handler->id : NULL;
+}
+
+/* The pause after this many failures in a row. */
+int64_t idem_consumer_backoff_ms(const idem_consumer *consumer, uint32_t failures);

@@ -1,0 +1,28 @@
+/* Messages and topics, whatever carries them. */
+#pragma once
+
+#include <idem/events.h>
+
+#include <sys/queue.h>
+
+/* A message that owns all that it points to, in one block for free(). */
+typedef struct idem_letter {
+    STAILQ_ENTRY(idem_letter) link;
+    size_t size;
+    idem_message message;
+    idem_header headers[];
+} idem_letter;
+
+/* NULL if memory runs out. */
+idem_letter *idem_letter_new(const idem_message *message);
+
+static inline bool idem_bytes_equal(idem_bytes a, idem_bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* Whether a header is called `name`, in any letter case and whatever the locale. */
+bool idem_header_is(const idem_header *header, const char *name);
+
+/* IDEM_ERR_ARGUMENT unless Kafka allows the name. `role` is for the message. */
+idem_status idem_topic_check(const char *topic, const char *role, idem_error *error);

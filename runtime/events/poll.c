@@ -1,0 +1,80 @@
+/* A poll: fetch, play a round, see to what was given up on, commit. */
+#include "base/clock.h"
+#include "base/common.h"
+#include "base/error.h"
+#include "events/dead_letter.h"
+#include "events/round.h"
+
+enum { FETCH_BYTES_MAX = 1 << 20 };
+
+int64_t idem_consumer_backoff_ms(const idem_consumer *consumer, uint32_t failures)
+{
+    return idem_min((int64_t)consumer->options.backoff_ms << idem_min(failures - 1, 31),
+                    (int64_t)consumer->options.max_backoff_ms);
+}
+
+/* It asks at least once, however much is waiting here, since that keeps it in its group. */
+static void fetch(idem_consumer *consumer, uint64_t timeout_ms)
+{
+    const int64_t now_ms = idem_now_ms();
+    int64_t wait_ms = timeout_ms < INT32_MAX ? (int64_t)timeout_ms : INT32_MAX;
+    size_t count = 0;
+    size_t bytes = 0;
+    const idem_partition *partition;
+    TAILQ_FOREACH (partition, &consumer->partitions, link) {
+        if (partition->count > 0)
+            wait_ms = idem_min(wait_ms, idem_max(0, partition->due_ms - now_ms));
+        if (partition->due_ms <= now_ms)
+            count += (size_t)idem_min((int64_t)partition->count, (int64_t)partition->window);
+    }
+
+    do {
+        const idem_message *const message =
+            consumer->unkept ? consumer->unkept
+                             : consumer->transport->methods->next(consumer->member, (int)wait_ms);
+        if (!message)
+            return;
+        consumer->unkept = idem_partition_add(consumer, message) ? NULL : message;
+        bytes += message->value.size;
+        wait_ms = 0;
+    } while (!consumer->unkept && ++count < consumer->options.max_batch && bytes < FETCH_BYTES_MAX);
+    if (consumer->unkept)
+        consumer->status = idem_error_no_memory(&consumer->trouble);
+}
+
+idem_status idem_consumer_poll(idem_consumer *consumer, uint64_t timeout_ms, idem_error *error)
+{
+    idem_error_clear(error);
+    if (!consumer)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the consumer is NULL");
+    if (consumer->polling)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "a consumer cannot be polled from its own handler or reporter");
+    consumer->polling = true;
+    consumer->status = IDEM_OK;
+
+    fetch(consumer, timeout_ms);
+    idem_round_play(consumer->round);
+    const int64_t now_ms = idem_now_ms();
+    idem_partition *partition;
+    TAILQ_FOREACH (partition, &consumer->partitions, link) {
+        if (partition->given_up && partition->due_ms <= now_ms)
+            idem_dead_letter_tend(consumer, partition);
+        idem_partition_settle(consumer, partition);
+    }
+
+    consumer->polling = false;
+    if (error && consumer->status != IDEM_OK)
+        *error = consumer->trouble;
+    return consumer->status;
+}
+
+void idem_consumer_resume(idem_consumer *consumer)
+{
+    if (!consumer || consumer->options.dead_letter_topic)
+        return;
+    idem_partition *partition;
+    TAILQ_FOREACH (partition, &consumer->partitions, link)
+        if (partition->given_up)
+            idem_partition_reopen(partition);
+}

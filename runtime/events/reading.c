@@ -1,0 +1,180 @@
+#include "events/reading.h"
+
+#include "base/error.h"
+#include "codec/codec.h"
+#include "codec/hasher.h"
+#include "events/gist.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+idem_bytes idem_decimal(int64_t number, idem_arena *memory)
+{
+    const size_t size = sizeof "-9223372036854775808";
+    char *const text = idem_arena_take(memory, size);
+    if (text)
+        snprintf(text, size, "%" PRId64, number);
+    return idem_text(text);
+}
+
+bool idem_message_origin(const idem_message *message, idem_bytes origin[IDEM_ORIGIN_PARTS],
+                         idem_arena *memory)
+{
+    origin[0] = idem_message_header(message, IDEM_TOPIC_HEADER);
+    origin[1] = idem_message_header(message, IDEM_PARTITION_HEADER);
+    origin[2] = idem_message_header(message, IDEM_OFFSET_HEADER);
+    if (origin[0].size == 0 || origin[1].size == 0 || origin[2].size == 0) {
+        origin[0] = idem_text(message->topic);
+        origin[1] = idem_decimal(message->partition, memory);
+        origin[2] = idem_decimal(message->offset, memory);
+    }
+    return origin[1].data && origin[2].data;
+}
+
+/* What a producer sends when it forgot the value. Taken for an id, it would merge events. */
+static bool is_blank(idem_bytes value)
+{
+    for (size_t i = 0; i < value.size; i++)
+        if (value.data[i] != '\0' && value.data[i] != ' ')
+            return false;
+    return true;
+}
+
+/* The one value that the header has, however often it is given; absent if it has none. */
+static idem_status sole_header(const idem_message *message, const char *name, idem_bytes *value,
+                               idem_error *error)
+{
+    *value = (idem_bytes){ 0 };
+    for (size_t i = 0; i < message->header_count; i++) {
+        const idem_header *const header = &message->headers[i];
+        if (!idem_header_is(header, name) || is_blank(header->value))
+            continue;
+        if (value->data && !idem_bytes_equal(*value, header->value))
+            return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                                  "the header '%s' is repeated with different values", name);
+        *value = header->value;
+    }
+    return IDEM_OK;
+}
+
+static idem_status find_event(const idem_consumer *consumer, idem_reading *reading,
+                              idem_error *error)
+{
+    const idem_message *const message = reading->message;
+    idem_bytes type = { 0 };
+    for (size_t i = 0; i < consumer->route_count; i++) {
+        const idem_event *const event = consumer->routes[i].handler->event;
+        if (!event)
+            continue;
+        if (!type.data && sole_header(message, IDEM_EVENT_TYPE_HEADER, &type, error) != IDEM_OK)
+            return IDEM_ERR_ARGUMENT;
+        if (!type.data)
+            break;
+        if (idem_bytes_equal(type, idem_text(event->name))) {
+            reading->event = event;
+            return IDEM_OK;
+        }
+    }
+    /* It may be an event of ours, so it cannot be passed over. A tombstone holds none. */
+    if (!type.data && message->value.data && !consumer->takes_raw)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "the message has no '" IDEM_EVENT_TYPE_HEADER "' header");
+    return IDEM_OK;
+}
+
+static idem_status find_keys(const idem_consumer *consumer, idem_reading *reading,
+                             idem_arena *memory, idem_error *error)
+{
+    const idem_message *const message = reading->message;
+    idem_bytes *const id = &reading->keys[0];
+    idem_status status = sole_header(message, consumer->options.id_header, id, error);
+    if (status == IDEM_OK && !id->data && reading->event)
+        status = sole_header(message, IDEM_EVENT_ID_HEADER, id, error);
+    if (status != IDEM_OK)
+        return idem_error_set(error, IDEM_ERR_KEY_INVALID, "%s", error->message);
+    if (id->size > IDEM_KEY_MAX)
+        return idem_error_set(error, IDEM_ERR_KEY_INVALID,
+                              "the event's id is longer than the limit of %d bytes", IDEM_KEY_MAX);
+    if (id->data)
+        reading->key_count = 1;
+    else if (idem_message_origin(message, reading->keys, memory))
+        reading->key_count = IDEM_ORIGIN_PARTS;
+    else
+        return idem_error_no_memory(error);
+    return IDEM_OK;
+}
+
+/* With the id in it, a fingerprint does not show which events have equal bodies. */
+static idem_digest fingerprint(const idem_reading *reading, uint64_t gist, idem_bytes body)
+{
+    idem_hasher hasher;
+    idem_hasher_start(&hasher, IDEM_HASH_EVENT_PAYLOAD);
+    idem_hash_bytes(&hasher, reading->keys[0].data, reading->keys[0].size);
+    idem_hash_number(&hasher, gist);
+    idem_hash_raw(&hasher, body.data, body.size);
+    return idem_hasher_finish(&hasher);
+}
+
+/* The codec speaks of what it usually decodes. */
+static idem_status undecodable(const idem_event *event, idem_error *error)
+{
+    static const char subject[] = "the stored result";
+    const char *const text = error->message;
+    const char *const at = strstr(text, subject);
+    return idem_error_set(error, IDEM_ERR_ARGUMENT, "'%s' cannot be decoded: %.*s%s%s", event->name,
+                          at ? (int)(at - text) : 0, text, at ? "the body" : "",
+                          at ? at + strlen(subject) : text);
+}
+
+static idem_status decode(idem_reading *reading, idem_arena *memory, idem_error *error)
+{
+    const idem_event *const event = reading->event;
+    const idem_bytes value = reading->message->value;
+    if (!value.data)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "'%s' cannot be decoded: it has no body",
+                              event->name);
+    void *const payload = idem_arena_struct(memory, event->type->size);
+    if (!payload)
+        return idem_error_no_memory(error);
+    const idem_status status =
+        idem_decode(event->type, value, IDEM_UNKNOWN_SKIPPED, payload, memory, error);
+    if (status != IDEM_OK)
+        return status == IDEM_ERR_MEMORY ? status : undecodable(event, error);
+    reading->payload = payload;
+    reading->event_fingerprint = fingerprint(reading, idem_gist(value), (idem_bytes){ 0 });
+    return IDEM_OK;
+}
+
+idem_status idem_message_read(const idem_consumer *consumer, const idem_message *message,
+                              idem_reading *reading, idem_arena *memory, idem_error *error)
+{
+    *reading = (idem_reading){ .message = message };
+    const idem_status type_status = find_event(consumer, reading, error);
+    if (!reading->event && !consumer->takes_raw)
+        return type_status;
+    idem_status status = find_keys(consumer, reading, memory, error);
+    if (status != IDEM_OK)
+        return status;
+
+    if (consumer->takes_raw)
+        reading->raw_fingerprint = fingerprint(reading, !message->value.data, message->value);
+    status = reading->event ? decode(reading, memory, error) : type_status;
+    if (status != IDEM_OK)
+        reading->event = NULL;
+    return status;
+}
+
+idem_identity idem_reading_identity(const idem_reading *reading, const char *name_space,
+                                    const idem_event_handler *handler)
+{
+    return (idem_identity){
+        .id = idem_record_id(&(const idem_address){
+            .kind = IDEM_RECORD_OF_EVENT,
+            .name_space = name_space,
+            .name = handler->id,
+            .keys = reading->keys,
+            .key_count = reading->key_count,
+        }),
+        .fingerprint = handler->event ? reading->event_fingerprint : reading->raw_fingerprint,
+    };
+}

@@ -1,0 +1,45 @@
+/* What a consumer makes of a message: whose it is, which event it is, and what it says. */
+#pragma once
+
+#include "codec/identity.h"
+#include "events/consumer.h"
+
+/* Where a dead letter came from. It stays the identity of one that has no id. */
+#define IDEM_TOPIC_HEADER "idem_topic"
+#define IDEM_PARTITION_HEADER "idem_partition"
+#define IDEM_OFFSET_HEADER "idem_offset"
+
+enum { IDEM_ORIGIN_PARTS = 3 };
+
+typedef struct idem_reading {
+    const idem_message *message;
+    idem_bytes keys[IDEM_ORIGIN_PARTS]; /* its id, or its origin */
+    size_t key_count;                   /* 0: it is for no handler */
+    const idem_event *event;            /* NULL: it is for no typed handler */
+    const void *payload;
+    idem_digest event_fingerprint;
+    idem_digest raw_fingerprint;
+} idem_reading;
+
+/*
+ * Returns IDEM_ERR_MEMORY, or why some handlers cannot be given the message. The others still
+ * take it. `reading` points into `message` and `memory`.
+ */
+idem_status idem_message_read(const idem_consumer *consumer, const idem_message *message,
+                              idem_reading *reading, idem_arena *memory, idem_error *error);
+
+static inline bool idem_reading_is_for(const idem_reading *reading, const idem_route *route)
+{
+    return reading->key_count > 0 &&
+           (!route->handler->event || route->handler->event == reading->event);
+}
+
+idem_identity idem_reading_identity(const idem_reading *reading, const char *name_space,
+                                    const idem_event_handler *handler);
+
+/* The topic, partition and offset at which it was first consumed. False if memory runs out. */
+bool idem_message_origin(const idem_message *message, idem_bytes origin[IDEM_ORIGIN_PARTS],
+                         idem_arena *memory);
+
+/* A number as text; absent if memory runs out. */
+idem_bytes idem_decimal(int64_t number, idem_arena *memory);

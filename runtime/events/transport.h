@@ -1,0 +1,46 @@
+/* What a transport does. It only moves messages and offsets; the rules are the consumer's. */
+#pragma once
+
+#include "events/delivery.h"
+
+#include <idem/events.h>
+
+typedef struct idem_transport_methods idem_transport_methods;
+
+/* The first member of a transport's own struct. */
+struct idem_transport {
+    const idem_transport_methods *methods;
+};
+
+/* The first member of a transport's struct for one member of a group. */
+typedef struct idem_member {
+    idem_transport *transport;
+} idem_member;
+
+/* It outlasts the member. Its functions are called only from `next` and `leave`. */
+typedef struct idem_membership idem_membership;
+struct idem_membership {
+    const char *group;
+    const char *const *topics;
+    size_t topic_count;
+
+    /* The partition is being taken away. This may call `pause`. */
+    void (*revoked)(idem_membership *membership, const char *topic, int32_t partition);
+    void (*troubled)(idem_membership *membership, const idem_error *cause);
+};
+
+struct idem_transport_methods {
+    /* Copy the topic, key, value and headers, and call idem_delivery_report() once, in time. */
+    void (*send)(idem_transport *transport, const idem_message *message, idem_delivery *delivery);
+    void (*close)(idem_transport *transport);
+
+    idem_status (*join)(idem_transport *transport, idem_membership *membership,
+                        idem_member **member, idem_error *error);
+    /* A partition's next message, which lasts until the next call; or NULL. */
+    const idem_message *(*next)(idem_member *member, int timeout_ms);
+    /* Hold a partition's messages back, or go on after the last that `next` gave. */
+    void (*pause)(idem_member *member, const char *topic, int32_t partition, bool paused);
+    /* All before `offset` is finished. The group may learn it later, or after a fault never. */
+    void (*commit)(idem_member *member, const char *topic, int32_t partition, int64_t offset);
+    void (*leave)(idem_member *member);
+};
