@@ -24,6 +24,7 @@ typedef struct key_state {
     uint32_t settled;         /* the run whose outcome a caller knows the store to have */
     uint32_t settled_at;      /* the reply that first showed it */
     uint32_t takeover_ttl_ms; /* the shortest that a takeover could have given the record */
+    uint32_t forgotten_at;    /* calls that began before this bind nobody */
 } key_state;
 
 typedef struct checker {
@@ -53,11 +54,18 @@ static bool ended_with(const checker *check, uint32_t run, idem_ending ending)
     return ended && check->events[ended].ending == ending;
 }
 
+/* To forget an attempt is to forget whatever its owner, if it was only stalled, goes on to do. */
+static bool is_forgotten(const checker *check, uint32_t run)
+{
+    return check->events[run].call < check->keys[request_of(check, run)->key].forgotten_at;
+}
+
 /* An outcome is written after its run has ended, and is kept for a TTL from then. */
 static int64_t kept_until_ms(const checker *check, uint32_t run)
 {
-    return run ? check->events[check->notes[run].ended].time_ms + request_of(check, run)->ttl_ms
-               : INT64_MIN;
+    if (!run || is_forgotten(check, run))
+        return INT64_MIN;
+    return check->events[check->notes[run].ended].time_ms + request_of(check, run)->ttl_ms;
 }
 
 /* Promise 1. Runs are ordered by their claims, since a process can stall between the two. */
@@ -71,7 +79,7 @@ static bool may_follow(const checker *check, uint32_t first_claim, uint32_t seco
         return true;
 
     const int64_t gap_ms = check->events[second_claim].time_ms - check->notes[first_claim].held_ms;
-    if (gap_ms >= first->ttl_ms)
+    if (gap_ms >= first->ttl_ms || is_forgotten(check, run))
         return true;
     if (first->transactional)
         return false;
@@ -237,6 +245,9 @@ static void check_event(checker *check)
     case EVENT_COMMIT:
         demand(check, ended_with(check, happened->run, IDEM_ENDING_RESULT), 5,
                "writes were committed for a run that gave no result");
+        break;
+    case EVENT_FORGET:
+        key->forgotten_at = check->at;
         break;
     default:
         check_reply(check, happened, key);

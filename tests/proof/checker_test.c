@@ -158,6 +158,16 @@ Test(checker, catches_a_rerun_of_a_recorded_outcome)
     cr_assert_eq(broken_promise(), 1);
 }
 
+Test(checker, allows_one_more_run_for_a_key_that_was_forgotten)
+{
+    succeed(plain);
+    add((event){ .kind = EVENT_FORGET, .call = 1 });
+    succeed(plain);
+    cr_assert_eq(broken_promise(), 0);
+    succeed(plain);
+    cr_assert_eq(broken_promise(), 1);
+}
+
 Test(checker, catches_an_empty_success)
 {
     reply(call(plain), IDEM_OK, 0);

@@ -91,8 +91,8 @@ idem_status place_order(idem_call *call, const order *placed, receipt *result)
     task->trail.run = history_add(
         user->log,
         (event){ .kind = EVENT_RUN, .call = task->trail.call, .attempt = idem_attempt(call) });
-    if (task->asked.transactional && user->write)
-        user->write(call, task->trail.run);
+    if (user->on_run)
+        user->on_run(call, &task->asked, &task->trail);
 
     /* Mostly a little slow, now and then for longer than a lease. */
     if (dice_chance(&task->dice, user->slow_handlers))
@@ -234,6 +234,13 @@ idem_status client_ask(client *user, request asked)
     end(&task, &reply);
     idem_reply_free(&reply);
     return status;
+}
+
+void client_forget(client *user, uint32_t key)
+{
+    idem_reply reply = IDEM_REPLY_INIT;
+    order_forget(user->bus, &(const order){ .key = key }, &reply);
+    idem_reply_free(&reply);
 }
 
 void client_close(client *user)

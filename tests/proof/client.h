@@ -14,8 +14,8 @@ struct client {
     history *log; /* may be NULL */
     dice dice;
     uint32_t (*pick_key)(client *picker, const request *kind);
-    void (*note_retry)(uint32_t key);             /* told of each reply with no outcome; or NULL */
-    void (*write)(idem_call *call, uint32_t run); /* a transactional handler's; may be NULL */
+    void (*note_retry)(uint32_t key); /* told of each reply with no outcome; or NULL */
+    void (*on_run)(idem_call *call, const request *asked, const trail *by); /* or NULL */
 
     /* Out of a thousand dispatches. */
     uint32_t other_payloads;
@@ -35,6 +35,8 @@ size_t client_dispatch(client *user, way how, request kind, size_t count);
 
 /* Dispatch this very request, blocking. */
 idem_status client_ask(client *user, request asked);
+
+void client_forget(client *user, uint32_t key);
 
 /* Close its loop, if it has opened one. */
 void client_close(client *user);

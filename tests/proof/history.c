@@ -68,6 +68,9 @@ static void print_details(const event *happened, FILE *out)
     case EVENT_COMMIT:
         fprintf(out, "has the writes of run %u committed\n", happened->run);
         break;
+    case EVENT_FORGET:
+        fputs("has its key forgotten by an operator\n", out);
+        break;
     default:
         fprintf(out, "gets %s, outcome %u%s%s\n", idem_status_name(happened->reply.status),
                 happened->run, happened->reply.replayed ? ", replayed" : "",

@@ -18,6 +18,7 @@ typedef enum event_kind {
     EVENT_RAN,      /* the handler ends */
     EVENT_COMMIT,   /* a transactional run's writes are in the database */
     EVENT_REPLY,    /* the dispatch has ended */
+    EVENT_FORGET,   /* an operator has seen the record of the call's key, and wants it gone */
     EVENT_OUTAGE,   /* nobody can reach the store from here... */
     EVENT_RECOVERY, /* ...to here */
 } event_kind;

@@ -34,6 +34,16 @@ static uint32_t pick_key(client *picker, const request *kind)
     return dice_below(&picker->dice, habits.key_count);
 }
 
+/* Nothing here stalls a thread between its last look at the lease and its handler. */
+static void require_claim(idem_call *call, const request *asked, const trail *by)
+{
+    (void)call;
+    const bool claim_is_lost = !asked->transactional && !world_is_held_by(by);
+    if (claim_is_lost)
+        history_print(world.log, asked->key, stdout);
+    REQUIRE(!claim_is_lost);
+}
+
 static void *use_bus(void *argument)
 {
     user *const self = argument;
@@ -47,6 +57,9 @@ static void *use_bus(void *argument)
         /* Now and then, more than a batch takes at a time. */
         const uint32_t most = how != WAY_BLOCKING && dice_chance(luck, 10) ? 80 : 5;
         client_dispatch(&self->client, how, kind, dice_between(luck, 1, most));
+        for (int tries = 0; tries < 10; tries++)
+            if (world_strikes(FAULT_FORGET))
+                client_forget(&self->client, pick_key(&self->client, &kind));
         if (dice_chance(luck, 300))
             test_sleep_ms(world_delay_ms());
     }
@@ -79,6 +92,7 @@ static client client_of(const service *used, uint32_t other_payloads)
         .log = world.log,
         .dice = { dice_next(&world.dice) },
         .pick_key = pick_key,
+        .on_run = require_claim,
         .other_payloads = other_payloads,
         .mishaps = 400,
         .slow_handlers = 400,

@@ -55,6 +55,7 @@ static void report(const tally *seen, bool must_cover_all)
         "outages",
         "pauses",
         "crashes",
+        "keys forgotten",
     };
     tally_print(seen, stdout);
     bool covered = seen->reruns && seen->commits && seen->replays && seen->unrecorded &&

@@ -183,8 +183,28 @@ static void step_keeper(caller *self)
     }
 }
 
+static void forget_any_key(void)
+{
+    idem_error error;
+    idem_op op = {
+        .kind = IDEM_OP_PEEK,
+        .id = { { (unsigned char)dice_below(&world.dice, key_count) } },
+        .name = "order",
+        .memory = &memory,
+        .error = &error,
+    };
+    world_execute(&op, NULL, false);
+    if (op.verdict != IDEM_VERDICT_PENDING && op.verdict != IDEM_VERDICT_DONE)
+        return;
+    op.kind = IDEM_OP_FORGET;
+    op.owner = op.record.owner;
+    world_execute(&op, NULL, false);
+}
+
 static void suffer(caller *self)
 {
+    if (world_strikes(FAULT_FORGET))
+        forget_any_key();
     if (world_strikes(FAULT_PAUSE))
         self->due_ms = self->keeper_due_ms = world.now_ms + world_delay_ms();
     if (!world_strikes(FAULT_CRASH))

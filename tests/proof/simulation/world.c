@@ -11,6 +11,7 @@ typedef struct row {
     bool present;
     idem_record record;
     unsigned char outcome[OUTCOME_MAX];
+    uint32_t caller; /* any call for this key */
     uint32_t holder; /* the call that was told of the claim in `record` */
 
     uint64_t transaction; /* the open one that holds the key, or 0 */
@@ -223,6 +224,8 @@ static void witness_claim(const idem_op *claim, const trail *by)
 
 bool world_execute(idem_op *op, const trail *by, bool resent)
 {
+    if (op->kind == IDEM_OP_CLAIM)
+        row_of(op)->caller = by->call;
     if (refuses()) {
         fail(op, resent ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED);
         return true;
@@ -242,6 +245,8 @@ bool world_execute(idem_op *op, const trail *by, bool resent)
     } else if (op->kind == IDEM_OP_CLAIM && op->verdict == IDEM_VERDICT_GRANTED) {
         row_of(op)->holder = by->call;
         witness_claim(op, by);
+    } else if (op->kind == IDEM_OP_PEEK && op->verdict != IDEM_VERDICT_NO_RECORD) {
+        history_add(world.log, (event){ .kind = EVENT_FORGET, .call = row_of(op)->caller });
     }
     return !again;
 }
@@ -264,6 +269,7 @@ void world_hang_up(const idem_op *op)
 void world_begin(idem_op *claim, const trail *by)
 {
     row *const stored = row_of(claim);
+    stored->caller = by->call;
     if (refuses()) {
         fail(claim, IDEM_VERDICT_NOT_APPLIED);
         return;
@@ -303,6 +309,14 @@ void world_end(idem_op *op, const trail *by, bool keep_writes)
         if (world_strikes(FAULT_ANSWER_LOST))
             fail(op, IDEM_VERDICT_UNKNOWN);
     }
+}
+
+bool world_is_held_by(const trail *by)
+{
+    for (const row *stored = rows; stored < rows + row_count; stored++)
+        if (stored->holder == by->call && !stored->transaction)
+            return true;
+    return false;
 }
 
 uint32_t world_unfinished_call(void)

@@ -20,6 +20,7 @@ typedef enum fault {
     FAULT_OUTAGE,
     FAULT_PAUSE,
     FAULT_CRASH,
+    FAULT_FORGET, /* an operator forgets a key, in whatever state it is */
     FAULT_KINDS,
 } fault;
 
@@ -58,6 +59,9 @@ bool world_execute(idem_op *op, const trail *by, bool resent);
 void world_begin(idem_op *claim, const trail *by);
 void world_end(idem_op *op, const trail *by, bool keep_writes);
 void world_hang_up(const idem_op *op);
+
+/* Whether the record under the call's claim is still its own. */
+bool world_is_held_by(const trail *by);
 
 /* A call that was told of its claim, and whose record is still pending; or 0. */
 uint32_t world_unfinished_call(void);

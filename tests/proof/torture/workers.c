@@ -66,10 +66,12 @@ static void note_retry(uint32_t key)
 }
 
 /* A write that fails is ignored, as careless code would: the store must then refuse to commit. */
-static void write_ledger(idem_call *call, uint32_t run)
+static void write_ledger(idem_call *call, const request *asked, const trail *by)
 {
+    if (!asked->transactional)
+        return;
     char sql[64];
-    snprintf(sql, sizeof sql, "INSERT INTO ledger VALUES (%u)", run);
+    snprintf(sql, sizeof sql, "INSERT INTO ledger VALUES (%u)", by->run);
     PQclear(PQexec(idem_postgresql(call), sql));
 }
 
@@ -81,7 +83,7 @@ static client client_of(idem_bus *bus, uint64_t seed)
         .dice = { seed },
         .pick_key = pick_key,
         .note_retry = note_retry,
-        .write = write_ledger,
+        .on_run = write_ledger,
         .text_max = LARGE_TEXT_BYTES,
     };
 }
