@@ -5,7 +5,7 @@
 
 typedef struct variant {
     idem_op_kind kind;
-    bool take_over, other_payload, force;
+    bool take_over, other_payload, force, anyones;
 } variant;
 
 static const variant variants[] = {
@@ -19,6 +19,8 @@ static const variant variants[] = {
     { .kind = IDEM_OP_PEEK },
     { .kind = IDEM_OP_FORGET },
     { .kind = IDEM_OP_FORGET, .force = true },
+    { .kind = IDEM_OP_FORGET, .anyones = true },
+    { .kind = IDEM_OP_FORGET, .anyones = true, .force = true },
 };
 enum { VARIANTS = sizeof variants / sizeof *variants, PAIRS = 2 * IDEM_TRIAL_STATES };
 
@@ -28,7 +30,9 @@ static idem_op *queue_variant(idem_trial *trial, idem_trial_key *key, const vari
     idem_op *const op = idem_trial_queue_rival(trial, key, what->kind);
     op->take_over = what->take_over;
     op->force = what->force;
-    if (own)
+    if (what->anyones)
+        op->owner = 0;
+    else if (own)
         op->owner = key->owner;
     else if (what->other_payload)
         op->fingerprint.bytes[sizeof op->fingerprint.bytes - 1] ^= 1;

@@ -76,7 +76,9 @@ void idem_trial_finish(idem_trial *trial)
         /* FORGET would overlook an expired record, so that is first replaced. */
         if (key->stored && key->record.expires_at_ms <= trial->model_ms)
             idem_trial_queue(trial, key, IDEM_OP_CLAIM);
-        idem_trial_queue(trial, key, IDEM_OP_FORGET)->force = true;
+        idem_op *const forget = idem_trial_queue(trial, key, IDEM_OP_FORGET);
+        forget->owner = 0;
+        forget->force = true;
     }
     if (trial->connection && trial->step_count > 0)
         idem_trial_execute(trial, trial->ops, trial->step_count);

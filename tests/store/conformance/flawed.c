@@ -75,6 +75,8 @@ static void misread(flaw chosen, idem_op *op, idem_record *found)
     const bool claim = op->kind == IDEM_OP_CLAIM;
     op->take_over |= chosen == FLAW_ALWAYS_TAKES_OVER;
     op->force |= chosen == FLAW_FORGET_ALWAYS_FORCED;
+    if (chosen == FLAW_FORGET_IGNORES_OWNER && op->kind == IDEM_OP_FORGET)
+        op->owner = 0;
     if (chosen == FLAW_32_BIT_TTL)
         op->ttl_ms = (uint32_t)op->ttl_ms;
     if ((chosen == FLAW_ANYONE_RELEASES && op->kind == IDEM_OP_RELEASE) ||

@@ -53,6 +53,7 @@ Test(conformance, catches_broken_rules)
     expect_caught(FLAW_COMPLETION_NEEDS_RECORD, "rules/complete", "written by COMPLETE");
     expect_caught(FLAW_RENEWAL_NOT_WRITTEN, "rules/renew", "written by RENEW");
     expect_caught(FLAW_FORGET_ALWAYS_FORCED, "rules/forget", "GRANTED, not PENDING");
+    expect_caught(FLAW_FORGET_IGNORES_OWNER, "rules/forget", "PENDING, not NOT_OWNER");
 }
 
 Test(conformance, catches_wrong_times)
