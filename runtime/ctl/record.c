@@ -8,11 +8,12 @@
 #include <string.h>
 
 static idem_op ask(const idem_request *request, idem_connection *connection, idem_op_kind kind,
-                   idem_error *error)
+                   uint64_t owner, idem_error *error)
 {
     idem_op op = {
         .kind = kind,
-        .force = request->force,
+        .force = kind == IDEM_OP_FORGET && request->force,
+        .owner = owner,
         .id = request->id,
         .name = "",
         .memory = request->memory,
@@ -104,7 +105,7 @@ static void end_report(const idem_fields *fields)
 idem_exit idem_ctl_show(const idem_request *request, idem_connection *connection)
 {
     idem_error error = { 0 };
-    const idem_op op = ask(request, connection, IDEM_OP_PEEK, &error);
+    const idem_op op = ask(request, connection, IDEM_OP_PEEK, 0, &error);
     if (op.verdict <= IDEM_VERDICT_NOT_APPLIED)
         return idem_ctl_complain(IDEM_EXIT_FAULT, "%s", error.message);
 
@@ -120,16 +121,30 @@ idem_exit idem_ctl_show(const idem_request *request, idem_connection *connection
     return missing ? no_record(request) : IDEM_EXIT_OK;
 }
 
+/* Naming the owner keeps a resent or late request from deleting the record of the next run. */
+static idem_verdict forget(const idem_request *request, idem_connection *connection,
+                           idem_error *error)
+{
+    const idem_op seen = ask(request, connection, IDEM_OP_PEEK, 0, error);
+    if (seen.verdict == IDEM_VERDICT_NOT_APPLIED && request->force)
+        return ask(request, connection, IDEM_OP_FORGET, 0, error).verdict;
+    if (seen.verdict != IDEM_VERDICT_PENDING && seen.verdict != IDEM_VERDICT_DONE)
+        return seen.verdict == IDEM_VERDICT_UNKNOWN ? IDEM_VERDICT_NOT_APPLIED : seen.verdict;
+    const idem_verdict verdict =
+        ask(request, connection, IDEM_OP_FORGET, seen.record.owner, error).verdict;
+    return verdict == IDEM_VERDICT_NO_RECORD ? IDEM_VERDICT_GRANTED : verdict;
+}
+
 idem_exit idem_ctl_forget(const idem_request *request, idem_connection *connection)
 {
     idem_error error = { 0 };
-    const idem_op op = ask(request, connection, IDEM_OP_FORGET, &error);
-    if (op.verdict <= IDEM_VERDICT_NOT_APPLIED)
+    const idem_verdict verdict = forget(request, connection, &error);
+    if (verdict <= IDEM_VERDICT_NOT_APPLIED)
         return idem_ctl_complain(
             IDEM_EXIT_FAULT, "%s%s", error.message,
-            op.verdict == IDEM_VERDICT_UNKNOWN ? "; the record may or may not be gone" : "");
+            verdict == IDEM_VERDICT_UNKNOWN ? "; the record may or may not be gone" : "");
 
-    const bool forgotten = op.verdict == IDEM_VERDICT_GRANTED;
+    const bool forgotten = verdict == IDEM_VERDICT_GRANTED;
     if (request->json) {
         idem_fields fields = start_report(request);
         idem_field_start(&fields, "forgotten");
@@ -141,12 +156,18 @@ idem_exit idem_ctl_forget(const idem_request *request, idem_connection *connecti
         putchar('\n');
     }
 
-    if (op.verdict == IDEM_VERDICT_PENDING)
+    switch (verdict) {
+    case IDEM_VERDICT_PENDING:
         return idem_ctl_complain(IDEM_EXIT_RUNNING,
                                  "the claim is live, so its handler may be running; wait for it, "
                                  "or give --force and risk a second run");
-    if (op.verdict == IDEM_VERDICT_LOCKED)
+    case IDEM_VERDICT_LOCKED:
         return idem_ctl_complain(IDEM_EXIT_RUNNING,
                                  "a handler's open transaction holds the key; wait for it to end");
-    return forgotten ? IDEM_EXIT_OK : no_record(request);
+    case IDEM_VERDICT_NOT_OWNER:
+        return idem_ctl_complain(IDEM_EXIT_RUNNING,
+                                 "a new attempt has just claimed the key, and was left alone");
+    default:
+        return forgotten ? IDEM_EXIT_OK : no_record(request);
+    }
 }

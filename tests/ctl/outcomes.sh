@@ -1,0 +1,61 @@
+#!/bin/bash
+# Outcomes of every shape and kind, on the store in IDEM_TEST_URL.
+# shellcheck disable=SC2016 # the dollars are JSON's
+# shellcheck source=tests/ctl/common.sh
+source "$(dirname "$0")/common.sh"
+export IDEM_STORE=$IDEM_TEST_URL
+
+hexes=() endings=()
+given() {
+    hexes+=("$1")
+    endings+=("$2")
+}
+value() {
+    given "81a176$1" "\"outcome\":\"ok\",\"result\":{\"v\":$2}"
+}
+corrupt() {
+    given "$1" "\"outcome\":\"corrupt\",\"bytes\":\"$1\""
+}
+
+value 95c0c2c39080 '[null,false,true,[],{}]'
+value 92cfffffffffffffffffd38000000000000000 '[18446744073709551615,-9223372036854775808]'
+value 94cb3fb999999999999aca3dcccccdcb8000000000000000cb3fd3333333333334 '[0.1,0.1,-0,0.30000000000000004]'
+value 93cb7ff8000000000000ca7f800000cbfff0000000000000 \
+    '[{"$float":"NaN"},{"$float":"Infinity"},{"$float":"-Infinity"}]'
+value af225c0a001b7fc29be280aef09f92b8 '"\"\\\n\u0000\u001b\u007f\u009b\u202e💸"'
+value 95a1ffa2c080a3eda080a4f4908080a2e282 \
+    '[{"$hex":"ff"},{"$hex":"c080"},{"$hex":"eda080"},{"$hex":"f4908080"},{"$hex":"e282"}]'
+value 93c400c4020061d5fb0102 '[{"$hex":""},{"$hex":"0061"},{"$ext":-5,"$hex":"0102"}]'
+value 83ff01a1ff02910103 '{"-1":1,"$msgpack:a1ff":2,"$msgpack:9101":3}'
+given 9202a3626967 '"outcome":"unreplayable","message":"big"'
+given 930107a26fff '"outcome":"rejected","code":7,"message":"o\ufffd"'
+corrupt ''
+corrupt 81a176
+corrupt 8000
+corrupt c1
+corrupt dfffffffff
+corrupt "81a176$(printf '91%.0s' {1..5000})c0"
+
+seed '' outcomes 1 "${hexes[@]}"
+for i in "${!hexes[@]}"; do
+    ctl 0 show --command raw --key $((i + 1)) --json
+    json '.state == "done"'
+    [[ $(<"$scratch/out") == *",${endings[i]}}" ]] || fail "wanted ${endings[i]}"
+done
+ctl 0 show --command raw --key 5
+prints '\\u009b'
+
+seed '' outcomes 2 81a46b696e6402
+seed '' outcomes 3 81a46b696e6403
+ctl 0 show --http raw --key 1 --json
+json '.result.kind == 2'
+ctl 0 show --event raw --key-hex 0x31 --json
+json '.result.kind == 3'
+
+# Whatever msgpack reads as a value comes out as one line of JSON in clean UTF-8.
+"$SWEEP" 20000 >"$scratch/values"
+(($(jq -c type "$scratch/values" | wc -l) == 20000)) || fail "the sweep is not 20000 JSON values"
+iconv -f UTF-8 -t UTF-16 "$scratch/values" >/dev/null
+if LC_ALL=C grep -aqP '[\x00-\x1f\x7f]|\xc2[\x80-\x9f]|(^|[\[,:])-?(nan|inf)' "$scratch/values"; then
+    fail "the sweep has a control character or a number that JSON lacks"
+fi
