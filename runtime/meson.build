@@ -22,17 +22,41 @@ tuning_args = cc.get_supported_arguments(
   '-fno-semantic-interposition',
 )
 
+# Distributions' libpq.pc names static libraries that they do not ship. If idem.pc required it,
+# `pkg-config --static` would give flags that cannot link.
+libidem_deps = []
+foreach dep : core_deps
+  if dep.name() == 'libpq' and dep.type_name() == 'pkgconfig' and not get_option('prefer_static')
+    dep = declare_dependency(
+      compile_args: '-isystem' + dep.get_variable('includedir'),
+      dependencies: cc.find_library('pq', dirs: dep.get_variable('libdir')),
+    )
+  endif
+  libidem_deps += dep
+endforeach
+
 libidem = both_libraries('idem', core_sources,
   c_args: strict_args + tuning_args + core_args,
   include_directories: runtime_includes,
-  dependencies: core_deps,
+  dependencies: libidem_deps,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,
 )
 
 idem_dep = declare_dependency(link_with: libidem, include_directories: public_includes)
-meson.override_dependency('idem', idem_dep)
+
+# For a parent project. The first of the two also answers one that does not say `static`.
+foreach static : get_option('default_library') == 'static' ? [true, false] : [false, true]
+  meson.override_dependency('idem',
+    declare_dependency(
+      link_with: static ? libidem.get_static_lib() : libidem.get_shared_lib(),
+      include_directories: public_includes,
+      variables: {'idem_gen': 'idem-gen'},
+    ),
+    static: static,
+  )
+endforeach
 
 # For programs in this tree that use more than the public interface.
 internal_dep = declare_dependency(
@@ -44,7 +68,7 @@ internal_dep = declare_dependency(
 
 pkgconfig.generate(libidem,
   description: 'A command bus that makes retries safe',
-  variables: ['idem_gen=${prefix}/' + get_option('bindir') / 'idem-gen'],
+  variables: ['idem_gen=' + '${prefix}' / get_option('bindir') / 'idem-gen'],
 )
 
 subdir('http')
