@@ -92,8 +92,8 @@ static void names(idem_trial *trial)
         "",
         "'); -- \"$1\" \\ %s ]]\r\n",
         "\xc3\xa9\xe2\x82\xac\xf0\x9f\x92\xb8",
-        "POST /accounts/{account}/payments/{payment}/refunds/{refund}/adjustments/{adjustment}"
-        "/approvals/{approval}/comments/{comment}/attachments/{attachment}/versions",
+        ("POST /accounts/{account}/payments/{payment}/refunds/{refund}/adjustments/{adjustment}"
+         "/approvals/{approval}/comments/{comment}/attachments/{attachment}/versions"),
     };
     for (size_t i = 0; i < sizeof samples / sizeof *samples; i++)
         idem_trial_key_in(trial, IDEM_TRIAL_NONE)->name = samples[i];

@@ -91,7 +91,7 @@ static void misread(flaw chosen, idem_op *op, idem_record *found)
     if (chosen == FLAW_COMPLETION_OVERWRITES && op->kind == IDEM_OP_COMPLETE)
         found->state = IDEM_RECORD_PENDING;
     if (chosen == FLAW_RENEWAL_RESETS_AGE && op->kind == IDEM_OP_RENEW)
-        found->claimed_at_ms = idem_now_ms();
+        found->claimed_at_ms = idem_now_ms() + 1000;
     if (chosen == FLAW_NEVER_EXPIRES || (chosen == FLAW_EXPIRED_BLOCKS_CLAIM && claim))
         found->expires_at_ms = INT64_MAX;
     if (chosen == FLAW_CLAIM_DIES_WITH_LEASE && found->state == IDEM_RECORD_PENDING)

@@ -52,4 +52,4 @@ typedef enum flaw {
 idem_store *flawed_store_open(flaw chosen);
 
 /* How many records it holds, expired ones included. */
-size_t flawed_store_size(idem_store *store);
+size_t flawed_store_size(idem_store *base);
