@@ -1,0 +1,6 @@
+if idem_microhttpd_dep.found()
+  http_payments = executable('http-payments', 'main.c',
+    c_args: strict_args,
+    dependencies: [idem_microhttpd_dep, threads_dep],
+  )
+endif

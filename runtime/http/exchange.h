@@ -1,0 +1,70 @@
+/* An exchange, as the library sees it. */
+#pragma once
+
+#include "base/common.h"
+#include "bus/job.h"
+#include "codec/outcome.h"
+#include "http/settings.h"
+
+#include <pthread.h>
+
+enum { IDEM_PROBLEM_BYTES_MAX = 384 };
+
+/* Space for a problem, so that refusing a request cannot run out of memory. */
+typedef struct idem_problem_space {
+    idem_http_header headers[2];
+    char retry_after[sizeof "18446744073709551615"];
+    char body[IDEM_PROBLEM_BYTES_MAX];
+} idem_problem_space;
+
+typedef struct idem_exchange {
+    idem_http_exchange view;
+    const idem_http *http;
+    const idem_route *route;
+    idem_http_request request;
+    idem_http_response response;
+    idem_arena memory;
+    idem_http_step step;
+    bool claims;   /* `job` is open; otherwise only its ticket's step is set */
+    bool finished; /* the handler has given its response */
+    bool ended;    /* instead, and nobody waits for one */
+
+    /* After idem_http_submit(). */
+    idem_loop *loop;
+    pthread_t loop_thread;
+    idem_http_callback *callback;
+    void *callback_context;
+
+    /* From here on, nothing is read before it is written. */
+    idem_job job;
+    idem_error error;
+    const char *parameters[IDEM_HTTP_SEGMENTS_MAX];
+    idem_outcome_space outcome_space;
+    idem_problem_space problem_space;
+    alignas(max_align_t) unsigned char seed[1536];
+} idem_exchange;
+
+#define IDEM_EXCHANGE_OF(exchange) IDEM_HOLDER(exchange, idem_exchange, view)
+
+static inline const idem_exchange *idem_exchange_behind(const idem_http_exchange *exchange)
+{
+    return (const idem_exchange *)(const void *)exchange;
+}
+
+/*
+ * Look at a request that has a route, as far as that needs no store. It is left at IDEM_HTTP_SEND
+ * if it is refused. Otherwise it may claim `identity`, or runs without a claim.
+ */
+void idem_exchange_admit(idem_exchange *exchange, bool ambiguous, idem_identity *identity);
+
+/* With the response in place: tell the store, then go on to IDEM_HTTP_SEND. */
+void idem_exchange_ran(idem_exchange *exchange, idem_ending ending, idem_bytes outcome);
+
+/* Make the response a problem. `detail` is static words for the client, or NULL for the usual. */
+void idem_exchange_refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail);
+
+/* The same, for a status of the bus's. */
+void idem_exchange_refuse_as(idem_exchange *exchange, idem_status status, uint64_t retry_after_ms);
+
+/* What is sent when there is no memory for an exchange. */
+extern const idem_http_response idem_http_no_memory_response;

@@ -1,0 +1,21 @@
+#include "http/fingerprint/shapes.h"
+
+idem_shape idem_hash_form(idem_hasher *hasher, idem_span text)
+{
+    /* Some servers split at ';' too, or stop at '#' or a NUL, and so see other names than we do. */
+    if (memchr(text.at, ';', text.size) || memchr(text.at, '#', text.size) ||
+        memchr(text.at, '\0', text.size))
+        return IDEM_SHAPE_BYTES;
+
+    idem_buffer members = { 0 };
+    const char *const start = text.at;
+    for (bool more = text.size > 0; more && !members.failed;) {
+        const idem_span pair = idem_span_cut(&text, '&');
+        more = pair.at + pair.size != text.at;
+        idem_span value = pair;
+        const uint64_t name = idem_field_name(idem_span_cut(&value, '='));
+        idem_members_add(&members, name, (size_t)(pair.at - start), pair.size);
+    }
+    idem_hash_number(hasher, IDEM_SHAPE_FORM);
+    return idem_members_hash(&members, start, hasher) ? IDEM_SHAPE_FORM : IDEM_SHAPE_NO_MEMORY;
+}

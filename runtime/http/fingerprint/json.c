@@ -1,0 +1,306 @@
+/*
+ * JSON's canonical form is its text without whitespace, and with each object's members sorted. A
+ * large object is then replaced by its digest, so that nesting cannot have it copied many times.
+ */
+#include "http/fingerprint/shapes.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+enum { INLINE_OBJECT_BYTES_MAX = 256, DIGEST_MARK = 1 /* which JSON text cannot hold */ };
+
+/* The output never outgrows the input that has been read. */
+typedef struct parser {
+    const char *next;
+    const char *end;
+    char *out;
+    size_t size;
+    idem_buffer members; /* of the objects that are open */
+} parser;
+
+static void skip_whitespace(parser *json)
+{
+    const char *at = json->next;
+    while (at < json->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        at++;
+    json->next = at;
+}
+
+static void copy_until(parser *json, const char *end)
+{
+    const size_t size = (size_t)(end - json->next);
+    memcpy(json->out + json->size, json->next, size);
+    json->size += size;
+    json->next = end;
+}
+
+static bool take(parser *json, char c)
+{
+    skip_whitespace(json);
+    if (json->next == json->end || *json->next != c)
+        return false;
+    json->out[json->size++] = *json->next++;
+    return true;
+}
+
+/* The length of the UTF-8 character at `at`, which is not ASCII; 0 if it is invalid. */
+static size_t utf8_length(const unsigned char *at, size_t left)
+{
+    const unsigned lead = at[0];
+    const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    const unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    const unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (lead < 0xc2 || lead > 0xf4 || left < length || at[1] < low || at[1] > high)
+        return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+/* Remove the escape that `text` starts with. Returns its UTF-16 unit, or -1. */
+static int32_t take_escape(idem_span *text)
+{
+    static const char letters[] = "\"\\/bfnrt";
+    static const char meanings[] = "\"\\/\b\f\n\r\t";
+    if (text->size < 2 || text->at[0] != '\\')
+        return -1;
+    if (text->at[1] != 'u') {
+        const char *const letter = memchr(letters, text->at[1], sizeof letters - 1);
+        *text = idem_span_after(*text, 2);
+        return letter ? meanings[letter - letters] : -1;
+    }
+    int32_t unit = 0;
+    for (size_t i = 2; i < 6; i++) {
+        const int digit = i < text->size ? idem_hex_value(text->at[i]) : -1;
+        if (digit < 0)
+            return -1;
+        unit = 16 * unit + digit;
+    }
+    *text = idem_span_after(*text, 6);
+    return unit;
+}
+
+/* Pass over printable ASCII other than quotes and backslashes, a word at a time. */
+static const char *skip_plain(const char *at, const char *end)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    for (uint64_t word; end - at >= 8; at += 8) {
+        memcpy(&word, at, sizeof word);
+        word = le64toh(word);
+        const uint64_t stops = (word | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
+                                ((word ^ '\\' * ones) - ones)) &
+                               0x80 * ones;
+        if (stops)
+            return at + __builtin_ctzll(stops) / 8;
+    }
+    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
+/* After the opening quote. */
+static bool take_string(parser *json)
+{
+    const char *at = json->next;
+    while ((at = skip_plain(at, json->end)) < json->end && *at != '"') {
+        idem_span rest = { at, (size_t)(json->end - at) };
+        const size_t length = *at == '\\' ? (take_escape(&rest) < 0 ? 0 : (size_t)(rest.at - at))
+                                          : utf8_length((const unsigned char *)at, rest.size);
+        if (length == 0)
+            return false;
+        at += length;
+    }
+    if (at == json->end)
+        return false;
+    copy_until(json, at + 1);
+    return true;
+}
+
+static uint64_t add_character(uint64_t name, uint32_t point)
+{
+    if (point < 0x80)
+        return idem_name_add(name, (unsigned char)point);
+    int tail = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    name = idem_name_add(name, (unsigned char)(0xff80U >> tail | point >> 6 * tail));
+    while (tail-- > 0)
+        name = idem_name_add(name, (unsigned char)(0x80 | (point >> 6 * tail & 0x3f)));
+    return name;
+}
+
+/* Hash a name as UTF-8. False for a NUL or a lone surrogate, which readers merge with others. */
+static bool hash_name(idem_span text, uint64_t *hash)
+{
+    uint64_t name = IDEM_NAME_START;
+    while (text.size > 0) {
+        if (text.at[0] != '\\') {
+            name = idem_name_add(name, (unsigned char)text.at[0]);
+            text = idem_span_after(text, 1);
+            continue;
+        }
+        int32_t point = take_escape(&text);
+        if (point >= 0xd800 && point < 0xe000) {
+            const int32_t low = take_escape(&text);
+            if (point >= 0xdc00 || low < 0xdc00 || low >= 0xe000)
+                return false;
+            point = 0x10000 + (point - 0xd800) * 0x400 + (low - 0xdc00);
+        }
+        if (point <= 0)
+            return false;
+        name = add_character(name, (uint32_t)point);
+    }
+    *hash = name;
+    return true;
+}
+
+/* Past one or more digits, or NULL. */
+static const char *skip_digits(const char *at, const char *end)
+{
+    const char *const start = at;
+    while (at < end && idem_is_digit(*at))
+        at++;
+    return at > start ? at : NULL;
+}
+
+static bool take_number(parser *json)
+{
+    const char *const end = json->end;
+    const char *at = json->next + (*json->next == '-');
+    at = at < end && *at == '0' ? at + 1 : skip_digits(at, end);
+    if (at && at < end && *at == '.')
+        at = skip_digits(at + 1, end);
+    if (at && at < end && idem_lower(*at) == 'e')
+        at = skip_digits(at + 1 + (end - at > 1 && (at[1] == '+' || at[1] == '-')), end);
+    if (at)
+        copy_until(json, at);
+    return at != NULL;
+}
+
+static bool take_word(parser *json, const char *word)
+{
+    const size_t size = strlen(word);
+    if ((size_t)(json->end - json->next) < size || memcmp(json->next, word, size) != 0)
+        return false;
+    copy_until(json, json->next + size);
+    return true;
+}
+
+static void rewrite_inline(parser *json, size_t start, const idem_member *members, size_t count)
+{
+    char sent[INLINE_OBJECT_BYTES_MAX];
+    memcpy(sent, json->out + start, json->size - start);
+    char *out = json->out + start;
+    for (size_t i = 0; i < count; i++) {
+        *out++ = i == 0 ? '{' : ',';
+        out = mempcpy(out, sent + (members[i].start - start), members[i].size);
+    }
+}
+
+static void rewrite_as_digest(parser *json, size_t start, const idem_member *members, size_t count)
+{
+    idem_hasher hasher;
+    idem_hasher_start(&hasher, IDEM_HASH_HTTP_PAYLOAD);
+    idem_hash_text(&hasher, "object");
+    for (size_t i = 0; i < count; i++)
+        idem_hash_bytes(&hasher, json->out + members[i].start, members[i].size);
+    const idem_digest digest = idem_hasher_finish(&hasher);
+    json->out[start] = DIGEST_MARK;
+    memcpy(json->out + start + 1, &digest, sizeof digest);
+    json->size = start + 1 + sizeof digest;
+}
+
+/* Put the object that starts at `start`, with the members from `first` on, in canonical form. */
+static bool close_object(parser *json, size_t start, size_t first)
+{
+    if (!idem_members_sort(&json->members, first))
+        return false;
+    const idem_member *const members = idem_members_from(&json->members, first);
+    const size_t count = idem_members_count(&json->members) - first;
+    for (size_t i = 1; i < count; i++)
+        if (members[i].name == members[i - 1].name)
+            return false;
+
+    if (json->size - start > INLINE_OBJECT_BYTES_MAX)
+        rewrite_as_digest(json, start, members, count);
+    else if (count > 1)
+        rewrite_inline(json, start, members, count);
+    json->members.size = first * sizeof *members;
+    return true;
+}
+
+static bool take_value(parser *json, unsigned levels);
+
+/* This and the next start after the opening bracket. */
+static bool take_object(parser *json, unsigned levels)
+{
+    const size_t start = json->size - 1;
+    const size_t first = idem_members_count(&json->members);
+    if (take(json, '}'))
+        return true;
+    do {
+        const size_t member = json->size;
+        if (!take(json, '"'))
+            return false;
+        const char *const text = json->next;
+        uint64_t name;
+        if (!take_string(json) ||
+            !hash_name((idem_span){ text, (size_t)(json->next - 1 - text) }, &name) ||
+            !take(json, ':') || !take_value(json, levels))
+            return false;
+        idem_members_add(&json->members, name, member, json->size - member);
+    } while (take(json, ','));
+    return take(json, '}') && close_object(json, start, first);
+}
+
+static bool take_array(parser *json, unsigned levels)
+{
+    if (take(json, ']'))
+        return true;
+    do {
+        if (!take_value(json, levels))
+            return false;
+    } while (take(json, ','));
+    return take(json, ']');
+}
+
+static bool take_value(parser *json, unsigned levels)
+{
+    skip_whitespace(json);
+    if (json->next == json->end)
+        return false;
+    switch (*json->next) {
+    case '{':
+        return levels > 0 && take(json, '{') && take_object(json, levels - 1);
+    case '[':
+        return levels > 0 && take(json, '[') && take_array(json, levels - 1);
+    case '"':
+        return take(json, '"') && take_string(json);
+    case 't':
+        return take_word(json, "true");
+    case 'f':
+        return take_word(json, "false");
+    case 'n':
+        return take_word(json, "null");
+    default:
+        return take_number(json);
+    }
+}
+
+idem_shape idem_hash_json(idem_hasher *hasher, idem_span text)
+{
+    parser json = { .next = text.at, .end = text.at + text.size, .out = malloc(text.size + 1) };
+    const bool valid = json.out && take_value(&json, IDEM_DEPTH_MAX);
+    skip_whitespace(&json);
+
+    idem_shape shape = IDEM_SHAPE_BYTES;
+    if (!json.out || json.members.failed) {
+        shape = IDEM_SHAPE_NO_MEMORY;
+    } else if (valid && json.next == json.end) {
+        shape = IDEM_SHAPE_JSON;
+        idem_hash_number(hasher, shape);
+        idem_hash_bytes(hasher, json.out, json.size);
+    }
+    idem_buffer_free(&json.members);
+    free(json.out);
+    return shape;
+}

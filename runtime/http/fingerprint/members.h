@@ -1,0 +1,64 @@
+/*
+ * Named pieces of a text, put in an order that does not depend on the one that they came in.
+ * They are sorted by a hash of their names, in linear time. Equal hashes keep their order, so a
+ * collision can only make two requests differ.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "codec/hasher.h"
+#include "http/text.h"
+
+/* How a body was read. It is hashed, so these values are part of the stored format. */
+typedef enum idem_shape {
+    IDEM_SHAPE_BYTES,
+    IDEM_SHAPE_JSON,
+    IDEM_SHAPE_FORM,
+    IDEM_SHAPE_MULTIPART,
+    IDEM_SHAPE_NO_MEMORY,
+} idem_shape;
+
+/* Offsets fit, since no text is over IDEM_HTTP_BODY_BYTES_MAX. */
+typedef struct idem_member {
+    uint64_t name;
+    uint32_t start;
+    uint32_t size;
+} idem_member;
+
+enum { IDEM_HTTP_BODY_BYTES_MAX = 1 << 30 };
+
+/* 64-bit FNV-1a, a byte at a time. */
+#define IDEM_NAME_START UINT64_C(0xcbf29ce484222325)
+
+static inline uint64_t idem_name_add(uint64_t name, unsigned char byte)
+{
+    return (name ^ byte) * UINT64_C(0x100000001b3);
+}
+
+/* A form field's name. Those that build one list, as "a[][x]" and "a[][y]" do, count as "a". */
+uint64_t idem_field_name(idem_span encoded);
+
+/* `members` is a buffer of idem_member. */
+static inline size_t idem_members_count(const idem_buffer *members)
+{
+    return members->size / sizeof(idem_member);
+}
+
+static inline idem_member *idem_members_from(const idem_buffer *members, size_t index)
+{
+    return (idem_member *)(void *)members->data + index;
+}
+
+static inline void idem_members_add(idem_buffer *members, uint64_t name, size_t start, size_t size)
+{
+    /* FNV's last byte hardly reaches the high bits, which the sort goes by. */
+    const idem_member member = { name * UINT64_C(0x9e3779b97f4a7c15), (uint32_t)start,
+                                 (uint32_t)size };
+    idem_buffer_append(members, &member, sizeof member);
+}
+
+/* Sort those from index `first` on. False if memory has run out. */
+bool idem_members_sort(idem_buffer *members, size_t first);
+
+/* Sort them, hash their count and each one's piece of `text`, and free the buffer. */
+bool idem_members_hash(idem_buffer *members, const char *text, idem_hasher *hasher);

@@ -1,0 +1,172 @@
+#include "http/fingerprint/request.h"
+
+#include "http/fingerprint/parameters.h"
+#include "http/fingerprint/shapes.h"
+#include "http/router.h"
+
+/* Each of these starts an item in the list that describes the body. */
+enum { END, RAW_TYPE, MEDIA_TYPE, PARAMETER, CODING };
+
+typedef struct media_type {
+    idem_span essence; /* "type/subtype" */
+    idem_span parameters;
+    idem_span boundary;
+    idem_shape shape; /* that the body should have */
+} media_type;
+
+static bool is_utf8_charset(const idem_parameter *parameter)
+{
+    return idem_span_is(parameter->name, "charset") && idem_span_is(parameter->value, "utf-8");
+}
+
+static idem_shape shape_of(idem_span essence)
+{
+    const size_t suffix = sizeof "+json" - 1;
+    if (idem_span_is(essence, "application/json") ||
+        (essence.size > suffix &&
+         idem_span_is(idem_span_after(essence, essence.size - suffix), "+json")))
+        return IDEM_SHAPE_JSON;
+    if (idem_span_is(essence, "application/x-www-form-urlencoded"))
+        return IDEM_SHAPE_FORM;
+    return idem_span_starts(essence, "multipart/") ? IDEM_SHAPE_MULTIPART : IDEM_SHAPE_BYTES;
+}
+
+static bool read_media_type(idem_span text, media_type *type)
+{
+    text = idem_span_trim(text);
+    const char *const start = text.at;
+    if (idem_span_take_token(&text).size == 0 || !idem_span_starts(text, "/"))
+        return false;
+    text = idem_span_after(text, 1);
+    idem_span_take_token(&text);
+    *type = (media_type){ .essence = { start, (size_t)(text.at - start) }, .parameters = text };
+    type->shape = shape_of(type->essence);
+
+    /* In another character set, a byte that looks like a quote may be half of a letter. */
+    unsigned charsets = 0;
+    for (idem_parameter parameter; idem_take_parameter(&text, &parameter);) {
+        if (idem_span_is(parameter.name, "charset")) {
+            if (++charsets > 1 || (type->shape == IDEM_SHAPE_JSON && !is_utf8_charset(&parameter)))
+                type->shape = IDEM_SHAPE_BYTES;
+        } else if (idem_span_starts(parameter.name, "boundary")) {
+            if (type->boundary.at || !idem_span_starts(type->essence, "multipart/") ||
+                !idem_span_is(parameter.name, "boundary"))
+                return false;
+            type->boundary = parameter.value;
+        }
+    }
+    return text.size == 0;
+}
+
+static void hash_span(idem_hasher *hasher, idem_span span)
+{
+    idem_hash_bytes(hasher, span.at, span.size);
+}
+
+static void hash_lower_case(idem_hasher *hasher, idem_span span)
+{
+    idem_hash_number(hasher, span.size);
+    for (size_t i = 0; i < span.size; i++)
+        idem_hash_number(hasher, (unsigned char)idem_lower(span.at[i]));
+}
+
+static void hash_media_type(idem_hasher *hasher, const media_type *type)
+{
+    idem_hash_number(hasher, MEDIA_TYPE);
+    hash_lower_case(hasher, type->essence);
+    idem_span text = type->parameters;
+    for (idem_parameter parameter; idem_take_parameter(&text, &parameter);) {
+        /* The boundary goes with the body, and JSON is UTF-8 whether or not that is said. */
+        if (parameter.value.at == type->boundary.at ||
+            (type->shape == IDEM_SHAPE_JSON && is_utf8_charset(&parameter)))
+            continue;
+        idem_hash_number(hasher, PARAMETER);
+        hash_lower_case(hasher, parameter.name);
+        if (idem_span_is(parameter.name, "charset"))
+            hash_lower_case(hasher, parameter.value);
+        else
+            hash_span(hasher, parameter.value);
+    }
+}
+
+/* Hash the headers that say how to read the body, and return how it can be read. */
+static media_type hash_description(idem_hasher *hasher, const idem_http_request *request)
+{
+    media_type type = { 0 };
+    size_t types = 0;
+    for (size_t i = 0; i < request->header_count; i++) {
+        if (!idem_span_is(idem_span_of(request->headers[i].name), "Content-Type"))
+            continue;
+        const idem_span value = idem_span_of(request->headers[i].value);
+        media_type read;
+        if (++types == 1 && read_media_type(value, &read)) {
+            type = read;
+            hash_media_type(hasher, &type);
+        } else {
+            type.shape = IDEM_SHAPE_BYTES;
+            idem_hash_number(hasher, RAW_TYPE);
+            hash_span(hasher, idem_span_trim(value));
+        }
+    }
+    for (size_t i = 0; i < request->header_count; i++) {
+        if (idem_span_is(idem_span_of(request->headers[i].name), "Content-Encoding")) {
+            type.shape = IDEM_SHAPE_BYTES;
+            idem_hash_number(hasher, CODING);
+            hash_lower_case(hasher, idem_span_trim(idem_span_of(request->headers[i].value)));
+        }
+    }
+    idem_hash_number(hasher, END);
+    return type;
+}
+
+static bool hash_content(idem_hasher *hasher, const media_type *type, idem_span text)
+{
+    idem_shape shape = text.size > IDEM_HTTP_BODY_BYTES_MAX ? IDEM_SHAPE_BYTES : type->shape;
+    if (shape == IDEM_SHAPE_JSON)
+        shape = idem_hash_json(hasher, text);
+    else if (shape == IDEM_SHAPE_FORM)
+        shape = idem_hash_form(hasher, text);
+    else if (shape == IDEM_SHAPE_MULTIPART)
+        shape = idem_hash_multipart(hasher, text, type->boundary,
+                                    idem_span_is(type->essence, "multipart/form-data"));
+    if (shape == IDEM_SHAPE_BYTES) {
+        idem_hash_number(hasher, shape);
+        hash_span(hasher, type->boundary);
+        hash_span(hasher, text);
+    }
+    return shape != IDEM_SHAPE_NO_MEMORY;
+}
+
+static void start(idem_hasher *hasher, const char *source, const char *key)
+{
+    idem_hasher_start(hasher, IDEM_HASH_HTTP_PAYLOAD);
+    idem_hash_text(hasher, source);
+    idem_hash_text(hasher, key);
+}
+
+bool idem_http_fingerprint_request(const idem_http_request *request, const char *key,
+                                   idem_digest *fingerprint)
+{
+    const idem_target target = idem_target_split(request->target);
+    idem_hasher hasher;
+    start(&hasher, "request", key);
+    idem_hash_text(&hasher, request->method);
+    hash_span(&hasher, target.path);
+    if (!hash_content(&hasher, &(const media_type){ .shape = IDEM_SHAPE_FORM }, target.query))
+        return false;
+
+    const media_type type = hash_description(&hasher, request);
+    const idem_span body = { request->body_size > 0 ? request->body : "", request->body_size };
+    if (!hash_content(&hasher, &type, body))
+        return false;
+    *fingerprint = idem_hasher_finish(&hasher);
+    return true;
+}
+
+idem_digest idem_http_fingerprint_custom(idem_bytes material, const char *key)
+{
+    idem_hasher hasher;
+    start(&hasher, "custom", key);
+    idem_hash_bytes(&hasher, material.data, material.size);
+    return idem_hasher_finish(&hasher);
+}

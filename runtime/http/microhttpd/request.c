@@ -1,0 +1,250 @@
+/* One request's way through libmicrohttpd's callbacks. Returning MHD_NO closes its connection. */
+#include "base/buffer.h"
+#include "http/exchange.h"
+#include "http/microhttpd/headers.h"
+#include "http/microhttpd/server.h"
+
+#include <stdlib.h>
+
+/* libmicrohttpd cannot answer in the middle of a body, so a chunked one is read this much further.
+ */
+enum { EXCESS_BYTES_MAX = 64 << 20 };
+
+typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, SUBMITTED } stage;
+
+typedef struct visit {
+    idem_microhttpd_worker *worker;
+    struct MHD_Connection *connection;
+    stage stage;
+    bool suspended;
+    bool body_unread;
+    void *state; /* the application's */
+    idem_http_request request;
+    idem_buffer body;
+    idem_http_exchange *answered;
+    struct MHD_Response *stream;
+    idem_arena memory;
+    alignas(max_align_t) unsigned char seed[512];
+} visit;
+
+static visit *visit_of(const idem_http_exchange *exchange)
+{
+    return idem_exchange_behind(exchange)->callback_context;
+}
+
+struct MHD_Connection *idem_microhttpd_connection(const idem_http_exchange *exchange)
+{
+    return exchange->request ? visit_of(exchange)->connection : NULL;
+}
+
+void idem_microhttpd_stream(idem_http_exchange *exchange, int status, struct MHD_Response *response)
+{
+    visit_of(exchange)->stream = response;
+    idem_http_finish(exchange, &(const idem_http_response){ .status = status, .streamed = 1 });
+}
+
+void *idem_microhttpd_request_seen(void *context, const char *uri,
+                                   struct MHD_Connection *connection)
+{
+    idem_microhttpd_worker *const worker = context;
+    const idem_microhttpd *const server = worker->server;
+    visit *const seen = malloc(sizeof *seen);
+    if (!seen)
+        return NULL;
+    memset(seen, 0, offsetof(visit, seed));
+    seen->worker = worker;
+    seen->connection = connection;
+    seen->memory = idem_arena_seeded(seen->seed, sizeof seen->seed);
+
+    /* The access handler only gets the path, and with its encoding undone. */
+    seen->request.target = idem_arena_copy(&seen->memory, uri, uri ? strlen(uri) : 0);
+    if (server->log_uri)
+        seen->state = server->log_uri(server->log_uri_context, uri, connection);
+    return seen;
+}
+
+static void take_step(void *context, idem_http_exchange *exchange, idem_http_step step)
+{
+    visit *const current = context;
+    if (step == IDEM_HTTP_RUN) {
+        exchange->route->handler(current->worker->server->http->options.context, exchange);
+        return;
+    }
+    current->answered = exchange;
+    if (current->suspended) {
+        current->worker->suspended--;
+        current->worker->resumed = true;
+        MHD_resume_connection(current->connection);
+    }
+}
+
+static bool add_headers(struct MHD_Response *response, const idem_http_response *answer)
+{
+    for (size_t i = 0; i < answer->header_count; i++) {
+        /* libmicrohttpd frames the body itself, and has no way to send an empty value. */
+        const idem_http_header *const header = &answer->headers[i];
+        const idem_span name = idem_span_of(header->name);
+        if (idem_span_is(name, "Content-Length") || idem_span_is(name, "Transfer-Encoding"))
+            continue;
+        if (!MHD_add_response_header(response, header->name,
+                                     *header->value ? header->value : " ") &&
+            !idem_span_is(name, "Connection"))
+            return false;
+    }
+    return true;
+}
+
+static enum MHD_Result queue(struct MHD_Connection *connection, int status,
+                             struct MHD_Response *response)
+{
+    const enum MHD_Result queued = MHD_queue_response(connection, (unsigned)status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static enum MHD_Result send_answer(visit *current)
+{
+    const idem_microhttpd_options *const options = &current->worker->server->options;
+    const idem_http_response *const answer = current->answered->response;
+    struct MHD_Response *response = current->stream;
+    if (answer->streamed)
+        current->stream = NULL;
+    else
+        response = MHD_create_response_from_buffer(
+            answer->body_size, (void *)(uintptr_t)answer->body, MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    if (!add_headers(response, answer)) {
+        MHD_destroy_response(response);
+        return MHD_NO;
+    }
+    if (options->decorate && current->answered->request)
+        options->decorate(options->context, current->answered, response);
+    return queue(current->connection, answer->status, response);
+}
+
+static enum MHD_Result submit(visit *current)
+{
+    idem_microhttpd_worker *const worker = current->worker;
+    current->request.body = current->body.data;
+    current->request.context = current->state;
+    if (worker->stopping || current->body.failed ||
+        !idem_http_submit(worker->server->http, worker->loop, &current->request, take_step,
+                          current))
+        return MHD_NO;
+    current->stage = SUBMITTED;
+    worker->unsent++;
+    if (current->answered)
+        return send_answer(current);
+    current->suspended = true;
+    worker->suspended++;
+    MHD_suspend_connection(current->connection);
+    return MHD_YES;
+}
+
+static uint64_t body_limit(const visit *current)
+{
+    return current->worker->server->http->options.max_body_bytes;
+}
+
+static enum MHD_Result receive_head(visit *current, const char *url, const char *version)
+{
+    const idem_microhttpd_options *const options = &current->worker->server->options;
+    idem_http_request *const request = &current->request;
+    if (!idem_microhttpd_read_headers(request, current->connection, url, version, &current->memory))
+        return MHD_NO;
+    request->client =
+        MHD_get_connection_info(current->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr;
+
+    current->body_unread = true;
+    if (options->authenticate && !options->authenticate(options->context, current->connection,
+                                                        request->method, url, &current->state)) {
+        current->stage = REFUSED;
+        return MHD_YES;
+    }
+    const char *const length = idem_http_header_value(request, "Content-Length");
+    if (length && strtoull(length, NULL, 10) > body_limit(current)) {
+        request->body_size = SIZE_MAX;
+        return submit(current);
+    }
+    current->body_unread = false;
+    current->stage = UPLOADING;
+    return MHD_YES;
+}
+
+static enum MHD_Result receive_body(visit *current, const char *upload, size_t *upload_size)
+{
+    const size_t total = current->request.body_size += *upload_size;
+    if (total <= body_limit(current))
+        idem_buffer_append(&current->body, upload, *upload_size);
+    else
+        idem_buffer_free(&current->body);
+    *upload_size = 0;
+    return total <= body_limit(current) + EXCESS_BYTES_MAX ? MHD_YES : MHD_NO;
+}
+
+static enum MHD_Result send_not_found(struct MHD_Connection *connection)
+{
+    struct MHD_Response *const empty =
+        MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+    return empty ? queue(connection, MHD_HTTP_NOT_FOUND, empty) : MHD_NO;
+}
+
+enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *connection,
+                                       const char *url, const char *method, const char *version,
+                                       const char *upload, size_t *upload_size, void **state)
+{
+    const idem_microhttpd *const server = ((const idem_microhttpd_worker *)context)->server;
+    visit *const current = *state;
+    if (!current || !current->request.target)
+        return MHD_NO;
+    if (current->stage == NEW && !idem_http_covers(server->http, method, current->request.target)) {
+        current->stage = PASSED;
+        current->worker->passed++;
+    }
+
+    switch (current->stage) {
+    case NEW:
+        current->request.method = method;
+        return receive_head(current, url, version);
+    case UPLOADING:
+        return *upload_size > 0 ? receive_body(current, upload, upload_size) : submit(current);
+    case SUBMITTED:
+        return send_answer(current);
+    case PASSED:
+        current->body_unread = !server->options.fallback;
+        return server->options.fallback
+                   ? server->options.fallback(server->options.context, connection, url, method,
+                                              version, upload, upload_size, &current->state)
+                   : send_not_found(connection);
+    default: /* refused, with no response queued */
+        return MHD_NO;
+    }
+}
+
+void idem_microhttpd_completed(void *context, struct MHD_Connection *connection, void **state,
+                               enum MHD_RequestTerminationCode reason)
+{
+    idem_microhttpd_worker *const worker = context;
+    const idem_microhttpd *const server = worker->server;
+    visit *const done = *state;
+    if (!done)
+        return;
+    *state = NULL;
+    if (done->body_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        idem_lingerers_add(
+            &worker->lingerers,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+
+    worker->passed -= done->stage == PASSED;
+    worker->unsent -= done->stage == SUBMITTED;
+    idem_http_end(done->answered);
+    if (done->stream)
+        MHD_destroy_response(done->stream);
+    if (server->completed)
+        server->completed(server->completed_context, connection, &done->state, reason);
+    idem_buffer_free(&done->body);
+    idem_arena_free(&done->memory);
+    free(done);
+}

@@ -1,0 +1,252 @@
+/* Starting, running and stopping the daemons. Each shares a thread with its loop. */
+#include "http/microhttpd/server.h"
+
+#include "base/clock.h"
+#include "base/common.h"
+#include "base/error.h"
+#include "base/options.h"
+#include "base/thread.h"
+#include "http/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    THREADS_MAX = 1024,
+    DAEMON_OPTIONS_MAX = 64,
+    IDLE_CONNECTION_S = 60,
+    FAREWELL_MS = 5000,
+    FALLBACK_RESUME_MS = 5,
+    OUR_FLAGS = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL |
+                MHD_USE_AUTO | MHD_USE_NO_LISTEN_SOCKET,
+};
+
+/* The shorter of two timeouts, of which a negative one is none. */
+static int64_t sooner(int64_t a, int64_t b)
+{
+    return a < 0 ? b : b < 0 ? a : idem_min(a, b);
+}
+
+/* Wait for at most `limit_ms`, and do what is ready. False once the server is told to stop. */
+static bool turn(idem_microhttpd_worker *worker, int64_t limit_ms)
+{
+    enum { DAEMON, LOOP, STOP, LINGERERS };
+    struct pollfd watched[LINGERERS + IDEM_LINGERERS_MAX];
+    const int daemon_fd = MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    watched[DAEMON] = (struct pollfd){ .fd = daemon_fd, .events = POLLIN };
+    watched[LOOP] = (struct pollfd){ .fd = idem_loop_fd(worker->loop), .events = POLLIN };
+    watched[STOP] =
+        (struct pollfd){ .fd = worker->stopping ? -1 : worker->server->stop_fd, .events = POLLIN };
+
+    /* Without a thread of its own, the daemon gives no sign that a connection was resumed. */
+    if (worker->resumed || worker->passed > 0)
+        limit_ms = sooner(limit_ms, worker->resumed ? 0 : FALLBACK_RESUME_MS);
+    worker->resumed = false;
+    MHD_UNSIGNED_LONG_LONG daemon_ms;
+    if (MHD_get_timeout(worker->daemon, &daemon_ms) == MHD_YES)
+        limit_ms = sooner(limit_ms, daemon_ms < INT_MAX ? (int64_t)daemon_ms : INT_MAX);
+    limit_ms = sooner(limit_ms, idem_loop_timeout_ms(worker->loop));
+    limit_ms = sooner(limit_ms, idem_lingerers_watch(&worker->lingerers, &watched[LINGERERS]));
+    poll(watched, LINGERERS + worker->lingerers.count, (int)limit_ms);
+
+    MHD_run(worker->daemon);
+    idem_loop_process(worker->loop);
+    idem_lingerers_drain(&worker->lingerers);
+    return watched[STOP].revents == 0;
+}
+
+static void *serve(void *context)
+{
+    idem_microhttpd_worker *const worker = context;
+    while (turn(worker, -1))
+        continue;
+
+    /* libmicrohttpd aborts if it is stopped with a connection suspended. */
+    worker->stopping = true;
+    const int listener = MHD_quiesce_daemon(worker->daemon);
+    if (listener >= 0)
+        close(listener);
+    while (worker->suspended > 0)
+        turn(worker, -1);
+    const int64_t deadline_ms = idem_now_ms() + FAREWELL_MS;
+    for (int64_t left_ms; worker->unsent > 0 && (left_ms = deadline_ms - idem_now_ms()) > 0;)
+        turn(worker, left_ms);
+    MHD_stop_daemon(worker->daemon);
+    worker->daemon = NULL;
+    return NULL;
+}
+
+/* Copy the application's options, except the callbacks that we call in turn. */
+static idem_status read_daemon_options(idem_microhttpd *server, struct MHD_OptionItem *passed,
+                                       idem_error *error)
+{
+    const struct MHD_OptionItem *item = server->options.daemon_options;
+    for (size_t count = 0; item && item->option != MHD_OPTION_END; item++) {
+        if (item->option == MHD_OPTION_THREAD_POOL_SIZE || item->option == MHD_OPTION_ARRAY ||
+            count == DAEMON_OPTIONS_MAX)
+            return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                                  "daemon_options must be one flat list of at most %d, without "
+                                  "MHD_OPTION_THREAD_POOL_SIZE; set `threads` instead",
+                                  DAEMON_OPTIONS_MAX);
+        if (item->option == MHD_OPTION_URI_LOG_CALLBACK) {
+            server->log_uri = (idem_uri_logger *)item->value;
+            server->log_uri_context = item->ptr_value;
+        } else if (item->option == MHD_OPTION_NOTIFY_COMPLETED) {
+            server->completed = (MHD_RequestCompletedCallback)item->value;
+            server->completed_context = item->ptr_value;
+        } else {
+            passed[count++] = *item;
+        }
+    }
+    return IDEM_OK;
+}
+
+static int listener_of(const idem_microhttpd_worker *worker)
+{
+    return MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd;
+}
+
+/* The first worker's daemon opens the socket, and the others accept from copies of it. */
+static idem_status open_worker(idem_microhttpd *server, idem_microhttpd_worker *worker,
+                               const struct MHD_OptionItem *passed, idem_error *error)
+{
+    worker->server = server;
+    const idem_loop_options unlimited = { .max_in_flight = UINT64_MAX };
+    const idem_status status = idem_loop_open(&worker->loop, server->http->bus, &unlimited, error);
+    if (status != IDEM_OK)
+        return status;
+
+    struct MHD_OptionItem sharing[2] = { { MHD_OPTION_END, 0, NULL }, { MHD_OPTION_END, 0, NULL } };
+    if (worker != server->workers) {
+        const int copy = fcntl(listener_of(server->workers), F_DUPFD_CLOEXEC, 0);
+        if (copy < 0)
+            return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
+        sharing[0] = (struct MHD_OptionItem){ MHD_OPTION_LISTEN_SOCKET, copy, NULL };
+    }
+    errno = 0;
+    worker->daemon = MHD_start_daemon(
+        (unsigned)server->options.flags | MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME,
+        (uint16_t)server->options.port, NULL, NULL, idem_microhttpd_access, worker,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S, MHD_OPTION_ARRAY, passed,
+        MHD_OPTION_ARRAY, sharing, MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_request_seen,
+        worker, MHD_OPTION_NOTIFY_COMPLETED, idem_microhttpd_completed, worker, MHD_OPTION_END);
+    if (worker->daemon)
+        return IDEM_OK;
+    return idem_error_set(error, IDEM_ERR_ARGUMENT, "libmicrohttpd cannot serve on port %u: %s",
+                          (unsigned)server->options.port,
+                          errno ? strerror(errno) : "it refuses a flag or a daemon option");
+}
+
+static uint16_t port_of(int listener)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = { .v6 = { 0 } };
+    socklen_t size = sizeof address;
+    getsockname(listener, &address.any, &size);
+    if (address.any.sa_family == AF_INET6)
+        return ntohs(address.v6.sin6_port);
+    return address.any.sa_family == AF_INET ? ntohs(address.v4.sin_port) : 0;
+}
+
+static idem_status start(idem_microhttpd *server, idem_error *error)
+{
+    server->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (server->stop_fd < 0)
+        return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
+    struct MHD_OptionItem passed[DAEMON_OPTIONS_MAX + 1] = { { MHD_OPTION_END, 0, NULL } };
+    idem_status status = read_daemon_options(server, passed, error);
+    for (size_t i = 0; status == IDEM_OK && i < server->options.threads; i++)
+        status = open_worker(server, &server->workers[i], passed, error);
+    if (status != IDEM_OK)
+        return status;
+
+    server->port = port_of(listener_of(server->workers));
+    for (size_t i = 0; i < server->options.threads; i++) {
+        idem_microhttpd_worker *const worker = &server->workers[i];
+        worker->started = idem_thread_start(&worker->thread, serve, worker);
+        if (!worker->started)
+            return idem_error_set(error, IDEM_ERR_MEMORY, "cannot start a thread");
+    }
+    return IDEM_OK;
+}
+
+static idem_status read_options(idem_microhttpd_options *options,
+                                const idem_microhttpd_options *given, const idem_http *http,
+                                idem_error *error)
+{
+    const idem_status status =
+        idem_options_read(options, sizeof *options, given, "idem_microhttpd_options", error);
+    if (status != IDEM_OK)
+        return status;
+    if (options->flags & OUR_FLAGS)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "flags must leave threads, polling and listening to idem; set "
+                              "`threads` for more than one");
+    for (size_t i = 0; i < http->router.count; i++)
+        if (!http->router.routes[i].options.handler)
+            return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                                  "route '%.80s' has no handler; it needs an idem_http_handler",
+                                  http->router.routes[i].options.pattern);
+    const bool sound = idem_bound_option("port", &options->port, 0, UINT16_MAX, error) &&
+                       idem_bound_option("threads", &options->threads, 1, THREADS_MAX, error);
+    return sound ? IDEM_OK : IDEM_ERR_ARGUMENT;
+}
+
+idem_status idem_microhttpd_open(idem_microhttpd **server, idem_http *http,
+                                 const idem_microhttpd_options *options, idem_error *error)
+{
+    if (server)
+        *server = NULL;
+    idem_error_clear(error);
+    if (!server || !http)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "`server` or `http` is NULL");
+    idem_microhttpd_options settings;
+    idem_status status = read_options(&settings, options, http, error);
+    if (status != IDEM_OK)
+        return status;
+
+    idem_microhttpd *const opened =
+        calloc(1, sizeof *opened + (size_t)settings.threads * sizeof *opened->workers);
+    if (!opened)
+        return idem_error_no_memory(error);
+    opened->options = settings;
+    opened->http = http;
+    status = start(opened, error);
+    if (status == IDEM_OK)
+        *server = opened;
+    else
+        idem_microhttpd_close(opened);
+    return status;
+}
+
+uint16_t idem_microhttpd_port(const idem_microhttpd *server)
+{
+    return server->port;
+}
+
+void idem_microhttpd_close(idem_microhttpd *server)
+{
+    if (!server)
+        return;
+    eventfd_write(server->stop_fd, 1);
+    for (size_t i = 0; i < server->options.threads; i++) {
+        idem_microhttpd_worker *const worker = &server->workers[i];
+        if (worker->started)
+            pthread_join(worker->thread, NULL);
+        if (worker->daemon)
+            MHD_stop_daemon(worker->daemon);
+        idem_loop_close(worker->loop);
+        idem_lingerers_close(&worker->lingerers);
+    }
+    if (server->stop_fd >= 0)
+        close(server->stop_fd);
+    free(server);
+}

@@ -1,0 +1,48 @@
+/* The adapter's parts: a server has workers, each a thread with its own daemon and loop. */
+#pragma once
+
+#include "http/microhttpd/linger.h"
+
+#include <idem/microhttpd.h>
+
+#include <pthread.h>
+
+typedef void *idem_uri_logger(void *context, const char *uri, struct MHD_Connection *connection);
+
+typedef struct idem_microhttpd_worker {
+    const idem_microhttpd *server;
+    struct MHD_Daemon *daemon;
+    idem_loop *loop;
+    pthread_t thread;
+    bool started;
+    bool stopping;
+    bool resumed;     /* a connection, since the daemon last ran */
+    size_t passed;    /* requests that the fallback has */
+    size_t suspended; /* requests that wait for the store or their handler */
+    size_t unsent;    /* those, and the ones whose response has yet to leave */
+    idem_lingerers lingerers;
+} idem_microhttpd_worker;
+
+struct idem_microhttpd {
+    idem_microhttpd_options options;
+    idem_http *http;
+    int stop_fd;
+    uint16_t port;
+
+    /* The application's daemon options that we need for ourselves, and so call in turn. */
+    idem_uri_logger *log_uri;
+    void *log_uri_context;
+    MHD_RequestCompletedCallback completed;
+    void *completed_context;
+
+    idem_microhttpd_worker workers[];
+};
+
+/* libmicrohttpd's callbacks, in the order of a request's life. Each one's context is a worker. */
+void *idem_microhttpd_request_seen(void *context, const char *uri,
+                                   struct MHD_Connection *connection);
+enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *connection,
+                                       const char *url, const char *method, const char *version,
+                                       const char *upload, size_t *upload_size, void **state);
+void idem_microhttpd_completed(void *context, struct MHD_Connection *connection, void **state,
+                               enum MHD_RequestTerminationCode reason);

@@ -1,0 +1,159 @@
+/* Refusals as application/problem+json. Their text is all static, so none needs escaping. */
+#include "http/exchange.h"
+#include "http/stored.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define PROBLEM_TYPE "application/problem+json"
+#define PROBLEM_JSON(title, status, code, detail) \
+    "{\"type\":\"about:blank\",\"title\":\"" title "\",\"status\":" status ",\"code\":\"" code \
+    "\",\"detail\":\"" detail "\"}"
+#define OVERLOADED_DETAIL "The server is overloaded. Retry with the same key."
+
+static const struct {
+    int status;
+    const char *detail;
+} problems[] = {
+    [IDEM_HTTP_NOT_RECORDED] = { 503, "The request was processed, but its response could not be "
+                                      "recorded. Retry with the same key." },
+    [IDEM_HTTP_RESPONSE_INVALID] = { 500, "The request was processed, but its response could "
+                                          "not be sent." },
+    [IDEM_HTTP_KEY_MISSING] = { 400, "This request needs an idempotency key." },
+    [IDEM_HTTP_KEY_INVALID] = { 400, "The idempotency key is invalid." },
+    [IDEM_HTTP_KEY_REUSED] = { 422, "The idempotency key was already used for a different "
+                                    "request." },
+    [IDEM_HTTP_IN_PROGRESS] = { 409, "A request with this idempotency key is still being "
+                                     "processed. Retry with the same key." },
+    [IDEM_HTTP_OUTCOME_UNKNOWN] = { 500, "An attempt with this idempotency key did not finish, and "
+                                         "its outcome is unknown. It may have taken effect." },
+    [IDEM_HTTP_UNREPLAYABLE] = { 500, "The request with this idempotency key already ran, but its "
+                                      "response cannot be replayed." },
+    [IDEM_HTTP_SCOPE_MISSING] = { 403, "The server cannot tell whose idempotency key this is." },
+    [IDEM_HTTP_REQUEST_AMBIGUOUS] = { 400, "The path can be read in more than one way." },
+    [IDEM_HTTP_BODY_TOO_LARGE] = { 413, "The request's body is too large." },
+    [IDEM_HTTP_STORE_UNAVAILABLE] = { 503, "The idempotency key cannot be checked right now. Retry "
+                                           "with the same key." },
+    [IDEM_HTTP_OVERLOADED] = { 503, OVERLOADED_DETAIL },
+    [IDEM_HTTP_INTERNAL_ERROR] = { 500, "The server could not process the request." },
+};
+
+static const char no_memory_body[] =
+    PROBLEM_JSON("Service Unavailable", "503", "overloaded", OVERLOADED_DETAIL);
+
+const idem_http_response idem_http_no_memory_response = {
+    .size = sizeof(idem_http_response),
+    .status = 503,
+    .headers =
+        (const idem_http_header[]){ { "Content-Type", PROBLEM_TYPE }, { "Retry-After", "1" } },
+    .header_count = 2,
+    .body = no_memory_body,
+    .body_size = sizeof no_memory_body - 1,
+};
+
+const char *idem_http_outcome_name(idem_http_outcome outcome)
+{
+#define NAME(name, text) text,
+    static const char *const names[] = { IDEM_HTTP_OUTCOMES(NAME) };
+    return (size_t)outcome < sizeof names / sizeof *names ? names[outcome] : "unknown";
+}
+
+static const char *title_of(int status)
+{
+    switch (status) {
+    case 400:
+        return "Bad Request";
+    case 403:
+        return "Forbidden";
+    case 409:
+        return "Conflict";
+    case 413:
+        return "Content Too Large";
+    case 422:
+        return "Unprocessable Content";
+    case 503:
+        return "Service Unavailable";
+    default:
+        return "Internal Server Error";
+    }
+}
+
+static void let_responder_change(idem_exchange *exchange)
+{
+    const idem_http_options *const options = &exchange->http->options;
+    idem_http_response changed = exchange->response;
+    options->responder(options->context, &exchange->view, &changed);
+    const char *const fault = idem_http_response_fault(&changed);
+    if (!fault) {
+        exchange->response = changed;
+        return;
+    }
+    idem_error_set(&exchange->error, IDEM_ERR_ARGUMENT, "the responder's response was dropped: %s",
+                   fault);
+    exchange->view.cause = exchange->error.message;
+}
+
+static void refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail,
+                   uint64_t retry_after_ms)
+{
+    const idem_http_options *const options = &exchange->http->options;
+    idem_problem_space *const space = &exchange->problem_space;
+    const int status = outcome == IDEM_HTTP_KEY_MISSING ? (int)options->missing_key_status
+                                                        : problems[outcome].status;
+    snprintf(space->body, sizeof space->body, PROBLEM_JSON("%s", "%d", "%s", "%s"),
+             title_of(status), status, idem_http_outcome_name(outcome),
+             detail ? detail : problems[outcome].detail);
+    snprintf(space->retry_after, sizeof space->retry_after, "%" PRIu64,
+             retry_after_ms > 1000 ? (retry_after_ms - 1) / 1000 + 1 : 1);
+    space->headers[0] = (idem_http_header){ "Content-Type", PROBLEM_TYPE };
+    space->headers[1] = (idem_http_header){ "Retry-After", space->retry_after };
+
+    exchange->view.outcome = outcome;
+    exchange->view.response = &exchange->response;
+    exchange->response = (idem_http_response){
+        .size = sizeof exchange->response,
+        .status = status,
+        .headers = space->headers,
+        .header_count = status == 409 || status == 503 ? 2 : 1,
+        .body = space->body,
+        .body_size = strlen(space->body),
+    };
+    if (options->responder)
+        let_responder_change(exchange);
+    exchange->response.streamed = 0;
+}
+
+void idem_exchange_refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail)
+{
+    refuse(exchange, outcome, detail, 0);
+}
+
+static idem_http_outcome outcome_of(idem_status status)
+{
+    switch (status) {
+    case IDEM_ERR_ABANDONED:
+        return IDEM_HTTP_OUTCOME_UNKNOWN;
+    case IDEM_ERR_IN_PROGRESS:
+        return IDEM_HTTP_IN_PROGRESS;
+    case IDEM_ERR_KEY_REUSED:
+        return IDEM_HTTP_KEY_REUSED;
+    case IDEM_ERR_KEY_MISSING:
+        return IDEM_HTTP_KEY_MISSING;
+    case IDEM_ERR_KEY_INVALID:
+        return IDEM_HTTP_KEY_INVALID;
+    case IDEM_ERR_UNREPLAYABLE:
+        return IDEM_HTTP_UNREPLAYABLE;
+    case IDEM_ERR_STORE:
+        return IDEM_HTTP_STORE_UNAVAILABLE;
+    case IDEM_ERR_MEMORY:
+    case IDEM_ERR_BUSY:
+        return IDEM_HTTP_OVERLOADED;
+    default:
+        return IDEM_HTTP_INTERNAL_ERROR;
+    }
+}
+
+void idem_exchange_refuse_as(idem_exchange *exchange, idem_status status, uint64_t retry_after_ms)
+{
+    refuse(exchange, outcome_of(status), NULL, retry_after_ms);
+}

@@ -1,0 +1,110 @@
+/* Spans of HTTP text. Letter case is ASCII's, whatever the locale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+typedef struct idem_span {
+    const char *at;
+    size_t size;
+} idem_span;
+
+static inline idem_span idem_span_of(const char *text)
+{
+    return (idem_span){ text, strlen(text) };
+}
+
+static inline idem_span idem_span_after(idem_span span, size_t count)
+{
+    return (idem_span){ span.at + count, span.size - count };
+}
+
+/* Remove and return what comes before the first `separator`, which is dropped; or all of it. */
+static inline idem_span idem_span_cut(idem_span *span, char separator)
+{
+    const char *const found = memchr(span->at, separator, span->size);
+    const idem_span first = { span->at, found ? (size_t)(found - span->at) : span->size };
+    *span = idem_span_after(*span, first.size + (found != NULL));
+    return first;
+}
+
+static inline bool idem_is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+static inline bool idem_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline char idem_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
+}
+
+static inline bool idem_is_letter(char c)
+{
+    return idem_lower(c) >= 'a' && idem_lower(c) <= 'z';
+}
+
+/* The value of a hex digit, or -1. */
+static inline int idem_hex_value(char c)
+{
+    const char lower = idem_lower(c);
+    return idem_is_digit(c) ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+static inline idem_span idem_span_trim(idem_span span)
+{
+    while (span.size > 0 && idem_is_blank(span.at[0]))
+        span = idem_span_after(span, 1);
+    while (span.size > 0 && idem_is_blank(span.at[span.size - 1]))
+        span.size--;
+    return span;
+}
+
+/* These two ignore letter case. */
+static inline bool idem_span_starts(idem_span span, const char *prefix)
+{
+    for (size_t i = 0; prefix[i]; i++)
+        if (i == span.size || idem_lower(span.at[i]) != idem_lower(prefix[i]))
+            return false;
+    return true;
+}
+
+static inline bool idem_span_is(idem_span span, const char *text)
+{
+    return span.size == strlen(text) && idem_span_starts(span, text);
+}
+
+/* Remove and return the leading characters that a header's name may have. */
+static inline idem_span idem_span_take_token(idem_span *span)
+{
+    idem_span token = { span->at, 0 };
+    for (; token.size < span->size; token.size++) {
+        const char c = span->at[token.size];
+        if (!idem_is_letter(c) && !idem_is_digit(c) && c != '-' &&
+            !(c && strchr("!#$%&'*+.^_`|~", c)))
+            break;
+    }
+    *span = idem_span_after(*span, token.size);
+    return token;
+}
+
+static inline bool idem_is_token(const char *text)
+{
+    idem_span rest = idem_span_of(text);
+    return idem_span_take_token(&rest).size > 0 && rest.size == 0;
+}
+
+/* Remove one byte from a span that has some, undoing percent-encoding. A stray '%' is itself. */
+static inline char idem_span_take_decoded(idem_span *span)
+{
+    const char *const at = span->at;
+    const int high = at[0] == '%' && span->size >= 3 ? idem_hex_value(at[1]) : -1;
+    const int low = high >= 0 ? idem_hex_value(at[2]) : -1;
+    *span = idem_span_after(*span, low >= 0 ? 3 : 1);
+    return (char)(low >= 0 ? high * 16 + low : at[0]);
+}
