@@ -105,8 +105,9 @@ static inline bool encode_value(encoder *self, const idem_type *type, const unsi
 }
 
 /* Works on copies of the type and the buffer, which the compiler can keep in registers. */
-static inline bool encode_numbers(encoder *self, const idem_type element, idem_bytes items)
+static inline bool pack_numbers(encoder *self, idem_kind kind, size_t size, idem_bytes items)
 {
+    const idem_type element = { .kind = kind, .size = size };
     for (size_t i = 0; i < items.size;) {
         if (!reserve(self, 0))
             return false;
@@ -119,6 +120,21 @@ static inline bool encode_numbers(encoder *self, const idem_type element, idem_b
     return true;
 }
 
+/* The commonest types each get a loop with no test of the type in it. */
+__attribute__((flatten, noinline)) static bool
+encode_numbers(encoder *self, const idem_type *element, idem_bytes items)
+{
+    if (element->kind == IDEM_KIND_INT && element->size == 8)
+        return pack_numbers(self, IDEM_KIND_INT, 8, items);
+    if (element->kind == IDEM_KIND_INT && element->size == 4)
+        return pack_numbers(self, IDEM_KIND_INT, 4, items);
+    if (element->kind == IDEM_KIND_UINT && element->size == 8)
+        return pack_numbers(self, IDEM_KIND_UINT, 8, items);
+    if (element->kind == IDEM_KIND_UINT && element->size == 4)
+        return pack_numbers(self, IDEM_KIND_UINT, 4, items);
+    return pack_numbers(self, element->kind, element->size, items);
+}
+
 __attribute__((flatten, noinline)) static bool encode_elements(encoder *self,
                                                                const idem_type *element,
                                                                idem_bytes items,
@@ -129,7 +145,7 @@ __attribute__((flatten, noinline)) static bool encode_elements(encoder *self,
     const idem_siblings shared = idem_element_siblings(siblings);
     msgpack_pack_array(PACKER(self), items.size);
     if (idem_is_number(element))
-        return encode_numbers(self, *element, items) && idem_walk_leave(&self->walk);
+        return encode_numbers(self, element, items) && idem_walk_leave(&self->walk);
     for (size_t i = 0; i < items.size; i++)
         if (!reserve(self, 0) ||
             !encode_value(self, element, items.data + i * element->size, &shared))

@@ -46,6 +46,23 @@ Test(encode, counted_arrays_stop_at_their_count)
                 (const char *[]){ "a", NULL }, (int[]){ 0, -1, 9 }, 2);
 }
 
+Test(encode, arrays_of_each_integer_type)
+{
+    EXPECT_FORM("{a:[-1 2] b:[4294967295 2] c:[-4294967296 2] d:[18446744073709551615 2]}",
+                integer_arrays, { -1, 2 }, { UINT32_MAX, 2 }, { -(1LL << 32), 2 },
+                { UINT64_MAX, 2 });
+}
+
+Test(encode, an_array_of_numbers_outgrows_its_buffer)
+{
+    int64_t values[1000];
+    for (int i = 0; i < 1000; i++)
+        values[i] = INT64_MIN / (1 + i * i * i);
+    const series *copy = decoded(TYPE(series), encoded(TYPE(series), &(series){ values, 1000 }));
+    cr_assert_eq(copy->count, 1000);
+    cr_expect_arr_eq(copy->values, values, sizeof values);
+}
+
 Test(encode, an_empty_list_keeps_whether_it_was_null)
 {
     EXPECT_FORM("{grid:[[0 0] [0 0]] labels:nil n:0 slots:[] used:0 values:[]}", lists,

@@ -159,6 +159,14 @@ typedef struct {
 } series;
 DESCRIBE(series)
 
+typedef struct {
+    int32_t a[2];
+    uint32_t b[2];
+    int64_t c[2];
+    uint64_t d[2];
+} integer_arrays;
+DESCRIBE(integer_arrays)
+
 /* A recursive union, and a tag that is itself a union's member. */
 typedef struct formula {
     unsigned op : 2;
