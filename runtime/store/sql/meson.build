@@ -27,8 +27,10 @@ if libpq_dep.found()
     'postgresql/connection.c',
     'postgresql/records.c',
     'postgresql/schema.c',
+    'postgresql/statements.c',
     'postgresql/store.c',
     'postgresql/transaction.c',
+    'postgresql/upkeep.c',
     'postgresql/url.c',
   )
 endif

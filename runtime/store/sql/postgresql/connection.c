@@ -3,21 +3,12 @@
 
 #include "base/clock.h"
 
-#include <endian.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-enum { BYTEA = 17, BIGINT = 20 };
-
-static const Oid argument_types[IDEM_PG_ARGUMENTS] = {
-    BYTEA,  BIGINT, BIGINT, BIGINT, BIGINT, BIGINT, BIGINT, BIGINT,
-    BIGINT, BIGINT, BYTEA,  BYTEA,  BYTEA,  BIGINT, BIGINT, BIGINT,
-};
 
 /* Keep a message of libpq's or the server's, on one line. Returns false. */
 static bool note(idem_pg_connection *connection, const char *message)
@@ -161,32 +152,6 @@ bool idem_pg_resume(idem_pg_connection *connection)
            note_session(connection);
 }
 
-static size_t count_queued(idem_pg_connection *connection, int succeeded)
-{
-    connection->unsent |= !succeeded;
-    return connection->queued++;
-}
-
-typedef struct statement_name {
-    char text[sizeof "idem_a"];
-} statement_name;
-
-static statement_name name_of(idem_pg_statement statement)
-{
-    return (statement_name){ { 'i', 'd', 'e', 'm', '_', (char)('a' + statement) } };
-}
-
-bool idem_pg_prepare(idem_pg_connection *connection)
-{
-    if (!idem_pg_resume(connection))
-        return false;
-    for (idem_pg_statement i = 0; i < IDEM_PG_STATEMENTS && connection->store->sql[i]; i++)
-        count_queued(connection,
-                     PQsendPrepare(connection->session, name_of(i).text, connection->store->sql[i],
-                                   idem_pg_argument_count(i), argument_types));
-    return idem_pg_exchange(connection) == IDEM_PG_ANSWERED;
-}
-
 static bool dial(idem_pg_connection *connection)
 {
     const idem_pg_store *const store = connection->store;
@@ -207,24 +172,6 @@ void idem_pg_allow(idem_pg_connection *connection, uint64_t timeout_ms)
     connection->may_redial = connection->depth == 0;
 }
 
-/* A plan made while the table was nearly empty would go on scanning it as it fills. */
-void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode)
-{
-    idem_pg_queue_text(connection, "RESET ALL", NULL);
-    idem_pg_queue_text(connection, "SET enable_seqscan = off", NULL);
-    if (mode == IDEM_PG_FOR_RECORDS) {
-        const uint64_t timeout_ms = connection->store->settings.timeout_ms;
-        char limit[24];
-        snprintf(limit, sizeof limit, "%" PRIu64, timeout_ms < INT_MAX ? timeout_ms : INT_MAX);
-        idem_pg_queue_text(connection,
-                           "SELECT set_config('default_transaction_read_only', 'off', false), "
-                           "set_config('default_transaction_isolation', 'read committed', false), "
-                           "set_config('statement_timeout', $1, false)",
-                           limit);
-    }
-    connection->mode = mode;
-}
-
 bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode)
 {
     if (connection->depth > 0)
@@ -241,37 +188,6 @@ bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode)
         idem_pg_queue_text(connection, "COMMIT", NULL);
     }
     return true;
-}
-
-size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
-                     const idem_pg_arguments *arguments)
-{
-    int64_t numbers[IDEM_PG_ARGUMENTS] = { 0, arguments->number, arguments->exclusive };
-    idem_bytes strings[IDEM_PG_ARGUMENTS] = { arguments->id };
-    memcpy(numbers + 3, arguments->row.numbers, sizeof arguments->row.numbers);
-    memcpy(strings + 3 + IDEM_SQL_NUMBERS, arguments->row.strings, sizeof arguments->row.strings);
-    memcpy(numbers + 3 + IDEM_SQL_NUMBERS + IDEM_SQL_STRINGS, arguments->seen,
-           sizeof arguments->seen);
-
-    const char *values[IDEM_PG_ARGUMENTS];
-    int sizes[IDEM_PG_ARGUMENTS], binary[IDEM_PG_ARGUMENTS];
-    for (int i = 0; i < IDEM_PG_ARGUMENTS; i++) {
-        const bool is_number = argument_types[i] == BIGINT;
-        numbers[i] = (int64_t)htobe64((uint64_t)numbers[i]);
-        values[i] = is_number ? (const char *)&numbers[i] : (const char *)strings[i].data;
-        sizes[i] = (int)(is_number ? sizeof numbers[i] : strings[i].size);
-        binary[i] = 1;
-    }
-    return count_queued(connection,
-                        PQsendQueryPrepared(connection->session, name_of(statement).text,
-                                            idem_pg_argument_count(statement), values, sizes,
-                                            binary, 1));
-}
-
-size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument)
-{
-    return count_queued(connection, PQsendQueryParams(connection->session, sql, argument ? 1 : 0,
-                                                      NULL, &argument, NULL, NULL, 0));
 }
 
 /* The detail is left out, as it may quote a handler's rows. */

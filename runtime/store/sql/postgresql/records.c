@@ -3,89 +3,89 @@
  *
  * An operation reads its row, is decided, and writes only if the row is still as it was seen; if
  * not, it starts again. A first claim and an owner's completion skip the read. Each round trip
- * takes every id in the batch one step further.
+ * takes the ids of a batch one step further.
  */
 #include "store/sql/postgresql/store.h"
-
-#include <endian.h>
-#include <stdlib.h>
-
-enum { NOW_COLUMN = IDEM_SQL_NUMBERS + IDEM_SQL_STRINGS, ID_COLUMN };
 
 /* libpq copies what it sends, so large outcomes take turns. */
 enum { EXCHANGE_BYTES_MAX = 16 << 20 };
 
-static int64_t read_number(const PGresult *result, int row, int column)
-{
-    uint64_t number = 0;
-    if (PQgetlength(result, row, column) == sizeof number)
-        memcpy(&number, PQgetvalue(result, row, column), sizeof number);
-    return (int64_t)be64toh(number);
-}
+/* After this many duplicates in a row, the next claim is likely one too, and reads first. */
+enum { REPLAY_STREAK = 4 };
 
-static idem_bytes read_string(const PGresult *result, int row, int column)
-{
-    return (idem_bytes){ (const unsigned char *)PQgetvalue(result, row, column),
-                         (size_t)PQgetlength(result, row, column) };
-}
-
-static idem_sql_row read_row(const PGresult *result, int index)
-{
-    idem_sql_row row;
-    for (int i = 0; i < IDEM_SQL_NUMBERS; i++)
-        row.numbers[i] = read_number(result, index, i);
-    for (int i = 0; i < IDEM_SQL_STRINGS; i++)
-        row.strings[i] = read_string(result, index, IDEM_SQL_NUMBERS + i);
-    return row;
-}
-
-/* Choose how the first operation starts. A shortcut's times count from the statement's. */
-static void start_op(idem_pg_task *task)
+static void start_op(const idem_pg_connection *connection, idem_pg_task *task)
 {
     task->next = IDEM_PG_LOOK;
-    task->in_doubt = false;
+    task->in_doubt = task->has_missed = false;
     if (task->count == 0)
         return;
     idem_op *const op = task->ops[0];
-    if (op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_COMPLETE) {
-        task->next = op->kind == IDEM_OP_CLAIM ? IDEM_PG_CLAIM : IDEM_PG_COMPLETE;
+    if (op->kind == IDEM_OP_COMPLETE)
+        task->next = IDEM_PG_COMPLETE;
+    else if (op->kind == IDEM_OP_CLAIM && connection->replays < REPLAY_STREAK)
+        task->next = IDEM_PG_CLAIM;
+    if (task->next != IDEM_PG_LOOK)
         idem_op_decide(op, NULL, 0, &task->record);
-    }
 }
 
-static void next_op(idem_pg_task *task)
+static void next_op(idem_pg_connection *connection, idem_pg_task *task)
 {
-    task->ops++;
+    const idem_op *const op = *task->ops++;
+    if (op->kind == IDEM_OP_CLAIM && op->verdict == IDEM_VERDICT_GRANTED)
+        connection->replays = 0;
+    else if (op->kind == IDEM_OP_CLAIM && connection->replays < REPLAY_STREAK)
+        connection->replays++;
     task->count--;
-    start_op(task);
+    start_op(connection, task);
+}
+
+static void write_arguments(const idem_pg_connection *connection, const idem_pg_task *task,
+                            idem_pg_statement statement, idem_pg_arguments *arguments)
+{
+    const idem_digest *const id = &task->ops[0]->id;
+    arguments->id = (idem_bytes){ id->bytes, sizeof *id };
+    if (statement == IDEM_PG_LOOK)
+        return;
+    arguments->number = idem_sql_lock_number(connection->store->table, id);
+    arguments->row = idem_sql_row_of(&task->record);
+    memcpy(arguments->seen, task->seen, sizeof task->seen);
 }
 
 void idem_pg_task_queue(idem_pg_connection *connection, idem_pg_task *task, bool exclusive)
 {
-    const idem_digest *const id = &task->ops[0]->id;
-    idem_pg_arguments arguments = { .id = { id->bytes, sizeof *id }, .exclusive = exclusive };
-    if (task->next != IDEM_PG_LOOK) {
-        arguments.number = idem_sql_lock_number(connection->store->table, id);
-        arguments.row = idem_sql_row_of(&task->record);
-        memcpy(arguments.seen, task->seen, sizeof task->seen);
-    }
+    idem_pg_arguments arguments = { .exclusive = exclusive };
+    write_arguments(connection, task, task->next, &arguments);
     /* This tells a write that was locked out from one whose row had changed. */
-    if (task->next == IDEM_PG_INSERT || task->next == IDEM_PG_REPLACE ||
-        task->next == IDEM_PG_DELETE)
-        idem_pg_queue(connection, IDEM_PG_LOCK, &arguments);
-    task->result = idem_pg_queue(connection, task->next, &arguments);
+    if (task->has_missed && task->next != IDEM_PG_LOOK)
+        idem_pg_queue(connection, IDEM_PG_LOCK, &arguments, 1);
+    task->result = idem_pg_queue(connection, task->next, &arguments, 1);
+}
+
+/* The index of the task's row in a result, or -1. */
+static int find_row(const PGresult *result, const idem_pg_task *task, int likely)
+{
+    const idem_digest *const wanted = &task->ops[0]->id;
+    const int count = PQntuples(result);
+    for (int i = 0; i < count; i++) {
+        const int index = (likely + i) % count;
+        const idem_bytes id = idem_pg_read_id(result, index);
+        if (id.size == sizeof *wanted && memcmp(id.data, wanted, sizeof *wanted) == 0)
+            return index;
+    }
+    return -1;
 }
 
 /* One reading answers every operation up to the first that changes something. */
-static void decide(idem_pg_task *task, const PGresult *reading)
+static void decide(idem_pg_connection *connection, idem_pg_task *task, const PGresult *reading,
+                   int index)
 {
-    const bool exists = !PQgetisnull(reading, 0, 0);
-    const idem_sql_row row = read_row(reading, 0);
+    const bool exists = index >= 0;
+    const idem_sql_row row = exists ? idem_pg_read_row(reading, index) : (idem_sql_row){ 0 };
+    const int64_t now_ms = exists ? idem_pg_read_time_ms(reading, index) : 0;
     const idem_record found = idem_sql_record_of(&row);
-    for (; task->count > 0; next_op(task)) {
+    for (; task->count > 0; next_op(connection, task)) {
         const idem_change change =
-            idem_op_decide(task->ops[0], exists ? &found : NULL,
-                           read_number(reading, 0, NOW_COLUMN), &task->record);
+            idem_op_decide(task->ops[0], exists ? &found : NULL, now_ms, &task->record);
         if (change == IDEM_CHANGE_NONE)
             continue;
         task->next = change == IDEM_CHANGE_DELETE ? IDEM_PG_DELETE
@@ -98,58 +98,97 @@ static void decide(idem_pg_task *task, const PGresult *reading)
     }
 }
 
-static size_t count_changed(PGresult *result)
+bool idem_pg_task_advance(idem_pg_connection *connection, idem_pg_task *task)
 {
-    return strtoul(PQcmdTuples(result), NULL, 10);
-}
-
-bool idem_pg_task_advance(const idem_pg_connection *connection, idem_pg_task *task)
-{
-    PGresult *const result = connection->results[task->result];
+    const PGresult *const result = connection->results[task->result];
+    const int index = find_row(result, task, task->position);
     const idem_pg_statement statement = task->next;
+    idem_op *const op = task->ops[0];
     task->next = IDEM_PG_LOOK;
-    if (statement == IDEM_PG_LOOK || statement == IDEM_PG_CLAIM) {
-        if (PQntuples(result) == 1)
-            decide(task, result);
+    if (statement == IDEM_PG_LOOK) {
+        decide(connection, task, result, index);
         return false;
     }
-    const bool applied = count_changed(result) > 0;
-    const bool locked = !applied && statement != IDEM_PG_COMPLETE &&
-                        PQntuples(connection->results[task->result - 1]) == 0;
-    if (locked)
-        idem_sql_answer_locked(task->ops[0]);
-    if (locked && task->in_doubt && task->ops[0]->verdict == IDEM_VERDICT_NOT_APPLIED)
-        task->ops[0]->verdict = IDEM_VERDICT_UNKNOWN;
-    if (applied || locked)
-        next_op(task);
-    return applied;
+    if (index >= 0) {
+        /* Only now is a new row's time known. */
+        if (statement == IDEM_PG_CLAIM || statement == IDEM_PG_INSERT)
+            idem_op_decide(op, NULL, idem_pg_read_time_ms(result, index), &task->record);
+        next_op(connection, task);
+    } else if (task->has_missed && PQntuples(connection->results[task->result - 1]) == 0) {
+        idem_sql_answer_locked(op);
+        if (task->in_doubt && op->verdict == IDEM_VERDICT_NOT_APPLIED)
+            op->verdict = IDEM_VERDICT_UNKNOWN;
+        next_op(connection, task);
+    } else {
+        task->has_missed = true;
+    }
+    return index >= 0;
 }
 
-/* Take the first tasks a step further, and drop those that are finished. False: give up. */
+/* Queue one statement for all the tasks that are at a common step. */
+static void queue_together(idem_pg_connection *connection, idem_pg_task *tasks, size_t count,
+                           idem_pg_statement statement)
+{
+    size_t taken = 0;
+    for (idem_pg_task *task = tasks; task < tasks + count; task++) {
+        if (task->is_queued && task->next == statement) {
+            task->result = connection->queued;
+            task->position = (int)taken;
+            write_arguments(connection, task, statement, &connection->arguments[taken++]);
+        }
+    }
+    if (taken > 0)
+        idem_pg_queue(connection, taken == 1 ? statement : statement + IDEM_PG_COMMON_STEPS,
+                      connection->arguments, taken);
+}
+
+/* The steps that can share a transaction. */
+static idem_pg_statement company_of(idem_pg_statement step)
+{
+    return step == IDEM_PG_COMPLETE ? IDEM_PG_CLAIM
+           : step == IDEM_PG_DELETE ? IDEM_PG_REPLACE
+                                    : step;
+}
+
+/* Every transaction inserts before it updates, and does each in the order of ids: no deadlock. */
+static void queue_some(idem_pg_connection *connection, idem_pg_task *tasks, size_t count)
+{
+    idem_pg_statement company = IDEM_PG_LOOK;
+    size_t bytes = 0;
+    for (idem_pg_task *task = tasks; task < tasks + count; task++) {
+        if (company == IDEM_PG_LOOK)
+            company = company_of(task->next);
+        const bool writes = task->next != IDEM_PG_LOOK;
+        task->is_queued =
+            !writes || (company_of(task->next) == company && bytes < EXCHANGE_BYTES_MAX);
+        if (task->is_queued && writes)
+            bytes += task->record.outcome.size;
+        if (task->is_queued && task->next >= IDEM_PG_COMMON_STEPS)
+            idem_pg_task_queue(connection, task, false);
+    }
+    queue_together(connection, tasks, count, IDEM_PG_CLAIM);
+    queue_together(connection, tasks, count, IDEM_PG_COMPLETE);
+    queue_together(connection, tasks, count, IDEM_PG_LOOK);
+}
+
+/* Take some tasks a step further, and drop those that are finished. False: give up. */
 static bool step(idem_pg_connection *connection, idem_pg_task *tasks, size_t *count)
 {
     if (!idem_pg_start(connection, IDEM_PG_FOR_RECORDS))
         return false;
-    size_t sent = 0;
-    for (size_t bytes = 0; sent < *count && bytes < EXCHANGE_BYTES_MAX; sent++) {
-        idem_pg_task_queue(connection, &tasks[sent], false);
-        bytes += tasks[sent].next == IDEM_PG_LOOK ? 0 : tasks[sent].record.outcome.size;
-    }
+    queue_some(connection, tasks, *count);
     const idem_pg_outcome outcome = idem_pg_exchange(connection);
-    if (outcome != IDEM_PG_ANSWERED) {
-        for (size_t i = 0; i < sent; i++)
-            tasks[i].in_doubt |= outcome == IDEM_PG_LOST && tasks[i].next != IDEM_PG_LOOK;
-        return idem_pg_should_retry(connection, outcome);
-    }
     size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        if (i < sent)
-            idem_pg_task_advance(connection, &tasks[i]);
-        if (tasks[i].count > 0)
-            tasks[kept++] = tasks[i];
+    for (idem_pg_task *task = tasks; task < tasks + *count; task++) {
+        if (task->is_queued && outcome == IDEM_PG_ANSWERED)
+            idem_pg_task_advance(connection, task);
+        else if (task->is_queued && outcome == IDEM_PG_LOST && task->next != IDEM_PG_LOOK)
+            task->in_doubt = true;
+        if (task->count > 0)
+            tasks[kept++] = *task;
     }
     *count = kept;
-    return true;
+    return outcome == IDEM_PG_ANSWERED || idem_pg_should_retry(connection, outcome);
 }
 
 static void execute_batch(idem_pg_connection *connection, idem_op *const *ops, size_t count)
@@ -163,7 +202,7 @@ static void execute_batch(idem_pg_connection *connection, idem_op *const *ops, s
             tasks[open - 1].count++;
         } else {
             tasks[open] = (idem_pg_task){ .ops = &sorted[i], .count = 1 };
-            start_op(&tasks[open++]);
+            start_op(connection, &tasks[open++]);
         }
     }
     while (open > 0 && step(connection, tasks, &open))
@@ -183,67 +222,4 @@ void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, u
     for (size_t done = 0; done < count; done += IDEM_SQL_BATCH_MAX)
         execute_batch(connection, ops + done,
                       count - done < IDEM_SQL_BATCH_MAX ? count - done : IDEM_SQL_BATCH_MAX);
-}
-
-/* One statement on its own: `sql` with its argument, or else a prepared one with its. */
-typedef struct request {
-    const char *sql, *argument;
-    idem_pg_statement statement;
-    idem_pg_arguments arguments;
-} request;
-
-static PGresult *ask(idem_pg_connection *connection, const request *asked, idem_error *error)
-{
-    idem_pg_allow(connection, connection->store->settings.timeout_ms);
-    while (idem_pg_start(connection, IDEM_PG_FOR_RECORDS)) {
-        const size_t result = asked->sql
-                                  ? idem_pg_queue_text(connection, asked->sql, asked->argument)
-                                  : idem_pg_queue(connection, asked->statement, &asked->arguments);
-        const idem_pg_outcome outcome = idem_pg_exchange(connection);
-        if (outcome == IDEM_PG_ANSWERED)
-            return connection->results[result];
-        if (!idem_pg_should_retry(connection, outcome))
-            break;
-    }
-    idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
-    return NULL;
-}
-
-const PGresult *idem_pg_query(idem_pg_connection *connection, const char *sql, const char *argument,
-                              idem_error *error)
-{
-    return ask(connection, &(const request){ .sql = sql, .argument = argument }, error);
-}
-
-idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error)
-{
-    const request purge = { .statement = IDEM_PG_PURGE,
-                            .arguments.number = limit > INT32_MAX ? INT32_MAX : (int64_t)limit };
-    PGresult *const result = ask((idem_pg_connection *)base, &purge, error);
-    *removed = result ? count_changed(result) : 0;
-    return result ? IDEM_OK : IDEM_ERR_STORE;
-}
-
-idem_status idem_pg_list(idem_connection *base, idem_record_visitor *visit, void *context,
-                         idem_error *error)
-{
-    unsigned char last[sizeof(idem_digest)];
-    request next = { .statement = IDEM_PG_PAGE, .arguments.id = { last, 0 } };
-    for (;;) {
-        const PGresult *const page = ask((idem_pg_connection *)base, &next, error);
-        if (!page)
-            return IDEM_ERR_STORE;
-        if (PQntuples(page) == 0)
-            return IDEM_OK;
-        for (int i = 0; i < PQntuples(page); i++) {
-            const idem_bytes id = read_string(page, i, ID_COLUMN);
-            const idem_sql_row row = read_row(page, i);
-            if (id.size != sizeof(idem_digest))
-                return idem_error_set(error, IDEM_ERR_STORE, "the table has a corrupt id");
-            if (!idem_sql_visit(visit, context, id, &row, read_number(page, i, NOW_COLUMN)))
-                return IDEM_OK;
-            memcpy(last, id.data, id.size);
-            next.arguments.id.size = id.size;
-        }
-    }
 }

@@ -4,59 +4,70 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-#define NOW "floor(date_part('epoch', statement_timestamp()) * 1000)::bigint"
-
 /*
  * No write waits for an open transaction: that holds its key's advisory lock alone, while plain
  * writes share it. Every write also sees to it that its commit waits for the disk, where # is.
  */
 #define LOCKED \
-    "(CASE $3 WHEN 1 THEN pg_try_advisory_xact_lock($2) " \
+    "(CASE $13 WHEN 1 THEN pg_try_advisory_xact_lock($2) " \
     "ELSE pg_try_advisory_xact_lock_shared($2) END AND #)"
+#define SHARED "(pg_try_advisory_xact_lock_shared(a.lock) AND #)"
 
 static const char durable[] = "(current_setting('synchronous_commit') <> 'off' OR "
                               "set_config('synchronous_commit', 'on', true) IS NOT NULL)";
 static const char relaxed[] = "set_config('synchronous_commit', 'off', true) IS NOT NULL";
 
-#define INSERT "INSERT INTO @ (id, " IDEM_SQL_COLUMNS ") SELECT $1, "
-#define ROW "$4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
-#define ROW_FROM_NOW "$4, $5, $6, $7, " NOW " + $8, " NOW ", " NOW " + $10, $11, $12, $13"
-#define SET_OUTCOME \
-    "SET (state, expires_at_ms, lease_until_ms, fingerprint, name, outcome) = ($5, " NOW \
-    " + $8, " NOW ", $11, $12, $13)"
-#define AS_SEEN "id = $1 AND (state, owner, expires_at_ms) = ($14, $15, $16) AND " LOCKED
+#define NOW "(date_part('epoch', statement_timestamp()) * 1000000)::bigint / 1000"
+#define CLOCK "(SELECT " NOW " OFFSET 0) AS clock (now)"
 
-/* Those that read give the row's columns, and then the time. */
+/* The arguments as a table `a`. Unless a row was read first, its times count from now. */
+#define ROW "$3, $4, $5, $6, $7, $8, $9, $10, $11, $12"
+#define ONE "(SELECT $1, $2, " ROW ") AS a (id, lock, " IDEM_SQL_COLUMNS "), " CLOCK
+#define MANY CLOCK ", unnest($1, $2, " ROW ") AS a (id, lock, " IDEM_SQL_COLUMNS ")"
+
+#define SELECT "SELECT id, statement_timestamp(), "
+#define INSERT(source) \
+    "INSERT INTO @ (id, " IDEM_SQL_COLUMNS ") SELECT id, format, state, attempt, owner, " \
+    "now + expires_at_ms, now, now + lease_until_ms, fingerprint, name, outcome FROM " source
+#define UNLESS_TAKEN " ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()"
+#define CLAIM(source) \
+    INSERT(source) \
+    " WHERE CASE WHEN EXISTS (SELECT FROM @ AS r WHERE r.id = a.id OFFSET 0) THEN false " \
+    "ELSE " SHARED " END" UNLESS_TAKEN
+#define COMPLETE(source) \
+    "UPDATE @ AS r SET state = 3, expires_at_ms = now + a.expires_at_ms, lease_until_ms = now, " \
+    "fingerprint = a.fingerprint, name = a.name, outcome = a.outcome FROM " source \
+    " WHERE r.id = a.id AND CASE WHEN (r.format, r.state, r.owner) = (a.format, 1, a.owner) " \
+    "AND r.expires_at_ms > now THEN " SHARED " END RETURNING r.id"
+#define OUTCOME "state, expires_at_ms, lease_until_ms, fingerprint, name, outcome"
+#define AS_SEEN \
+    "id = $1 AND (state, owner, expires_at_ms) = ($14, $15, $16) AND " LOCKED " RETURNING id"
+
 static const struct {
     int argument_count;
     const char *sql;
 } statements[IDEM_PG_STATEMENTS] = {
-    [IDEM_PG_LOOK] = { 1, "SELECT " IDEM_SQL_COLUMNS ", " NOW
-                          " FROM (SELECT) AS always LEFT JOIN @ ON id = $1" },
-    /* It gives no row if the key is locked, or if another claim won the race. */
-    [IDEM_PG_CLAIM] = { 13,
-                        "WITH found AS (SELECT " IDEM_SQL_COLUMNS " FROM @ WHERE id = $1), "
-                        "added AS (" INSERT ROW_FROM_NOW
-                        " WHERE CASE WHEN EXISTS (SELECT FROM found) THEN false ELSE " LOCKED
-                        " END ON CONFLICT (id) DO NOTHING RETURNING " IDEM_SQL_COLUMNS ") "
-                        "SELECT *, " NOW " FROM (TABLE found UNION ALL TABLE added) AS either" },
-    [IDEM_PG_COMPLETE] = { 13,
-                           "UPDATE @ " SET_OUTCOME " WHERE id = $1 AND format = $4 AND state = 1"
-                           " AND owner = $7 AND expires_at_ms > " NOW " AND " LOCKED },
-    [IDEM_PG_LOCK] = { 3, "SELECT WHERE " LOCKED },
-    [IDEM_PG_INSERT] = { 13, INSERT ROW " WHERE " LOCKED " ON CONFLICT (id) DO NOTHING" },
+    [IDEM_PG_LOOK] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = $1" },
+    [IDEM_PG_LOOK_MANY] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = ANY ($1)" },
+    [IDEM_PG_CLAIM] = { 12, CLAIM(ONE) },
+    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY) },
+    [IDEM_PG_COMPLETE] = { 12, COMPLETE(ONE) },
+    [IDEM_PG_COMPLETE_MANY] = { 12, COMPLETE(MANY) },
+    [IDEM_PG_LOCK] = { 13, "SELECT WHERE " LOCKED },
+    [IDEM_PG_INSERT] = { 13, INSERT(ONE) " WHERE " LOCKED UNLESS_TAKEN },
     [IDEM_PG_REPLACE] = { 16, "UPDATE @ SET (" IDEM_SQL_COLUMNS ") = (" ROW ") WHERE " AS_SEEN },
     [IDEM_PG_DELETE] = { 16, "DELETE FROM @ WHERE " AS_SEEN },
     /* As it searches for nothing, serializable transactions on other keys do not conflict. */
-    [IDEM_PG_FINISH] = { 13,
-                         INSERT ROW_FROM_NOW " WHERE # ON CONFLICT (id) DO UPDATE " SET_OUTCOME },
+    [IDEM_PG_FINISH] = { 12, INSERT(ONE) " WHERE # ON CONFLICT (id) DO UPDATE SET (" OUTCOME ") = "
+                                         "($4, excluded.expires_at_ms, excluded.lease_until_ms, "
+                                         "$10, $11, $12)" },
     [IDEM_PG_PURGE] = { 2, "DELETE FROM @ WHERE id = ANY (ARRAY(SELECT id FROM @ "
                            "WHERE expires_at_ms <= " NOW
                            " ORDER BY expires_at_ms LIMIT $2 FOR UPDATE SKIP LOCKED))" },
-    /* The unfinished rows of a page, and its last, with their ids. */
+    /* The unfinished rows of a page, and its last. */
     [IDEM_PG_PAGE] = { 1, "WITH page AS (SELECT id, " IDEM_SQL_HEAD_COLUMNS
-                          " FROM @ WHERE id > $1 ORDER BY id LIMIT " IDEM_SQL_PAGE ") "
-                          "SELECT " IDEM_SQL_HEAD_COLUMNS ", ''::bytea, " NOW ", id FROM page "
+                          " FROM @ WHERE id > $1 ORDER BY id LIMIT " IDEM_SQL_PAGE
+                          ") " SELECT IDEM_SQL_HEAD_COLUMNS ", ''::bytea FROM page "
                           "WHERE state <> 3 OR id = (SELECT id FROM page ORDER BY id DESC LIMIT 1) "
                           "ORDER BY id" },
     /* The handler's queries are planned as usual, and a client that hangs does not keep its key. */

@@ -10,9 +10,15 @@
 
 /* Prepared statements; schema.c has their text. */
 typedef enum idem_pg_statement {
+    /* The common steps. Each has a twin that takes arrays, which is far quicker for a batch. */
     IDEM_PG_LOOK,
     IDEM_PG_CLAIM,
     IDEM_PG_COMPLETE,
+    IDEM_PG_COMMON_STEPS,
+    IDEM_PG_LOOK_MANY = IDEM_PG_COMMON_STEPS,
+    IDEM_PG_CLAIM_MANY,
+    IDEM_PG_COMPLETE_MANY,
+
     IDEM_PG_LOCK,
     IDEM_PG_INSERT,
     IDEM_PG_REPLACE,
@@ -28,12 +34,10 @@ typedef enum idem_pg_statement {
 typedef struct idem_pg_arguments {
     idem_bytes id;     /* $1 */
     int64_t number;    /* $2: the key's lock, or a limit */
-    int64_t exclusive; /* $3 */
-    idem_sql_row row;  /* $4 to $13 */
+    idem_sql_row row;  /* $3 to $12 */
+    int64_t exclusive; /* $13 */
     int64_t seen[3];   /* $14 to $16: the state, owner and expiry of the row to be changed */
 } idem_pg_arguments;
-
-enum { IDEM_PG_ARGUMENTS = 16 };
 
 typedef struct idem_pg_store {
     idem_store base;
@@ -65,7 +69,10 @@ typedef struct idem_pg_task {
     idem_record record; /* to be written */
     int64_t seen[3];
     size_t result; /* of `next`, once it is queued */
-    bool in_doubt; /* a write of the first operation's got no answer */
+    int position;  /* where in that result its row is likely to be */
+    bool is_queued;
+    bool has_missed; /* a write of the first operation's changed nothing */
+    bool in_doubt; /* one got no answer */
 } idem_pg_task;
 
 enum { IDEM_PG_RESULTS_MAX = 2 * IDEM_SQL_BATCH_MAX + 16 };
@@ -91,7 +98,9 @@ typedef struct idem_pg_connection {
     char sqlstate[6];
     idem_error error;
 
+    unsigned replays; /* how many claims in a row have found a record */
     idem_pg_task tasks[IDEM_SQL_BATCH_MAX];
+    idem_pg_arguments arguments[IDEM_SQL_BATCH_MAX];
 } idem_pg_connection;
 
 extern const idem_store_methods idem_pg_methods;
@@ -113,10 +122,6 @@ void idem_pg_allow(idem_pg_connection *connection, uint64_t timeout_ms);
  */
 bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode);
 bool idem_pg_resume(idem_pg_connection *connection); /* start on the session as it is */
-size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
-                     const idem_pg_arguments *arguments);
-size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument);
-void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);
 idem_pg_outcome idem_pg_exchange(idem_pg_connection *connection);
 
 /* Whether a failed exchange is worth making again. */
@@ -126,7 +131,6 @@ bool idem_pg_should_retry(idem_pg_connection *connection, idem_pg_outcome outcom
 bool idem_pg_next_result(idem_pg_connection *connection, PGresult **result);
 bool idem_pg_wait(idem_pg_connection *connection);
 
-bool idem_pg_prepare(idem_pg_connection *connection);
 void idem_pg_clear_results(idem_pg_connection *connection);
 void idem_pg_silence(idem_pg_connection *connection);
 
@@ -135,6 +139,21 @@ void idem_pg_hang_up(idem_pg_connection *connection);
 
 /* In a forked child, let go of the socket without disturbing the parent's use of it. */
 void idem_pg_disown(idem_pg_connection *connection);
+
+/* statements.c */
+
+bool idem_pg_prepare(idem_pg_connection *connection);
+
+/* Only a statement that takes arrays is given more than one set of arguments. */
+size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
+                     const idem_pg_arguments *arguments, size_t count);
+size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument);
+void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);
+
+/* The parts of a result's row, in their order. */
+idem_bytes idem_pg_read_id(const PGresult *result, int index);
+int64_t idem_pg_read_time_ms(const PGresult *result, int index);
+idem_sql_row idem_pg_read_row(const PGresult *result, int index);
 
 /* schema.c */
 
@@ -145,12 +164,16 @@ idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error);
 
 /* records.c */
 
+/* Queue the next step of one task. */
 void idem_pg_task_queue(idem_pg_connection *connection, idem_pg_task *task, bool exclusive);
 
 /* Act on the result. True if it was that of a write which took effect. */
-bool idem_pg_task_advance(const idem_pg_connection *connection, idem_pg_task *task);
+bool idem_pg_task_advance(idem_pg_connection *connection, idem_pg_task *task);
 
 void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, uint64_t timeout_ms);
+
+/* upkeep.c */
+
 idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error);
 idem_status idem_pg_list(idem_connection *base, idem_record_visitor *visit, void *context,
                          idem_error *error);

@@ -63,7 +63,7 @@ static bool step(idem_pg_connection *connection, idem_pg_task *task)
                              : savepoint(connection, "SAVEPOINT", "claim", level);
     idem_pg_task_queue(connection, task, true);
     if (writing && level == 1)
-        idem_pg_queue(connection, IDEM_PG_BEFORE_HANDLER, &(const idem_pg_arguments){ 0 });
+        idem_pg_queue(connection, IDEM_PG_BEFORE_HANDLER, &(const idem_pg_arguments){ 0 }, 1);
     if (writing)
         savepoint(connection, "SAVEPOINT", "work", level);
 
@@ -149,7 +149,8 @@ static size_t queue_finish(idem_pg_connection *connection, idem_op *op)
         idem_pg_queue_text(connection, "RESET SESSION AUTHORIZATION", NULL); /* and any role */
     idem_pg_queue(connection, IDEM_PG_FINISH,
                   &(const idem_pg_arguments){ .id = { op->id.bytes, sizeof op->id },
-                                              .row = idem_sql_row_of(&record) });
+                                              .row = idem_sql_row_of(&record) },
+                  1);
     if (level > 1)
         return savepoint(connection, "RELEASE", "claim", level);
     const size_t commit = idem_pg_queue_text(connection, "COMMIT", NULL);
