@@ -13,10 +13,10 @@ enum { EXCHANGE_BYTES_MAX = 16 << 20 };
 /* After this many duplicates in a row, the next claim is likely one too, and reads first. */
 enum { REPLAY_STREAK = 4 };
 
-static void start_op(const idem_pg_connection *connection, idem_pg_task *task)
+void idem_pg_task_start(const idem_pg_connection *connection, idem_pg_task *task)
 {
     task->next = IDEM_PG_LOOK;
-    task->in_doubt = task->has_missed = false;
+    task->in_doubt = task->has_looked = false;
     if (task->count == 0)
         return;
     idem_op *const op = task->ops[0];
@@ -36,7 +36,7 @@ static void next_op(idem_pg_connection *connection, idem_pg_task *task)
     else if (op->kind == IDEM_OP_CLAIM && connection->replays < REPLAY_STREAK)
         connection->replays++;
     task->count--;
-    start_op(connection, task);
+    idem_pg_task_start(connection, task);
 }
 
 static void write_arguments(const idem_pg_connection *connection, const idem_pg_task *task,
@@ -56,7 +56,7 @@ void idem_pg_task_queue(idem_pg_connection *connection, idem_pg_task *task, bool
     idem_pg_arguments arguments = { .exclusive = exclusive };
     write_arguments(connection, task, task->next, &arguments);
     /* This tells a write that was locked out from one whose row had changed. */
-    if (task->has_missed && task->next != IDEM_PG_LOOK)
+    if (task->has_looked && task->next != IDEM_PG_LOOK)
         idem_pg_queue(connection, IDEM_PG_LOCK, &arguments, 1);
     task->result = idem_pg_queue(connection, task->next, &arguments, 1);
 }
@@ -91,6 +91,7 @@ static void decide(idem_pg_connection *connection, idem_pg_task *task, const PGr
         task->next = change == IDEM_CHANGE_DELETE ? IDEM_PG_DELETE
                      : exists                     ? IDEM_PG_REPLACE
                                                   : IDEM_PG_INSERT;
+        task->has_looked = true;
         task->seen[0] = row.numbers[1];
         task->seen[1] = (int64_t)found.owner;
         task->seen[2] = found.expires_at_ms;
@@ -114,13 +115,11 @@ bool idem_pg_task_advance(idem_pg_connection *connection, idem_pg_task *task)
         if (statement == IDEM_PG_CLAIM || statement == IDEM_PG_INSERT)
             idem_op_decide(op, NULL, idem_pg_read_time_ms(result, index), &task->record);
         next_op(connection, task);
-    } else if (task->has_missed && PQntuples(connection->results[task->result - 1]) == 0) {
+    } else if (task->has_looked && PQntuples(connection->results[task->result - 1]) == 0) {
         idem_sql_answer_locked(op);
         if (task->in_doubt && op->verdict == IDEM_VERDICT_NOT_APPLIED)
             op->verdict = IDEM_VERDICT_UNKNOWN;
         next_op(connection, task);
-    } else {
-        task->has_missed = true;
     }
     return index >= 0;
 }
@@ -202,7 +201,7 @@ static void execute_batch(idem_pg_connection *connection, idem_op *const *ops, s
             tasks[open - 1].count++;
         } else {
             tasks[open] = (idem_pg_task){ .ops = &sorted[i], .count = 1 };
-            start_op(connection, &tasks[open++]);
+            idem_pg_task_start(connection, &tasks[open++]);
         }
     }
     while (open > 0 && step(connection, tasks, &open))

@@ -30,10 +30,12 @@ static const char relaxed[] = "set_config('synchronous_commit', 'off', true) IS 
     "INSERT INTO @ (id, " IDEM_SQL_COLUMNS ") SELECT id, format, state, attempt, owner, " \
     "now + expires_at_ms, now, now + lease_until_ms, fingerprint, name, outcome FROM " source
 #define UNLESS_TAKEN " ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()"
-#define CLAIM(source) \
+/* A duplicate takes no lock, unless reading would set serializable neighbours at odds. */
+#define CLAIM(source, lock) \
     INSERT(source) \
-    " WHERE CASE WHEN EXISTS (SELECT FROM @ AS r WHERE r.id = a.id OFFSET 0) THEN false " \
-    "ELSE " SHARED " END" UNLESS_TAKEN
+    " WHERE CASE WHEN current_setting('transaction_isolation') <> 'serializable' AND " \
+    "EXISTS (SELECT FROM @ AS r WHERE r.id = a.id OFFSET 0) THEN false ELSE " lock \
+    " END" UNLESS_TAKEN
 #define COMPLETE(source) \
     "UPDATE @ AS r SET state = 3, expires_at_ms = now + a.expires_at_ms, lease_until_ms = now, " \
     "fingerprint = a.fingerprint, name = a.name, outcome = a.outcome FROM " source \
@@ -49,8 +51,8 @@ static const struct {
 } statements[IDEM_PG_STATEMENTS] = {
     [IDEM_PG_LOOK] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = $1" },
     [IDEM_PG_LOOK_MANY] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = ANY ($1)" },
-    [IDEM_PG_CLAIM] = { 12, CLAIM(ONE) },
-    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY) },
+    [IDEM_PG_CLAIM] = { 13, CLAIM(ONE, LOCKED) },
+    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY, SHARED) },
     [IDEM_PG_COMPLETE] = { 12, COMPLETE(ONE) },
     [IDEM_PG_COMPLETE_MANY] = { 12, COMPLETE(MANY) },
     [IDEM_PG_LOCK] = { 13, "SELECT WHERE " LOCKED },

@@ -71,8 +71,8 @@ typedef struct idem_pg_task {
     size_t result; /* of `next`, once it is queued */
     int position;  /* where in that result its row is likely to be */
     bool is_queued;
-    bool has_missed; /* a write of the first operation's changed nothing */
-    bool in_doubt; /* one got no answer */
+    bool has_looked; /* for the first operation */
+    bool in_doubt;   /* one of its writes got no answer */
 } idem_pg_task;
 
 enum { IDEM_PG_RESULTS_MAX = 2 * IDEM_SQL_BATCH_MAX + 16 };
@@ -163,6 +163,9 @@ int idem_pg_argument_count(idem_pg_statement statement);
 idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error);
 
 /* records.c */
+
+/* Choose the first step of the first operation. */
+void idem_pg_task_start(const idem_pg_connection *connection, idem_pg_task *task);
 
 /* Queue the next step of one task. */
 void idem_pg_task_queue(idem_pg_connection *connection, idem_pg_task *task, bool exclusive);

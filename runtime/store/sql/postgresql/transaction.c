@@ -47,10 +47,7 @@ static void undo(idem_pg_connection *connection, unsigned level)
     connection->error = cause;
 }
 
-/*
- * Reading comes first, outside the transaction. So a replay takes no lock, and a transaction that
- * the server makes serializable does not conflict with those on neighbouring keys.
- */
+/* A write opens the level, and undoes it again if it misses. A read needs none. */
 static bool step(idem_pg_connection *connection, idem_pg_task *task)
 {
     const unsigned level = connection->depth + 1;
@@ -87,7 +84,8 @@ void idem_pg_begin(idem_connection *base, idem_op *claim, uint64_t timeout_ms)
     idem_pg_connection *const connection = (idem_pg_connection *)base;
     idem_pg_allow(connection, timeout_ms);
     const unsigned depth = connection->depth;
-    idem_pg_task task = { .ops = &claim, .count = 1, .next = IDEM_PG_LOOK };
+    idem_pg_task task = { .ops = &claim, .count = 1 };
+    idem_pg_task_start(connection, &task);
     while (task.count > 0 && step(connection, &task))
         continue;
     if (task.count > 0)
