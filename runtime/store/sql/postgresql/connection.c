@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+enum { TLS_LOOK_MS = 5 };
+
 /* Keep a message of libpq's or the server's, on one line. Returns false. */
 static bool note(idem_pg_connection *connection, const char *message)
 {
@@ -96,7 +98,12 @@ bool idem_pg_wait(idem_pg_connection *connection)
     const int unsent = PQflush(connection->session);
     if (unsent < 0)
         return note_session(connection);
-    if (!poll_until(connection, unsent ? POLLIN | POLLOUT : POLLIN, connection->deadline_ms))
+    /* libpq can leave part of a TLS record unread, where poll() does not see it. */
+    const int64_t soon_ms = idem_now_ms() + TLS_LOOK_MS;
+    const bool looks_anyway = PQsslInUse(connection->session) && soon_ms < connection->deadline_ms;
+    const short events = unsent ? POLLIN | POLLOUT : POLLIN;
+    if (!poll_until(connection, events, looks_anyway ? soon_ms : connection->deadline_ms) &&
+        !looks_anyway)
         return false;
     return PQconsumeInput(connection->session) || note_session(connection);
 }

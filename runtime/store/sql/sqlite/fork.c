@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* A handler may be waiting for the forking thread, so the wait for it must end. */
@@ -92,10 +93,10 @@ void idem_sqlite_forking(idem_store *base, idem_fork_phase phase)
     pthread_mutex_unlock(&store->lock);
 }
 
-static bool holds_lock(const char *descriptor)
+static bool holds_lock(int descriptor)
 {
     char path[64], text[1024];
-    snprintf(path, sizeof path, "/proc/self/fdinfo/%.16s", descriptor);
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", descriptor);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return true; /* it has just been closed */
@@ -121,15 +122,26 @@ static bool has_unlocked_index(const char *database)
             (strcmp(target + length, "-shm") == 0 ||
              strcmp(target + length, "-shm (deleted)") == 0)) {
             is_open = true;
-            is_locked = holds_lock(entry->d_name);
+            is_locked = holds_lock((int)strtol(entry->d_name, NULL, 10));
         }
     }
     closedir(descriptors);
     return is_open && !is_locked;
 }
 
+/* A sandbox's /proc may show no locks at all, and then their absence says nothing. */
+static bool locks_show(void)
+{
+    const int file = memfd_create("idem", MFD_CLOEXEC);
+    if (file < 0)
+        return true;
+    const bool shown = lockf(file, F_TLOCK, 1) == 0 && holds_lock(file);
+    close(file);
+    return shown;
+}
+
 bool idem_sqlite_is_inherited(const char *path)
 {
     char database[PATH_MAX];
-    return realpath(path, database) && has_unlocked_index(database);
+    return realpath(path, database) && has_unlocked_index(database) && locks_show();
 }
