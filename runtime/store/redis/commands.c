@@ -17,7 +17,7 @@ enum {
  *
  * KEYS: the records, no two alike; for 'move', then the keys where their values were staged.
  * ARGV: the action, PX or PXAT, the expiry; then each record's expected start and new value.
- * Reply: empty if all were as expected; else the time, then each other's number, value and PTTL.
+ * Reply: nil if all were as expected; else the time, then each other's number, value and PTTL.
  *
  * A full server refuses only a script's first write, so a RENAME that does nothing lets a record
  * that is already promised be written.
@@ -25,16 +25,16 @@ enum {
 static const char script[] =
     "local call, try, sub, keys, args = redis.call, redis.pcall, string.sub, KEYS, ARGV\n"
     "local action, unit, expiry, count = args[1], args[2], args[3], (#args - 3) / 2\n"
-    "local found, others = call('MGET', unpack(keys, 1, count)), {}\n"
+    "local found, others = call('MGET', unpack(keys, 1, count)), nil\n"
     "for i = 1, count do\n"
     "  local key, old, expected, new = keys[i], found[i], args[2 * i + 2], args[2 * i + 3]\n"
     "  local match\n"
     "  if expected ~= '' then match = old and sub(old, 1, #expected) == expected\n"
     "  else match = not old and action ~= 'read' and call('PTTL', key) == -2 end\n"
     "  if not match then\n"
-    "    if #others == 0 then\n"
+    "    if not others then\n"
     "      local time = call('TIME')\n"
-    "      others[1] = time[1] * 1000 + math.floor(time[2] / 1000)\n"
+    "      others = { time[1] * 1000 + math.floor(time[2] / 1000) }\n"
     "    end\n"
     "    local n = #others\n"
     "    others[n + 1], others[n + 2], others[n + 3] = i, old, call('PTTL', key)\n"

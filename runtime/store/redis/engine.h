@@ -1,5 +1,4 @@
-/* A connection: links to a store's primaries, and the requests in flight. It never blocks in a
- * system call for longer than it was asked to wait. */
+/* A connection: its links to a store's primaries, and the requests in flight on them. */
 #pragma once
 
 #include "store/redis/routes.h"
@@ -11,7 +10,7 @@ struct redis_connection {
     idem_buffer polled;
     idem_error trouble; /* the latest, to explain a timeout by */
     int64_t trouble_ms;
-    void *errand_context;
+    struct redis_tour *tour; /* the one under way */
     redis_routes routes;
     redis_requests requests;
 };

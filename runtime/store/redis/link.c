@@ -9,7 +9,6 @@
 enum {
     BACKOFF_MAX_MS = 100,
     RESOLVER_GRACE_MS = 100, /* after this, the addresses of the last lookup will do */
-    RECEIVE_BYTES = 16384,
 };
 
 void idem_redis_link_init(redis_link *link, const redis_store *store, redis_connection *connection,
@@ -303,16 +302,16 @@ bool idem_redis_link_flush(redis_link *link)
 
 void idem_redis_link_receive(redis_link *link, bool blocking)
 {
-    char data[RECEIVE_BYTES];
     ssize_t moved;
     do {
-        moved = idem_redis_stream_receive(&link->stream, data, sizeof data, blocking);
+        moved = idem_redis_stream_receive(&link->stream, link->input.inbox, REDIS_INBOX_BYTES,
+                                          blocking);
         blocking = false;
         if (moved < 0) {
             fail_with_stream(link);
             return;
         }
-        const char *const problem = idem_redis_input_feed(&link->input, data, (size_t)moved);
+        const char *const problem = idem_redis_input_feed(&link->input, (size_t)moved);
         if (problem)
             idem_redis_link_fail(link, "%s", problem);
     } while (moved > 0 && link->state != REDIS_LINK_BROKEN &&

@@ -6,7 +6,7 @@ endif
 core_deps += [hiredis_dep, dependency('libssl')]
 core_args += '-DIDEM_WITH_REDIS'
 core_sources += files(
-  'admin.c', 'commands.c', 'config.c', 'engine.c', 'greeting.c', 'layout.c', 'link.c', 'lookup.c',
-  'plan.c', 'redis.c', 'replies.c', 'request.c', 'routes.c', 'stream.c', 'survey.c', 'tend.c',
-  'wire.c',
+  'check.c', 'commands.c', 'config.c', 'engine.c', 'greeting.c', 'layout.c', 'link.c', 'list.c',
+  'lookup.c', 'plan.c', 'redis.c', 'replies.c', 'request.c', 'routes.c', 'stream.c', 'survey.c',
+  'tend.c', 'tour.c', 'wire.c',
 )

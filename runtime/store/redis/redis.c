@@ -1,7 +1,7 @@
 /* The Redis store. plan.h says how operations become commands, and tend.h how they travel. */
 #include "base/error.h"
-#include "store/redis/admin.h"
 #include "store/redis/commands.h"
+#include "store/redis/tour.h"
 
 #include <limits.h>
 #include <stdlib.h>

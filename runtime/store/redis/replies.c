@@ -206,11 +206,11 @@ static bool take_plain(redis_link *link, redis_request *request, const redisRepl
 /* An item that the reply leaves out counts as applied, so all of it is checked first. */
 static bool is_script_reply(const redisReply *reply, const redis_request *first)
 {
+    if (reply->type == REDIS_REPLY_NIL)
+        return first->step.action != REDIS_READ;
     if (reply->type != REDIS_REPLY_ARRAY ||
         (first->step.action == REDIS_READ && reply->elements != 1 + 3 * first->sharers))
         return false;
-    if (reply->elements == 0)
-        return true;
     const redisReply *const time = idem_redis_reply_at(reply, 0, REDIS_REPLY_INTEGER);
     if (!time || time->integer < 0 || time->integer > INT64_C(1) << 60 || reply->elements == 1)
         return false;

@@ -1,5 +1,6 @@
 #include "store/redis/request.h"
 
+#include "base/common.h"
 #include "base/error.h"
 #include "store/redis/plan.h"
 
@@ -45,7 +46,7 @@ static redis_request **entry_for(redis_requests *requests, const idem_digest *id
     memcpy(halves, id, sizeof halves);
     const uint64_t hash = (halves[0] ^ halves[1] * 31) * UINT64_C(0x9e3779b97f4a7c15);
     redis_request **entry = &requests->buckets[hash / (UINT64_MAX / REDIS_BUCKETS + 1)];
-    while (*entry && memcmp(&(*entry)->op->id, id, sizeof *id) != 0)
+    while (*entry && !idem_digest_equal(&(*entry)->op->id, id))
         entry = &(*entry)->next_in_bucket;
     return entry;
 }

@@ -1,5 +1,6 @@
 #include "store/redis/tend.h"
 
+#include "base/common.h"
 #include "store/redis/commands.h"
 #include "store/redis/plan.h"
 #include "store/redis/replies.h"
@@ -193,11 +194,6 @@ void idem_redis_tend(redis_connection *connection, int64_t now_ms)
         tend_link(routes->links[i], now_ms);
 }
 
-static int64_t sooner(int64_t a_ms, int64_t b_ms)
-{
-    return a_ms < b_ms ? a_ms : b_ms;
-}
-
 static int64_t link_due_ms(const redis_link *link)
 {
     if (link->state == REDIS_LINK_BROKEN)
@@ -213,13 +209,13 @@ int64_t idem_redis_tend_due_ms(const redis_connection *connection)
     const redis_request *const oldest = TAILQ_FIRST(&requests->open);
     if (!oldest)
         return INT64_MAX;
-    int64_t due_ms = sooner(requests->earliest_ms, idem_redis_survey_due_ms(routes, oldest));
-    due_ms = sooner(due_ms, link_due_ms(&routes->guide));
+    int64_t due_ms = idem_min(requests->earliest_ms, idem_redis_survey_due_ms(routes, oldest));
+    due_ms = idem_min(due_ms, link_due_ms(&routes->guide));
     if (!TAILQ_EMPTY(&requests->delayed))
-        due_ms = sooner(due_ms, requests->delayed_to_ms);
+        due_ms = idem_min(due_ms, requests->delayed_to_ms);
     if (!TAILQ_EMPTY(&requests->unrouted) && routes->known)
-        due_ms = sooner(due_ms, idem_redis_survey_hold_ms(routes));
+        due_ms = idem_min(due_ms, idem_redis_survey_hold_ms(routes));
     for (size_t i = 0; i < routes->link_count; i++)
-        due_ms = sooner(due_ms, link_due_ms(routes->links[i]));
+        due_ms = idem_min(due_ms, link_due_ms(routes->links[i]));
     return due_ms;
 }

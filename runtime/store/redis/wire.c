@@ -1,6 +1,7 @@
 #include "store/redis/wire.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     DIGITS_MAX = 20,
@@ -153,21 +154,23 @@ bool idem_redis_input_open(redis_input *input, redis_reply_handler *handle, redi
     redisReader *const reader = redisReaderCreate();
     if (!reader)
         return false;
-    *input = (redis_input){ reader, *reader->fn, reader->fn, handle, link };
+    *input =
+        (redis_input){ malloc(REDIS_INBOX_BYTES), reader, *reader->fn, reader->fn, handle, link };
     input->functions.createString = create_string;
     input->functions.createNil = create_nil;
     input->functions.freeObject = free_reply;
     reader->fn = &input->functions;
     reader->privdata = input;
     reader->maxbuf = READER_KEPT_MAX;
-    return true;
+    return input->inbox != NULL;
 }
 
 void idem_redis_input_close(redis_input *input)
 {
     if (input->reader)
         redisReaderFree(input->reader);
-    input->reader = NULL;
+    free(input->inbox);
+    *input = (redis_input){ 0 };
 }
 
 static bool handle_replies(redis_input *input)
@@ -186,11 +189,12 @@ static bool handle_replies(redis_input *input)
     return true;
 }
 
-const char *idem_redis_input_feed(redis_input *input, const char *data, size_t size)
+const char *idem_redis_input_feed(redis_input *input, size_t size)
 {
     for (size_t fed = 0; fed < size; fed += FEED_MAX) {
         const size_t slice = size - fed < FEED_MAX ? size - fed : FEED_MAX;
-        if (redisReaderFeed(input->reader, data + fed, slice) != REDIS_OK || !handle_replies(input))
+        if (redisReaderFeed(input->reader, input->inbox + fed, slice) != REDIS_OK ||
+            !handle_replies(input))
             return input->reader->err == REDIS_ERR_PROTOCOL ? "it does not speak Redis's protocol"
                                                             : "out of memory";
     }

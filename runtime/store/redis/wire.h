@@ -43,8 +43,11 @@ typedef struct redis_link redis_link;
 /* The reply is valid during the call, which must not close the input. */
 typedef void redis_reply_handler(redis_link *link, const redisReply *reply);
 
+enum { REDIS_INBOX_BYTES = 65536 };
+
 /* It must not move while it is open. */
 typedef struct redis_input {
+    char *inbox; /* where to receive */
     redisReader *reader;
     redisReplyObjectFunctions functions;
     const redisReplyObjectFunctions *usual;
@@ -55,8 +58,9 @@ typedef struct redis_input {
 bool idem_redis_input_open(redis_input *input, redis_reply_handler *handle, redis_link *link);
 void idem_redis_input_close(redis_input *input);
 
-/* Handle each reply that these bytes complete. Returns what went wrong, or NULL. */
-const char *idem_redis_input_feed(redis_input *input, const char *data, size_t size);
+/* Handle each reply that the inbox's first `size` bytes complete. Returns what went wrong, or NULL.
+ */
+const char *idem_redis_input_feed(redis_input *input, size_t size);
 
 static inline idem_bytes idem_redis_reply_bytes(const redisReply *reply)
 {

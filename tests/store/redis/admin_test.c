@@ -1,7 +1,5 @@
 #include "fixture.h"
 
-#include <stdio.h>
-
 TestSuite(redis_admin, .fini = close_store);
 
 static size_t listed;

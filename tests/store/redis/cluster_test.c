@@ -54,10 +54,10 @@ Test(redis_cluster, records_spread_over_the_nodes_and_each_is_checked)
 
 Test(redis_cluster, every_operation_works_at_each_step_of_a_move)
 {
-    cluster = test_cluster_start(NULL, NULL);
+    cluster = test_cluster_start(DOCUMENTED_USER " +cluster|slots +asking +command|docs", NULL);
     const test_redis *const from = &cluster.nodes[0];
     const test_redis *const to = &cluster.nodes[1];
-    open_store(cluster.url);
+    open_store(text("redis+cluster://app:secret@127.0.0.1:%d", from->port));
     unsigned numbers[9] = { record_on_first_node(0) };
     const int slot = slot_of(numbers[0]);
     for (size_t i = 1; i < 9; i++)

@@ -1,7 +1,5 @@
 #include "fixture.h"
 
-#include <signal.h>
-
 TestSuite(redis_durability, .fini = close_store);
 
 Test(redis_durability, nothing_is_granted_until_the_replica_has_it)
@@ -14,7 +12,7 @@ Test(redis_durability, nothing_is_granted_until_the_replica_has_it)
     cr_assert(test_redis_says(replica, "D", "GETRANGE %s 1 1", key_of(99)));
     assert_verdict(op_on(IDEM_OP_CLAIM, 101, 1), GRANTED);
 
-    kill(replica->pid, SIGSTOP);
+    test_redis_freeze(replica);
     replay_batch(0, 100, 10);
     idem_op *const ops[] = { op_on(IDEM_OP_CLAIM, 100, 1), op_on(IDEM_OP_COMPLETE, 101, 1) };
     for (size_t i = 0; i < 2; i++) {
@@ -24,7 +22,7 @@ Test(redis_durability, nothing_is_granted_until_the_replica_has_it)
         cr_assert_leq(run_within(ops[i], 200), IDEM_VERDICT_NOT_APPLIED);
         assert_verdict(op_on(IDEM_OP_PEEK, 0, 1), DONE);
     }
-    kill(replica->pid, SIGCONT);
+    test_redis_thaw(replica);
     assert_verdict(ops[0], GRANTED);
     assert_verdict(ops[1], GRANTED);
     cr_assert(test_redis_says(replica, "D", "GETRANGE %s 1 1", key_of(101)));

@@ -55,23 +55,23 @@ Test(redis_faults, a_claim_whose_answer_never_comes_is_unknown_and_can_be_releas
 
 Test(redis_faults, a_late_answer_is_never_taken_for_the_next_one)
 {
-    kill(server.pid, SIGSTOP);
+    test_redis_freeze(&server);
     cr_assert_eq(run_within(op_on(IDEM_OP_CLAIM, 1000, 2), 50), IDEM_VERDICT_UNKNOWN);
     cr_assert_eq(run_within(op_on(IDEM_OP_CLAIM, 1, 2), 50), IDEM_VERDICT_NOT_APPLIED);
-    kill(server.pid, SIGCONT);
+    test_redis_thaw(&server);
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
     assert_verdict(op_on(IDEM_OP_PEEK, 1, 1), NO_RECORD);
 }
 
 Test(redis_faults, a_frozen_server_cannot_hold_a_large_write)
 {
-    kill(server.pid, SIGSTOP);
+    test_redis_freeze(&server);
     idem_op *const completion = op_on(IDEM_OP_COMPLETE, 0, 1);
     unsigned char *const outcome = calloc(1, IDEM_RESULT_MAX);
     completion->outcome = (idem_bytes){ outcome, IDEM_RESULT_MAX };
     cr_assert_eq(run_within(completion, 100), IDEM_VERDICT_UNKNOWN);
     free(outcome);
-    kill(server.pid, SIGCONT);
+    test_redis_thaw(&server);
     dispatch_batch(1, 1, 10);
 }
 
@@ -104,10 +104,12 @@ Test(redis_faults, an_outage_is_waited_out_once_and_without_spinning)
     cr_assert_geq(idem_now_ms() - start_ms, 500);
     cr_assert_leq(proxy->connections, 15);
 
-    test_sleep_ms(200);
-    proxy->connections = 0;
-    cr_assert_eq(run_within(op_on(IDEM_OP_CLAIM, 1, 1), 500), IDEM_VERDICT_NOT_APPLIED);
-    cr_assert_leq(proxy->connections, 2);
+    int calls_left = 10;
+    do {
+        cr_assert_gt(calls_left--, 0, "callers still try more than once");
+        proxy->connections = 0;
+        cr_assert_eq(run_within(op_on(IDEM_OP_CLAIM, 1, 1), 500), IDEM_VERDICT_NOT_APPLIED);
+    } while (proxy->connections != 1);
 
     proxy->refuse = false;
     assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), GRANTED);
@@ -198,9 +200,8 @@ Test(redis_faults, a_changed_password_is_reported_at_once)
 /* A server that greets as Redis 7 does, then gives each request the next of `answers`. */
 static pid_t impersonate(const char *const answers[])
 {
-    static const char info[] = "+\r\n"; /* stands for the reply to COMMAND DOCS */
     static const char facts[] = "#\r\nredis_version:7.0.0\r\nmaxmemory_policy:noeviction\r\n";
-    const char *const greeting = text("$%zu\r\n%s\r\n%s", strlen(facts), facts, info);
+    const char *const greeting = text("$%zu\r\n%s\r\n*0\r\n", strlen(facts), facts);
     int port;
     const int listener = test_listen(&port);
     const pid_t child = test_fork();

@@ -13,6 +13,11 @@
 /* Long enough that a loaded machine never meets it. */
 enum { PATIENT_MS = 20000 };
 
+/* A line for redis.conf: the user that the manual describes. */
+#define DOCUMENTED_USER \
+    "user app on >secret ~idem:* +info +ping +set +eval +evalsha +mget +pttl +time +del +pexpire " \
+    "+pexpireat +rename"
+
 extern idem_store *store;
 extern idem_connection *connection;
 extern idem_error error; /* of the last open, and of every operation */

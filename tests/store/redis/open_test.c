@@ -32,7 +32,7 @@ Test(redis_open, an_unreachable_server_is_named_with_the_cause)
 Test(redis_open, a_frozen_server_times_out)
 {
     server = test_redis_start(NULL);
-    kill(server.pid, SIGSTOP);
+    test_redis_freeze(&server);
     cr_assert_eq(try_open(server.url, (idem_store_settings){ .timeout_ms = 100 }), IDEM_ERR_STORE);
     assert_holds(error.message, "timed out");
 }
@@ -75,8 +75,7 @@ Test(redis_open, passwords)
 
 Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_checked)
 {
-    server = test_redis_start("user app on >secret ~idem:* +info +ping +set +eval +evalsha +mget "
-                              "+pttl +time +del +pexpire +pexpireat +rename");
+    server = test_redis_start(DOCUMENTED_USER);
     const char *const url = text("redis://app:secret@127.0.0.1:%d", server.port);
     open_store(url);
     dispatch_batch(0, 2, 10);

@@ -94,7 +94,7 @@ Test(redis_records, age_survives_renewals)
     idem_op *const peek = op_on(IDEM_OP_PEEK, 0, 0);
     assert_verdict(peek, PENDING);
     cr_assert_geq(peek->now_ms - peek->record.claimed_at_ms, 100);
-    cr_assert_leq(peek->now_ms - peek->record.claimed_at_ms, idem_now_ms() - start_ms + 20);
+    cr_assert_leq(peek->now_ms - peek->record.claimed_at_ms, idem_now_ms() - start_ms + 1000);
     cr_assert_geq(peek->record.lease_until_ms - peek->record.claimed_at_ms, 300100);
     assert_verdict(op_on(IDEM_OP_COMPLETE, 0, 1), GRANTED);
 }

@@ -1,7 +1,5 @@
 #include "fixture.h"
 
-#include <signal.h>
-
 static test_sentinel group;
 static test_redis *const primary = &group.servers[0];
 static test_redis *const replica = &group.servers[1];
@@ -23,7 +21,7 @@ Test(redis_sentinel, a_request_in_flight_follows_the_successor_of_a_frozen_prima
     assert_verdict(op_on(IDEM_OP_CLAIM, 10, 1), GRANTED);
     test_redis_await_replica(primary, replica);
 
-    kill(primary->pid, SIGSTOP);
+    test_redis_freeze(primary);
     idem_op *const completion = op_on(IDEM_OP_COMPLETE, 10, 1);
     submit(completion, 2 * PATIENT_MS);
     test_sentinel_fail_over(&group);
@@ -87,5 +85,7 @@ Test(redis_sentinel, mistakes_are_named)
     const char *const url = text("redis+sentinel://:secret@127.0.0.1:%d/main", port);
     expect_refusal(url, IDEM_ERR_STORE, "no sentinel_password");
     open_store(text("%s?sentinel_password=watch", url));
+    test_redis_run(&group.sentinel, "ACL SETUSER asker on >ask +sentinel|get-master-addr-by-name");
+    open_store(text("%s?sentinel_user=asker&sentinel_password=ask", url));
     dispatch_batch(0, 1, 10);
 }

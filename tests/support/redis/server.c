@@ -1,6 +1,7 @@
 #include "support/redis/server.h"
 
 #include <arpa/inet.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -186,4 +187,16 @@ long long test_redis_info(const test_redis *server, const char *label)
     const long long number = found ? strtoll(found + strlen(label), NULL, 10) : 0;
     freeReplyObject(reply);
     return number;
+}
+
+void test_redis_freeze(const test_redis *server)
+{
+    REQUIRE(server->pid > 0 && kill(server->pid, SIGSTOP) == 0);
+    siginfo_t stopped;
+    REQUIRE(waitid(P_PID, (id_t)server->pid, &stopped, WSTOPPED | WNOWAIT) == 0);
+}
+
+void test_redis_thaw(const test_redis *server)
+{
+    REQUIRE(server->pid > 0 && kill(server->pid, SIGCONT) == 0);
 }

@@ -26,6 +26,10 @@ void test_redis_stop(test_redis *server);
 /* SIGKILL. Its port refuses connections until it is restarted. */
 void test_redis_kill(test_redis *server);
 
+/* SIGSTOP and SIGCONT. While it is frozen, its port accepts connections and answers nothing. */
+void test_redis_freeze(const test_redis *server);
+void test_redis_thaw(const test_redis *server);
+
 /* Kill it if it is up, and start it again on the same port, settings and folder. */
 void test_redis_restart(test_redis *server);
 
