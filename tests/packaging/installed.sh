@@ -1,0 +1,183 @@
+#!/bin/bash
+# Installs idem from the `meson dist` archive, moves the installed tree, and builds on it.
+# shellcheck source=tests/packaging/common.sh
+source "$(dirname "$0")/common.sh"
+
+prefix="$work/moved prefix"
+libdir="$prefix/lib/arch"
+export PKG_CONFIG_PATH="$libdir/pkgconfig"
+
+the_archive_builds_and_installs() {
+    make_repository
+    git clone -q idem.git checkout
+    meson setup checkout/build checkout "${quick[@]}" "${no_features[@]}"
+    meson dist -C checkout/build --no-tests --formats gztar
+    tar -xf checkout/build/meson-dist/idem-*.tar.gz
+    mv idem-*/ source
+    meson setup build source "${quick[@]}" --prefix="$work/first prefix" --libdir=lib/arch \
+        -Dgenerator=enabled -Dredis=enabled -Dpkgconfig.relocatable=true
+    meson install -C build
+    mv "first prefix" "$prefix"
+    rm -rf build checkout
+}
+
+the_install_is_whole() {
+    ls "$prefix"/{bin/idem-gen,bin/idemctl,share/man/man1/idemctl.1} "$libdir"/libidem.{so,a}
+    "$prefix/bin/idemctl" --version
+    # An adapter's header includes that of the library that it adapts.
+    read -ra others < <(pkg-config --cflags libpq)
+    for header in "$prefix"/include/idem/*.h; do
+        cc -std=c11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -I"$prefix/include" \
+            "${others[@]}" -include "$header" -xc - <<<'int unit;'
+    done
+    if grep -r "first prefix" "$libdir/pkgconfig" "$libdir/cmake"; then
+        return 1
+    fi
+}
+
+the_runtime_does_not_link_libclang() {
+    links_none_of 'clang|LLVM' "$libdir/libidem.so"
+    links_none_of 'clang|LLVM' "$prefix/bin/idemctl"
+    [[ $(nm "$libdir/libidem.a" && pkg-config --static --libs idem) != *clang* ]]
+}
+
+a_second_process_replays_from_redis() {
+    mkdir shop
+    cd shop
+    cp "$source_root/examples/shop/shop.h" "$source_root/tests/packaging/pay.c" .
+    "$prefix/bin/idem-gen" -o shop shop.h
+    eval "cc -o pay pay.c shop.idem.c $(pkg-config --cflags --libs idem)"
+
+    redis-server --port 0 --unixsocket "$scratch/redis" --save '' --dir "$scratch" &
+    # shellcheck disable=SC2064 # the id is wanted now
+    trap "kill $!; wait" EXIT
+    until redis-cli -s "$scratch/redis" ping; do
+        kill -0 $!
+        sleep 0.05
+    done
+
+    export IDEM_STORE="redis+unix://$scratch/redis" LD_LIBRARY_PATH=$libdir
+    first=$(./pay)
+    [[ $first == "charged"$'\n'"pay_"*" 1999" ]]
+    [[ $(./pay) == "replayed"$'\n'"${first#*$'\n'}" ]]
+    "$prefix/bin/idemctl" show --command payments.charge --scope 42 --key order-1 |
+        grep '"amount":1999'
+}
+
+make_builds_the_example() {
+    enter_example make
+    make -j2
+    LD_LIBRARY_PATH=$libdir books_once ./booking
+    follows_depfile booking.idem.c make
+}
+
+pkg_config_links_statically() {
+    enter_example make
+    make LDLIBS="-Wl,--as-needed -l:libidem.a $(pkg-config --static --libs idem)"
+    links_none_of libidem booking
+    books_once ./booking
+}
+
+meson_builds_the_example() {
+    enter_example meson
+    meson setup build
+    ninja -C build
+    books_once build/booking
+    follows_depfile build/booking.idem.c ninja -C build
+
+    sed -i "s/dependency('idem')/dependency('idem', static: true)/" meson.build
+    ninja -C build
+    links_none_of libidem build/booking
+    books_once build/booking
+}
+
+cmake_builds_the_example() {
+    for generator in Ninja 'Unix Makefiles'; do
+        enter_example cmake
+        cmake -B build -G "$generator" -Didem_DIR="$libdir/cmake/idem"
+        cmake --build build
+        books_once build/booking
+        follows_depfile build/booking.idem/booking.idem.c cmake --build build
+    done
+}
+
+cmake_passes_flags_and_links_statically() {
+    cp -r "$source_root/tests/packaging/cmake" .
+    cmake -S cmake -B cmake/build -G Ninja -Didem_DIR="$libdir/cmake/idem" \
+        -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS=-DFROM_C_FLAGS
+    cmake --build cmake/build
+    links_none_of libidem cmake/build/program
+    [[ $(cmake/build/program) == 'first second' ]]
+}
+
+each_adapter_links() {
+    mkdir adapters
+    cd adapters
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.20)' 'project(adapters C)' >CMakeLists.txt
+    for library in "$libdir"/libidem-*.so; do
+        name=${library##*/libidem-} name=${name%.so}
+        symbol=$(nm -D --defined-only -j "$library" | sed -n 1p)
+        cat >"$name.c" <<-END
+			#include <idem/$name.h>
+			extern char exported __asm__("$symbol");
+			char *volatile used = &exported;
+			int main(void) { return !idem_status_name(IDEM_OK); }
+		END
+        eval "cc -fPIC -o $name $name.c $(pkg-config --cflags --libs "idem-$name")"
+        LD_LIBRARY_PATH=$libdir "./$name"
+        cat >>CMakeLists.txt <<-END
+			find_package(idem REQUIRED COMPONENTS $name)
+			add_executable($name $name.c)
+			target_link_libraries($name idem::$name)
+		END
+    done
+    cmake -B build -G Ninja -Didem_DIR="$libdir/cmake/idem" -DCMAKE_C_FLAGS=-fPIC
+    cmake --build build
+}
+
+a_cross_build_finds_a_native_generator() {
+    cat >cross.ini <<-END
+		[binaries]
+		c = 'cc'
+		ar = 'ar'
+		strip = 'strip'
+		pkgconfig = 'pkg-config'
+		[host_machine]
+		system = 'linux'
+		cpu_family = '$(uname -m)'
+		cpu = '$(uname -m)'
+		endian = 'little'
+	END
+    PATH="$prefix/bin:$PATH"
+    local target="$work/target"
+    meson setup cross source --cross-file cross.ini "${quick[@]}" --prefix="$target" --libdir=lib \
+        -D{redis,sqlite,postgresql,http,microhttpd,kafka}=disabled |
+        grep "Program idem-gen found: YES ($prefix/bin/idem-gen)"
+    meson install -C cross
+    [[ ! -e $target/bin/idem-gen ]]
+
+    enter_example meson
+    meson setup build --cross-file "$work/cross.ini" -Dpkg_config_path="$target/lib/pkgconfig"
+    ninja -C build
+    books_once build/booking
+
+    # The target's own generator, if it had one, would not run here.
+    install /bin/false "$target/bin/idem-gen"
+    enter_example cmake
+    cmake -B build -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_PREFIX_PATH="$target"
+    cmake --build build
+    books_once build/booking
+}
+
+check the_archive_builds_and_installs
+check the_install_is_whole
+check the_runtime_does_not_link_libclang
+check a_second_process_replays_from_redis
+check make_builds_the_example
+check pkg_config_links_statically
+check meson_builds_the_example
+check cmake_builds_the_example
+check cmake_passes_flags_and_links_statically
+check each_adapter_links
+check a_cross_build_finds_a_native_generator
+finish
