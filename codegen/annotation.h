@@ -53,7 +53,7 @@ typedef struct annotation {
     const constants *constants;
     place place;
     site site;
-    bool cut_short; /* its argument held a NUL */
+
     bool used;
 } annotation;
 

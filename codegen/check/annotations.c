@@ -67,8 +67,7 @@ static bool is_utf8(const char *text)
 static void check_stored_name(const annotation *mark)
 {
     const size_t length = strlen(mark->argument);
-    if (length > 0 && length <= STORED_NAME_BYTES_MAX && !mark->cut_short &&
-        is_utf8(mark->argument))
+    if (length > 0 && length <= STORED_NAME_BYTES_MAX && is_utf8(mark->argument))
         return;
     report(mark->place, "bad-name", "this cannot be a stored name");
     advise(mark->place, "write 1 to %d bytes of UTF-8, with no NUL", STORED_NAME_BYTES_MAX);

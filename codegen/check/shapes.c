@@ -239,6 +239,11 @@ static bool report_leftover(const annotation *mark, const member *on, const char
     return mark;
 }
 
+static bool leads_to_record(const c_type *type)
+{
+return type->target ? leads_to_record(type->target) : type->record != NULL;
+}
+
 const shape *shape_of_field(const layout_builder *builder, const field *of)
 {
     const member *const source = of->member;
@@ -256,8 +261,7 @@ const shape *shape_of_field(const layout_builder *builder, const field *of)
         return refuse_type(&job, "a const bit-field");
 
     const char *const value =
-        source->type->target || source->type->record
-            ? format("IDEM_MEMBER(%s, %s)", builder->layout->spelling, source->name)
+        leads_to_record(source->type) ? format("IDEM_MEMBER(%s, %s)", builder->layout->spelling, source->name)
             : "";
     const shape *const made = shape_of(&job, source->type, value);
     if (!made || report_leftover(job.count, source, "a pointer or an array") ||

@@ -1,4 +1,4 @@
-/* Reads attributes of the form "idem:SERIAL:WORD[:ARGUMENT[\nEXPANDED]];". */
+/* Reads attributes of the form "idem:<serial><word>[:<argument>[\n<expanded>]]". */
 #include "base/text.h"
 #include "scan/scanner.h"
 
@@ -111,13 +111,12 @@ static void read_attribute(const annotation_search *search, CXCursor attribute, 
         scan_constants(search->scan, holder, text + strlen(CONSTANTS_PREFIX));
     const char *rest;
     const long long serial = read_serial(text, &rest);
-    if (serial < 0 || *rest++ != ':')
+    if (serial < 0)
         return;
     if (!was_met(search->scan, serial))
         table_add(&search->scan->serials, (size_t)serial, text, search->scan);
 
-    const bool whole = ends_with(rest, ";");
-    char *const word = copy_text(rest, strlen(rest) - whole);
+    char *const word = copy_text(rest, strlen(rest));
     char *argument = strchrnul(word, ':');
     if (*argument)
         *argument++ = '\0';
@@ -137,24 +136,26 @@ static void read_attribute(const annotation_search *search, CXCursor attribute, 
             *expanded++ = '\0';
         mark->expanded = expanded;
     }
+    if (mark->kind == ANNOTATION_NAME) /* one that a NUL cut short is refused as empty */
+        argument[ends_with(argument, ";") ? strlen(argument) - 1 : 0] = '\0';
     mark->argument = argument;
     mark->site = search->site;
-    mark->cut_short = !whole;
+
     add_annotation(search, mark);
 }
 
+/* Attributes come before any other child. */
 static enum CXChildVisitResult visit(CXCursor child, CXCursor parent, CXClientData data)
 {
     const annotation_search *const search = data;
     if (child.kind == CXCursor_AnnotateAttr)
         read_attribute(search, child, parent);
-    else if (child.kind == CXCursor_ParmDecl)
-        scan_annotations(search->scan, child, SITE_OTHER, NULL);
-    return CXChildVisit_Continue;
+    return clang_isAttribute(child.kind) ? CXChildVisit_Continue : CXChildVisit_Break;
 }
 
 void scan_annotations(scanner *scan, CXCursor declaration, site on, annotation_list *list)
 {
     annotation_search search = { scan, on, list };
-    clang_visitChildren(declaration, visit, &search);
+    if (clang_Cursor_hasAttrs(declaration))
+        clang_visitChildren(declaration, visit, &search);
 }

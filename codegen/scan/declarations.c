@@ -61,9 +61,8 @@ static void scan_record(scanner *scan, CXCursor declaration)
     record *const found = record_at(scan, declaration);
     if (found->is_complete)
         return;
-    if (clang_Cursor_hasAttrs(declaration))
-        scan_annotations(scan, declaration, found->is_union ? SITE_OTHER : SITE_STRUCT,
-                         &found->annotations);
+    scan_annotations(scan, declaration, found->is_union ? SITE_OTHER : SITE_STRUCT,
+                     &found->annotations);
     found->place = place_of(scan, declaration);
     if (!clang_isCursorDefinition(declaration)) {
         if (found->annotations.count > 0 &&

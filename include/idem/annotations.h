@@ -12,31 +12,29 @@
  * Each annotation takes a serial number. idem-gen looks into any number that it did not meet,
  * and its .idem.c files check that the compiler counts as many.
  */
-#define IDEM_QUOTE(text) #text
-#define IDEM_QUOTE_EXPANDED(text) IDEM_QUOTE(text)
-#define IDEM_SERIAL IDEM_QUOTE_EXPANDED(__COUNTER__)
+#if defined IDEM_GENERATING || defined IDEM_TALLYING
+#define IDEM_ANNOTATE(text) IDEM_NUMBERED(__COUNTER__, text)
+#define IDEM_NUMBERED(serial, ...) IDEM_ATTRIBUTE(serial, __VA_ARGS__)
+#else
+#define IDEM_ANNOTATE(text)
+#endif
 
 #if defined IDEM_LOCATING
-#define IDEM_ANNOTATE(text) _Pragma(IDEM_QUOTE_EXPANDED(GCC error "idem:" IDEM_SERIAL))
+#define IDEM_PRAGMA(words) _Pragma(#words)
+#define IDEM_ATTRIBUTE(serial, text) IDEM_PRAGMA(GCC error "idem:" #serial)
 #elif defined IDEM_GENERATING
-/* The closing ";" shows that no NUL cut the text short. */
-#define IDEM_ANNOTATE(text) __attribute__((annotate("idem:" IDEM_SERIAL ":" text ";")))
+#define IDEM_ATTRIBUTE(serial, ...) __attribute__((annotate("idem:" #serial __VA_ARGS__)))
 /*
  * libclang cannot evaluate an attribute's arguments, so they are repeated in a member's type,
  * where it can. Their expanded text ties that member to the annotation.
  */
 #define IDEM_ANNOTATE_CONSTANTS(text, ...) \
-    __attribute__(( \
-        annotate("idem:" IDEM_SERIAL ":" text "\n" #__VA_ARGS__ ";", __VA_ARGS__, sizeof(struct { \
-                     __attribute__((annotate("idem-constants:" #__VA_ARGS__))) __typeof__( \
-                         (long long[]){ __VA_ARGS__ }) constants; \
-                 }))))
+    IDEM_NUMBERED(__COUNTER__, text "\n" #__VA_ARGS__, __VA_ARGS__, sizeof(struct { \
+                      __attribute__((annotate("idem-constants:" #__VA_ARGS__))) __typeof__( \
+                          (long long[]){ __VA_ARGS__ }) constants; \
+                  }))
 #elif defined IDEM_TALLYING
-#define IDEM_DISCARD(text)
-#define IDEM_DISCARD_EXPANDED(text) IDEM_DISCARD(text)
-#define IDEM_ANNOTATE(text) IDEM_DISCARD_EXPANDED(IDEM_SERIAL)
-#else
-#define IDEM_ANNOTATE(text)
+#define IDEM_ATTRIBUTE(serial, text)
 #endif
 
 #ifndef IDEM_ANNOTATE_CONSTANTS
@@ -47,8 +45,8 @@
 #define IDEM_COMMAND IDEM_ANNOTATE("command")
 #define IDEM_TTL(...) IDEM_ANNOTATE_CONSTANTS("ttl:" #__VA_ARGS__, __VA_ARGS__)
 
-/* On a command or a field. */
-#define IDEM_NAME(name) IDEM_ANNOTATE("name:" name)
+/* On a command or a field. The closing ";" shows that no NUL cut the name short. */
+#define IDEM_NAME(name) IDEM_ANNOTATE("name:" name ";")
 
 /* On a field, before its type. */
 #define IDEM_KEY IDEM_ANNOTATE("key")

@@ -15,7 +15,7 @@ test('idem-gen',
 )
 
 # The generated code leaves widths and signs to the compiler.
-foreach name, flags : {'tables': []}
+foreach name, flags : {'tables': [], 'tables-short-enums': ['-fshort-enums', '-funsigned-char']}
   test(name,
     executable('test_' + name, 'test_tables.c',
       idem_generator.process('golden/keys.h', 'golden/system.h', 'golden/types.h', 'golden/unions.h'),

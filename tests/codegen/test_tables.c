@@ -265,7 +265,8 @@ Test(tables, the_map_holds_each_command_with_its_annotations)
 {
     cr_assert_eq(keys_map.command_count, 6);
     cr_assert_eq(idem_map_find(&keys_map, "orders/é"), &idem_command_order);
-    cr_assert(idem_command_order.transactional && !idem_command_order.rerun);
+    cr_assert_eq(sizeof(idem_strategy), 4, "as in the library, whatever the flags");
+cr_assert(idem_command_order.transactional && !idem_command_order.rerun);
     cr_assert(idem_command_nested.rerun && idem_command_nested.ttl_s == 604800);
     cr_assert_str_eq(idem_command_nested.scopes[0]->name, "meta.org");
     cr_assert_eq(idem_command_close_door.ttl_s, 120);

@@ -22,7 +22,7 @@ enum { THREE IDEM_KEY }; /* misplaced-annotation */
 struct IDEM_KEY whole { int id; }; /* misplaced-annotation */
 typedef IDEM_KEY const char *key_type; /* misplaced-annotation */
 IDEM_KEY extern int variable; /* misplaced-annotation */
-void takes(IDEM_KEY int parameter); /* misplaced-annotation */
+void takes(IDEM_KEY int parameter); /* dropped-annotation */
 IDEM_TTL(60) void timed(void); /* misplaced-annotation */
 IDEM_HANDLER extern idem_status (*pointer)(void); /* misplaced-annotation */
 
@@ -43,7 +43,7 @@ struct never_stored {
     union IDEM_TAG(n) { int x; } i; /* misplaced-annotation */
     IDEM_IGNORE int : 3; /* misplaced-annotation */
     struct IDEM_KEY undeclared *j; /* misplaced-annotation */
-    void (*k)(IDEM_KEY int); /* misplaced-annotation */
+    void (*k)(IDEM_KEY int); /* dropped-annotation */
     IDEM_COUNT(nothing) int *l; /* bad-count */
     IDEM_IGNORE IDEM_COUNT(n) int *m; /* conflicting-annotations */
     IDEM_NAME("x") IDEM_NAME("y") int o; /* repeated-annotation */
