@@ -241,7 +241,7 @@ static bool report_leftover(const annotation *mark, const member *on, const char
 
 static bool leads_to_record(const c_type *type)
 {
-return type->target ? leads_to_record(type->target) : type->record != NULL;
+    return type->target ? leads_to_record(type->target) : type->record != NULL;
 }
 
 const shape *shape_of_field(const layout_builder *builder, const field *of)
@@ -261,7 +261,8 @@ const shape *shape_of_field(const layout_builder *builder, const field *of)
         return refuse_type(&job, "a const bit-field");
 
     const char *const value =
-        leads_to_record(source->type) ? format("IDEM_MEMBER(%s, %s)", builder->layout->spelling, source->name)
+        leads_to_record(source->type)
+            ? format("IDEM_MEMBER(%s, %s)", builder->layout->spelling, source->name)
             : "";
     const shape *const made = shape_of(&job, source->type, value);
     if (!made || report_leftover(job.count, source, "a pointer or an array") ||

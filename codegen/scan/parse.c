@@ -42,12 +42,12 @@ static void report_parse_error(scanner *scan, CXDiagnostic diagnostic, place at)
     for (unsigned i = 0; i < clang_getNumDiagnosticsInSet(notes); i++) {
         CXDiagnostic note = clang_getDiagnosticInSet(notes, i);
         const char *const text = take_string(clang_getDiagnosticSpelling(note));
-        if (!is_macro_note(text) && !strstr(text, INPUT_NAME))
+        if (!is_macro_note(text) && !strstr(text, "<built-in>"))
             advise(scan_place(scan, clang_getDiagnosticLocation(note)), "%s", text);
     }
     if (strstr(message, "file not found"))
         advise(at, "give idem-gen the compiler's -I flags after '--'");
-    else if (comes_from_annotation(diagnostic))
+    else if (comes_from_annotation(diagnostic) || strstr(message, "'annotate'"))
         advise(at, "check the annotation's place, and that its arguments are constants in range");
     else
         advise(at, "the header must compile alone as C: include <idem/idem.h> and all that it "

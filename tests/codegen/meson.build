@@ -14,17 +14,23 @@ test('idem-gen',
   timeout: 300,
 )
 
-# The generated code leaves widths and signs to the compiler.
-foreach name, flags : {'tables': [], 'tables-short-enums': ['-fshort-enums', '-funsigned-char']}
-  test(name,
-    executable('test_' + name, 'test_tables.c',
-      idem_generator.process('golden/keys.h', 'golden/system.h', 'golden/types.h', 'golden/unions.h'),
-      c_args: flags,
-      include_directories: 'golden',
-      dependencies: criterion_dep,
-    ),
-    suite: 'codegen',
-    env: test_env,
-    timeout: 120,
-  )
-endforeach
+test('tables',
+  executable('test_tables', 'test_tables.c',
+    idem_generator.process('golden/keys.h', 'golden/system.h', 'golden/types.h', 'golden/unions.h'),
+    include_directories: 'golden',
+    dependencies: criterion_dep,
+  ),
+  suite: 'codegen',
+  env: test_env,
+  timeout: 120,
+)
+
+test('short-enums',
+  executable('test_short_enums', 'short_enums.c', idem_generator.process('short_enums.h'),
+    c_args: ['-fshort-enums', '-funsigned-char'],
+    dependencies: support_dep,
+  ),
+  suite: 'codegen',
+  env: test_env,
+  timeout: 120,
+)

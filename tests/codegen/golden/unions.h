@@ -26,6 +26,7 @@ typedef struct IDEM_COMMAND pay {
     IDEM_KEY const char *id;
     enum method method;
     IDEM_TAG(method) account from;
+    IDEM_TAG(method) IDEM_OPTIONAL account *refund_to;
     char size;
     IDEM_TAG(size) union {
         IDEM_CASE('S') int coins;
