@@ -35,12 +35,11 @@ static text_list distinct_headers(const text_list *given)
     return headers;
 }
 
-static flags gather_flags(const options *given)
+static flags gather_flags(const options *given, const char *header)
 {
     flags gathered = { 0 };
     if (given->database) {
-        const compile_command entry =
-            scan_compile_command(given->database, real_path(given->headers.items[0]));
+        const compile_command entry = scan_compile_command(given->database, real_path(header));
         add_flags(&gathered, &entry.arguments, entry.folder);
     }
     add_flags(&gathered, &given->compiler_flags, NULL);
@@ -96,8 +95,9 @@ int main(int argc, char **argv)
 {
     setvbuf(stderr, NULL, _IOLBF, 0);
     options given = read_options(argc, argv);
+    const char *const first_header = given.headers.items[0];
     given.headers = distinct_headers(&given.headers);
-    const flags compiler = gather_flags(&given);
+    const flags compiler = gather_flags(&given, first_header);
     const unit names = given.output ? name_unit(&given, &compiler) : (unit){ 0 };
 
     const model *const source = scan_headers(&given.headers, &compiler.arguments);

@@ -45,13 +45,14 @@ static bool has_handler_signature(const function *of)
 
 static void adopt_handler(const function *handler)
 {
-    const bool well_formed = has_handler_signature(handler);
-    const record *const payload = well_formed ? pointed_record(handler->parameters.items[1]) : NULL;
+
+    const record *const payload =
+        has_handler_signature(handler) ? pointed_record(handler->parameters.items[1]) : NULL;
     command *const owner = payload ? payload->command : command_among_parameters(handler);
     const bool rerun = use_annotation(&handler->annotations, ANNOTATION_RERUN);
     const bool transactional = use_annotation(&handler->annotations, ANNOTATION_TRANSACTIONAL);
 
-    if (!well_formed) {
+    if (!payload) {
         report(handler->place, "handler-signature", "'%s' does not have a handler's signature",
                handler->name);
         advise(handler->place,
@@ -74,7 +75,7 @@ static void adopt_handler(const function *handler)
     owner->handler = handler;
     owner->rerun = rerun;
     owner->transactional = transactional;
-    if (well_formed && handler->parameters.count == 3)
+    if (payload && handler->parameters.count == 3)
         owner->result = pointed_record(handler->parameters.items[2]);
 }
 

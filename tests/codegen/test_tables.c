@@ -15,7 +15,7 @@
 static int runs;
 static idem_bus *bus;
 static idem_reply reply = IDEM_REPLY_INIT;
-static idem_arena memory;
+static idem_arena scratch;
 
 #define COUNTING_HANDLER(name, type) \
     idem_status name(idem_call *call, const type *cmd) \
@@ -64,9 +64,9 @@ int pack_opaque(msgpack_packer *packer, opaque *const *value)
     return msgpack_pack_uint64(packer, (*value)->secret);
 }
 
-int unpack_opaque(const msgpack_object *object, opaque **value, idem_arena *arena)
+int unpack_opaque(const msgpack_object *object, opaque **value, idem_arena *memory)
 {
-    *value = idem_arena_alloc(arena, sizeof **value);
+    *value = idem_arena_alloc(memory, sizeof **value);
     (*value)->secret = object->via.u64;
     return 0;
 }
@@ -76,9 +76,9 @@ int pack_uuid(msgpack_packer *packer, const uuid *value)
     return msgpack_pack_bin_with_body(packer, *value, sizeof *value);
 }
 
-int unpack_uuid(const msgpack_object *object, uuid *value, idem_arena *arena)
+int unpack_uuid(const msgpack_object *object, uuid *value, idem_arena *memory)
 {
-    (void)arena;
+    (void)memory;
     memcpy(*value, object->via.bin.ptr, sizeof *value);
     return 0;
 }
@@ -90,7 +90,7 @@ static void open_bus(void)
 
 static void close_bus(void)
 {
-    idem_arena_free(&memory);
+    idem_arena_free(&scratch);
     idem_reply_free(&reply);
     idem_bus_close(bus);
 }
@@ -99,11 +99,11 @@ TestSuite(tables, .init = open_bus, .fini = close_bus);
 
 static void round_trip(const idem_command *command, const void *value, void *copy)
 {
-    idem_buffer packed = { .arena = &memory };
+    idem_buffer packed = { .arena = &scratch };
     idem_error error;
     cr_assert_eq(idem_encode(command->type, value, &packed, &error), IDEM_OK, "%s", error.message);
     cr_assert_eq(idem_decode(command->type, idem_buffer_bytes(&packed), IDEM_UNKNOWN_REFUSED, copy,
-                             &memory, &error),
+                             &scratch, &error),
                  IDEM_OK, "%s", error.message);
 }
 
@@ -228,7 +228,7 @@ Test(tables, each_nested_or_anonymous_key_and_scope_tells_commands_apart)
 
 Test(tables, a_flexible_array_is_part_of_the_payload)
 {
-    sample *const cmd = idem_arena_alloc(&memory, sizeof *cmd + 2 * sizeof(int));
+    sample *const cmd = idem_arena_alloc(&scratch, sizeof *cmd + 2 * sizeof(int));
     cmd->count = 2;
     cr_assert_eq(sample_dispatch(bus, cmd, &reply), IDEM_OK);
     cmd->values[1] = 1;
