@@ -17,14 +17,14 @@ struct redis_connection {
 
 /* The store methods of the same names. */
 idem_connection *idem_redis_connect(idem_store *store);
-void idem_redis_disconnect(idem_connection *connection, bool inherited);
+void idem_redis_disconnect(idem_connection *base, bool inherited);
 void idem_redis_execute(idem_connection *connection, idem_op *const *ops, size_t count,
                         uint64_t timeout_ms);
-void idem_redis_submit(idem_connection *connection, idem_op *const *ops, size_t count,
+void idem_redis_submit(idem_connection *base, idem_op *const *ops, size_t count,
                        uint64_t timeout_ms);
-size_t idem_redis_collect(idem_connection *connection, idem_op **answered, size_t capacity);
-int idem_redis_descriptor(idem_connection *connection);
-int idem_redis_patience_ms(const idem_connection *connection);
+size_t idem_redis_collect(idem_connection *base, idem_op **answered, size_t capacity);
+int idem_redis_descriptor(idem_connection *base);
+int idem_redis_patience_ms(const idem_connection *base);
 
 /* As idem_redis_execute(), with the operations doing an errand if that is not NULL. */
 void idem_redis_run(redis_connection *connection, const redis_errand *errand, idem_op *const *ops,

@@ -119,8 +119,8 @@ Test(redis_faults, an_idle_loop_goes_quiet_when_the_server_hangs_up)
 {
     struct pollfd watched = { store->methods->descriptor(connection), POLLIN, 0 };
     const pid_t child = test_fork(); /* it holds a copy of the socket */
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     test_proxy_cut(proxy);
     cr_assert_eq(turn_loop(PATIENT_MS), 0);
     cr_assert_eq(poll(&watched, 1, 0), 0);
@@ -197,15 +197,9 @@ Test(redis_faults, a_changed_password_is_reported_at_once)
     assert_holds(error.message, "needs a password");
 }
 
-/* A server that greets as Redis 7 does, then gives each request the next of `answers`. */
-static pid_t impersonate(const char *const answers[])
+static _Noreturn void serve(int listener, const char *greeting, const char *const answers[])
 {
-    static const char facts[] = "#\r\nredis_version:7.0.0\r\nmaxmemory_policy:noeviction\r\n";
-    const char *const greeting = text("$%zu\r\n%s\r\n*0\r\n", strlen(facts), facts);
-    int port;
-    const int listener = test_listen(&port);
-    const pid_t child = test_fork();
-    while (child == 0) {
+    for (;;) {
         const int client = accept(listener, NULL, NULL);
         char request[8192];
         for (bool greeted = false; recv(client, request, sizeof request, 0) > 0; greeted = true) {
@@ -215,6 +209,18 @@ static pid_t impersonate(const char *const answers[])
         }
         close(client);
     }
+}
+
+/* A server that greets as Redis 7 does, then gives each request the next of `answers`. */
+static pid_t impersonate(const char *const answers[])
+{
+    static const char facts[] = "#\r\nredis_version:7.0.0\r\nmaxmemory_policy:noeviction\r\n";
+    const char *const greeting = text("$%zu\r\n%s\r\n*0\r\n", strlen(facts), facts);
+    int port;
+    const int listener = test_listen(&port);
+    const pid_t child = test_fork();
+    if (child == 0)
+        serve(listener, greeting, answers);
     close(listener);
     proxy->target_port = port;
     test_proxy_cut(proxy);
@@ -272,7 +278,7 @@ Test(redis_faults, a_server_that_repeats_the_password_is_not_quoted)
     if (child == 0) {
         static const char echo[] = "-ERR unknown command AUTH secret\r\n";
         send(accept(listener, NULL, NULL), echo, strlen(echo), MSG_NOSIGNAL);
-        pause();
+        _exit(pause());
     }
     close(listener);
     expect_refusal(text("redis://:secret@127.0.0.1:%d", port), IDEM_ERR_STORE,
