@@ -1,5 +1,6 @@
 #include "base/arena.h"
 #include "codec/codec.h"
+#include "codec/drift.h"
 #include "codec/short.h"
 #include "codec/walk.h"
 
@@ -15,6 +16,7 @@ typedef struct decoder {
     bool is_callers;
     bool is_sound;
     idem_walk walk;
+    idem_drift drift;
 } decoder;
 
 static bool corrupt(decoder *self)
@@ -316,11 +318,15 @@ static inline bool decode_field(decoder *self, const map_state *map, const idem_
                          : decode_special(self, map, field);
 }
 
+static const char may_have_moved[] =
+    "is gone from one struct and new in another, so it may have moved";
+
 static bool skip_unknown(decoder *self, const idem_token *name)
 {
-    if (!self->is_callers)
+    if (!self->is_callers &&
+        idem_drift_note(&self->drift, IDEM_NAME_GONE, (idem_bytes){ name->data, name->size }))
         return skip_value(self, &self->reader);
-    idem_walk_note_problem(&self->walk, "is unknown");
+    idem_walk_note_problem(&self->walk, self->is_callers ? "is unknown" : may_have_moved);
     idem_walk_note_name(&self->walk, (const char *)name->data, name->size);
     return false;
 }
@@ -334,10 +340,13 @@ static bool check_absent(decoder *self, const map_state *map, bool skipped_any)
             continue;
         idem_view view;
         bool is_safe = idem_view_field(&self->walk, field, map->holder, map->outer, &view);
+        const idem_bytes name = { (const unsigned char *)field->name, field->name_length };
         if (skipped_any)
             is_safe = idem_walk_fail(&self->walk,
                                      "is new while another is gone, so it may have been renamed; "
                                      "keep the old name with IDEM_NAME");
+        else if (!idem_drift_note(&self->drift, IDEM_NAME_NEW, name))
+            is_safe = idem_walk_fail(&self->walk, may_have_moved);
         else if (is_safe && !idem_is_pointer(view.type) &&
                  view.siblings.count > capacity(view.type))
             is_safe = too_long(self);
@@ -396,6 +405,7 @@ idem_status idem_decode(const idem_type *type, idem_bytes bytes, idem_unknown_fi
     self.input = bytes;
     self.is_callers = unknown == IDEM_UNKNOWN_REFUSED;
     self.is_sound = false;
+    self.drift.counts[IDEM_NAME_GONE] = self.drift.counts[IDEM_NAME_NEW] = 0;
     idem_walk_start(&self.walk);
     if (decode_value(&self, type, memset(value, 0, type->size), NULL) &&
         (self.reader.left == 0 || idem_walk_fail(&self.walk, "has bytes after its end")))

@@ -47,6 +47,13 @@ Test(evolution, what_may_be_a_rename_is_unreplayable_at_any_level)
     expect_refused(TYPE(two_cases), packed("{tag:1 u:{uno:1}}"), "'u.one'");
 }
 
+Test(evolution, a_field_that_moved_to_another_struct_is_unreplayable)
+{
+    expect_refused(TYPE(holds_first), packed("{amount:5 inner:{} list:nil n:0}"), "moved");
+    expect_refused(TYPE(holds_first), packed("{inner:{} list:nil n:0 amount:5}"), "moved");
+    cr_expect(REPLAYED(holds_first, packed("{other:5 inner:{} list:nil n:0}"))->inner.amount == 0);
+}
+
 Test(evolution, nested_structs_change_by_the_same_rules)
 {
     holds_first old = { original, (first[]){ original, { 0 } }, 2 };
