@@ -15,7 +15,7 @@ the_archive_builds_and_installs() {
     tar -xf checkout/build/meson-dist/idem-*.tar.gz
     mv idem-*/ source
     meson setup build source "${quick[@]}" --prefix="$work/first prefix" --libdir=lib/arch \
-        -Dgenerator=enabled -Dredis=enabled -Dpkgconfig.relocatable=true
+        -Dgenerator=enabled -Dredis=enabled
     meson install -C build
     mv "first prefix" "$prefix"
     rm -rf build checkout
