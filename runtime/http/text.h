@@ -76,7 +76,10 @@ static inline bool idem_span_starts(idem_span span, const char *prefix)
 
 static inline bool idem_span_is(idem_span span, const char *text)
 {
-    return span.size == strlen(text) && idem_span_starts(span, text);
+    for (size_t i = 0; i < span.size; i++)
+        if (!text[i] || (span.at[i] != text[i] && idem_lower(span.at[i]) != idem_lower(text[i])))
+            return false;
+    return !text[span.size];
 }
 
 /* Remove and return the leading characters that a header's name may have. */
