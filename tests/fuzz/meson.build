@@ -9,6 +9,11 @@ endif
 if '-DIDEM_WITH_POSTGRESQL' in core_args
   fuzzers += {'postgresql_url': []}
 endif
+if idem_http_dep.found()
+  fuzzers += {
+    'http_body': http_internal_dep, 'http_head': http_internal_dep, 'http_stored': http_internal_dep,
+  }
+endif
 
 # The `run` script builds for libFuzzer. Any other build replays the seeds as a test.
 with_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
