@@ -49,8 +49,8 @@ static void prepare(void)
         [COMMIT] = "COMMIT",
         [CLAIM] =
             "INSERT OR IGNORE INTO bare VALUES (?1, 1, 1, 1, ?2, ?2, ?2, ?2, ?1, 'order', x'')",
-        [COMPLETE] = "UPDATE bare SET state = 3, expires_at_ms = ?2 - 30000, name = '', "
-                     "outcome = '" OUTCOME "' WHERE id = ?1 AND owner = ?2",
+        [COMPLETE] = ("UPDATE bare SET state = 3, expires_at_ms = ?2 - 30000, name = '', "
+                      "outcome = '" OUTCOME "' WHERE id = ?1 AND owner = ?2"),
         [READ] =
             "SELECT state, fingerprint, outcome FROM bare WHERE id = ?1 AND expires_at_ms > ?2",
     };

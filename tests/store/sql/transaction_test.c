@@ -194,6 +194,38 @@ Test(transaction, a_handlers_child_cannot_end_its_parents_transaction)
     cr_expect_eq(effects(), 1);
 }
 
+static pthread_barrier_t meeting;
+
+static idem_status wait_for_the_fork(idem_call *call)
+{
+    (void)call;
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+    return IDEM_OK;
+}
+
+static void *run_across_a_fork(void *unused)
+{
+    run("a", INSERT, wait_for_the_fork);
+    return unused;
+}
+
+Test(transaction, a_fork_gets_past_a_handler_that_is_waiting_for_it)
+{
+    pthread_t thread;
+    pthread_barrier_init(&meeting, NULL, 2);
+    REQUIRE(pthread_create(&thread, NULL, run_across_a_fork, NULL) == 0);
+    pthread_barrier_wait(&meeting);
+    pid_t child = test_fork();
+    if (child == 0)
+        _exit(0);
+    test_kill(child);
+    pthread_barrier_wait(&meeting);
+    pthread_join(thread, NULL);
+    expect_status(reply.status, IDEM_OK);
+    cr_expect_eq(effects(), 1);
+}
+
 static int lifeline[2];
 
 static idem_status leave_an_orphan(idem_call *call)
