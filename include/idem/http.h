@@ -222,8 +222,9 @@ typedef enum IDEM_ENUM32 idem_http_step {
     IDEM_HTTP_SEND, /* send the exchange's `response`, then call idem_http_end() */
 } idem_http_step;
 
-/** False for a request that would pass, so that a server need not collect its body. */
-IDEM_API bool idem_http_covers(const idem_http *http, const char *method, const char *target);
+/** A request's route, owned by `http`. NULL if it would pass, so its body need not be collected. */
+IDEM_API const idem_http_route *idem_http_find_route(const idem_http *http, const char *method,
+                                                     const char *target);
 
 /**
  * Begin a request, blocking on the store. `*exchange` is NULL with IDEM_HTTP_PASS. Every failure

@@ -23,7 +23,7 @@ typedef struct idem_microhttpd idem_microhttpd;
  * MHD_OPTION_NOTIFY_COMPLETED callback gets.
  */
 typedef bool idem_microhttpd_authenticator(void *context, struct MHD_Connection *connection,
-                                           const char *method, const char *url, void **state);
+                                           const idem_http_route *route, void **state);
 
 /** Adds headers to each response from a route, replays and problems too. They are not stored. */
 typedef void idem_microhttpd_decorator(void *context, const idem_http_exchange *exchange,

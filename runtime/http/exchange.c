@@ -37,10 +37,12 @@ static void refuse_misuse(idem_exchange *exchange, const char *cause)
     exchange->step = IDEM_HTTP_SEND;
 }
 
-bool idem_http_covers(const idem_http *http, const char *method, const char *target)
+const idem_http_route *idem_http_find_route(const idem_http *http, const char *method,
+                                            const char *target)
 {
-    return !method || !target ||
-           idem_router_match(&http->router, method, idem_target_split(target).path).route;
+    const idem_route *const route =
+        idem_router_match(&http->router, method, idem_target_split(target).path).route;
+    return route ? &route->options : NULL;
 }
 
 /* Leaves `*opened` NULL to pass, or if there is no memory. */

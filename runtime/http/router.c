@@ -18,6 +18,9 @@ enum liberty {
     SKIPS_HOST = 1 << 7, /* //host/a */
 };
 
+/* A path that has many oddities and is also long is not read in every way, but refused. */
+enum { REREAD_BYTES_MAX = 128 << 10 };
+
 typedef struct reading {
     size_t count; /* may be more than are kept */
     idem_span segments[IDEM_HTTP_SEGMENTS_MAX];
@@ -143,11 +146,12 @@ static bool fits(const idem_http_pattern *pattern, const reading *read, bool any
     return true;
 }
 
+/* With no reading, any route that has the method. */
 static const idem_route *find(const idem_router *router, unsigned method, const reading *read)
 {
     for (size_t i = 0; i < router->count; i++) {
         const idem_route *const route = &router->routes[i];
-        if (route->pattern.methods & 1U << method && fits(&route->pattern, read, true))
+        if (route->pattern.methods & 1U << method && (!read || fits(&route->pattern, read, true)))
             return route;
     }
     return NULL;
@@ -167,6 +171,9 @@ idem_match idem_router_match(const idem_router *router, const char *method, idem
     /* A NUL would also cut a parameter short. */
     match.ambiguous =
         match.route && (possible & STOPS_AT_NUL || !fits(&match.route->pattern, &read, false));
+
+    if (possible != 0 && path.size << __builtin_popcount(possible) > REREAD_BYTES_MAX)
+        match = (idem_match){ match.route ? match.route : find(router, index, NULL), NULL, true };
 
     for (unsigned mix = possible; mix != 0 && !match.ambiguous; mix = (mix - 1) & possible) {
         read_path(&read, path, mix);

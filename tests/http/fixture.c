@@ -116,7 +116,8 @@ const idem_http_exchange *ask(asking asked)
     idem_http_end(last);
     const int observed = the.observed;
     const idem_http_step step = idem_http_begin(the.http, request, &last);
-    cr_assert_eq(idem_http_covers(the.http, request->method, request->target), last != NULL);
+    cr_assert_eq(idem_http_find_route(the.http, request->method, request->target),
+                 last ? last->route : NULL);
     if (step == IDEM_HTTP_RUN) {
         the.runs++;
         idem_http_finish(last, &the.response);

@@ -62,10 +62,10 @@ static enum MHD_Result queue_text(struct MHD_Connection *connection, int status,
     return queued;
 }
 
-static bool authenticate(void *context, struct MHD_Connection *connection, const char *method,
-                         const char *url, void **state)
+static bool authenticate(void *context, struct MHD_Connection *connection,
+                         const idem_http_route *route, void **state)
 {
-    REQUIRE(context == &options && method && url);
+    REQUIRE(context == &options && route->handler);
     const char *user = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "X-User");
     *state = strdup(user ? user : "ann");
     return strcmp(*state, "mallory") != 0 || !queue_text(connection, 401, "who?");

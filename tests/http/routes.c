@@ -59,6 +59,15 @@ Test(routes, path_that_only_some_servers_would_route_here_is_refused)
     cr_assert_eq(the.runs, 0);
 }
 
+Test(routes, long_path_with_many_oddities_is_refused_unread)
+{
+    static char target[8000];
+    memset(target, 'x', sizeof target - 1);
+    EXPECT_ALL("passes", memcpy(target, "/a;b/.c/", 8));
+    EXPECT_ALL("ambiguous", memcpy(target, "//a;b/.c/%2F\\#", 14));
+    cr_assert_str_eq(route_of("GET", target), "passes");
+}
+
 Test(routes, most_particular_route_wins_whatever_the_order)
 {
     const idem_http_route routes[] = {

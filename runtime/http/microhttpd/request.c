@@ -15,6 +15,7 @@ typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, SUBMITTED } stage;
 typedef struct visit {
     idem_microhttpd_worker *worker;
     struct MHD_Connection *connection;
+    const idem_http_route *route;
     stage stage;
     bool suspended;
     bool body_unread;
@@ -159,7 +160,7 @@ static enum MHD_Result receive_head(visit *current, const char *url, const char 
 
     current->body_unread = true;
     if (options->authenticate && !options->authenticate(options->context, current->connection,
-                                                        request->method, url, &current->state)) {
+                                                        current->route, &current->state)) {
         current->stage = REFUSED;
         return MHD_YES;
     }
@@ -199,7 +200,8 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
     visit *const current = *state;
     if (!current || !current->request.target)
         return MHD_NO;
-    if (current->stage == NEW && !idem_http_covers(server->http, method, current->request.target)) {
+    if (current->stage == NEW &&
+        !(current->route = idem_http_find_route(server->http, method, current->request.target))) {
         current->stage = PASSED;
         current->worker->passed++;
     }
