@@ -154,9 +154,9 @@ static void write_script_call(redis_link *link, const redis_request *first)
     const bool staged = first->form == REDIS_STAGED;
     const size_t keys = staged ? 2 * first->sharers : first->sharers;
     idem_redis_put_command(output, 6 + keys + 2 * first->sharers);
-    idem_redis_put_text(output, link->facts.has_script ? "EVALSHA" : "EVAL");
-    idem_redis_put_text(output, link->facts.has_script ? link->store->script_digest : script);
-    link->facts.has_script = true;
+    idem_redis_put_text(output, link->has_script ? "EVALSHA" : "EVAL");
+    idem_redis_put_text(output, link->has_script ? link->store->script_digest : script);
+    link->has_script = true;
 
     const redis_request *request;
     idem_redis_put_number(output, keys);
@@ -247,6 +247,7 @@ void idem_redis_write_command(redis_link *link, int64_t now_ms)
     if (can_share(link, first))
         gather(link, first);
 
+    first->follows_greeting = idem_redis_greeting_repeat(link, now_ms);
     if (first->asking)
         idem_redis_put_words(&link->output, (const char *[]){ "ASKING", NULL });
     if (first->form == REDIS_STAGED)

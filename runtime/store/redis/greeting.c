@@ -7,6 +7,8 @@
 
 typedef enum question { LOGIN, DATABASE, INFO, SET_OPTIONS, SYNC_SETTINGS, QUESTIONS } question;
 
+enum { REPEAT_MS = 30000 };
+
 const char *const idem_redis_sync_settings[] = { "CONFIG", "GET", "*appendfsync*", NULL };
 
 static const redis_credentials *credentials_for(const redis_link *link)
@@ -53,14 +55,25 @@ static void ask(redis_link *link, question asked)
     }
 }
 
-bool idem_redis_greeting_write(redis_link *link)
+static bool write_from(redis_link *link, question first, int64_t now_ms)
 {
-    link->facts = (redis_facts){ 0 };
-    link->question = next_question(link, LOGIN);
-    for (question asked = LOGIN; asked < QUESTIONS; asked++)
+    link->greeting = (redis_greeting){ .question = next_question(link, first),
+                                       .repeat_at_ms = now_ms + REPEAT_MS };
+    for (question asked = first; asked < QUESTIONS; asked++)
         if (is_asked(link, asked))
             ask(link, asked);
-    return link->question < QUESTIONS;
+    return link->greeting.question < QUESTIONS;
+}
+
+bool idem_redis_greeting_write(redis_link *link)
+{
+    return write_from(link, LOGIN, link->dialed_ms);
+}
+
+bool idem_redis_greeting_repeat(redis_link *link, int64_t now_ms)
+{
+    const bool is_due = now_ms >= link->greeting.repeat_at_ms || link->facts.hazard.code != IDEM_OK;
+    return is_due && link->greeting.question == QUESTIONS && write_from(link, INFO, now_ms);
 }
 
 /* No reply to AUTH is quoted, since a server may repeat the password in it. */
@@ -82,8 +95,8 @@ bool idem_redis_may_evict(const char *info)
 
 static void note_hazard(redis_link *link, const char *what, const char *detail, const char *cure)
 {
-    if (!link->store->settings.inspect && link->facts.hazard.code == IDEM_OK)
-        idem_error_set(&link->facts.hazard, IDEM_ERR_STORE, "Redis at %s %s%s; %s",
+    if (!link->store->settings.inspect && link->greeting.learned.hazard.code == IDEM_OK)
+        idem_error_set(&link->greeting.learned.hazard, IDEM_ERR_STORE, "Redis at %s %s%s; %s",
                        idem_redis_address_text(&link->address).text, what, detail, cure);
 }
 
@@ -118,8 +131,8 @@ static void read_info(redis_link *link, const char *info)
     check_kind(link, info);
 
     const redis_info_value version = idem_redis_info(info, "redis_version");
-    link->facts.set_nx_get = is_at_least(version.text, 7, 0);
-    link->facts.waitaof = idem_redis_has_waitaof(info);
+    link->greeting.learned.set_nx_get = is_at_least(version.text, 7, 0);
+    link->greeting.learned.waitaof = idem_redis_has_waitaof(info);
     if (*version.text && !is_at_least(version.text, 6, 2))
         idem_redis_link_refuse(link, "it is version %s, and idem needs 6.2", version.text);
 
@@ -157,8 +170,8 @@ bool idem_redis_always_syncs(const redisReply *settings)
 static void read_sync_settings(redis_link *link, const redisReply *settings)
 {
     if (idem_redis_always_syncs(settings))
-        link->facts.waitaof = false;
-    else if (!link->facts.waitaof)
+        link->greeting.learned.waitaof = false;
+    else if (!link->greeting.learned.waitaof)
         note_hazard(link, "has no WAITAOF", "",
                     "before 7.2, wait_aof needs CONFIG GET to show appendfsync always and "
                     "no-appendfsync-on-rewrite no");
@@ -183,7 +196,7 @@ static bool is_turned_away(redis_link *link, const redisReply *reply)
 
 bool idem_redis_greeting_read(redis_link *link, const redisReply *reply)
 {
-    const question asked = link->question;
+    const question asked = link->greeting.question;
     if (is_turned_away(link, reply))
         return true;
     if (asked == LOGIN)
@@ -196,9 +209,12 @@ bool idem_redis_greeting_read(redis_link *link, const redisReply *reply)
     else if (asked == INFO)
         read_info(link, reply->type == REDIS_REPLY_STRING ? reply->str : "");
     else if (asked == SET_OPTIONS) /* Valkey gives the version 7.2 whatever it can do. */
-        link->facts.set_ifeq = mentions(reply, "IFEQ");
+        link->greeting.learned.set_ifeq = mentions(reply, "IFEQ");
     else if (asked == SYNC_SETTINGS)
         read_sync_settings(link, reply);
-    link->question = next_question(link, asked + 1);
-    return link->question < QUESTIONS;
+    link->greeting.question = next_question(link, asked + 1);
+    if (link->greeting.question < QUESTIONS)
+        return true;
+    link->facts = link->greeting.learned;
+    return false;
 }

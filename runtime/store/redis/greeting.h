@@ -7,12 +7,23 @@ typedef struct redis_facts {
     bool set_nx_get;
     bool set_ifeq;
     bool waitaof;
-    bool has_script;   /* as far as this link knows */
     idem_error hazard; /* if its code is set, why no claim may be made here */
 } redis_facts;
 
+typedef struct redis_greeting {
+    unsigned question; /* whose answer comes next */
+    redis_facts learned;
+    int64_t repeat_at_ms;
+} redis_greeting;
+
 /* Write the greeting's commands. Returns whether any reply is due. */
 bool idem_redis_greeting_write(redis_link *link);
+
+/*
+ * Settings can be changed on a running server, so its questions are asked again now and then, and
+ * whenever they are keeping claims out. Returns whether it wrote them.
+ */
+bool idem_redis_greeting_repeat(redis_link *link, int64_t now_ms);
 
 /* Take the next reply, failing the link if it must. Returns whether more are due. */
 bool idem_redis_greeting_read(redis_link *link, const redisReply *reply);

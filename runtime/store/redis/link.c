@@ -104,6 +104,7 @@ static void hang_up(redis_link *link, bool inherited)
     idem_redis_input_close(&link->input);
     idem_buffer_free(&link->output.bytes);
     link->output = (redis_output){ 0 };
+    link->has_script = false;
 }
 
 int64_t idem_redis_backoff_ms(unsigned failures)

@@ -44,8 +44,9 @@ struct redis_link {
     const struct addrinfo *untried;
     redis_stream stream;
     bool handshake_writes;
-    unsigned question; /* the greeting's next */
+    redis_greeting greeting;
     redis_facts facts;
+    bool has_script; /* as far as it knows */
     redis_output output;
     redis_input input;
 
@@ -57,7 +58,6 @@ struct redis_link {
     int64_t down_since_ms; /* 0 unless the last dial failed */
     uint64_t closures;
     bool is_primary;
-    bool doubts_hazard; /* close it once it is idle */
 };
 
 void idem_redis_link_init(redis_link *link, const redis_store *store, redis_connection *connection,

@@ -113,7 +113,7 @@ static void take_error(redis_link *link, redis_request *request, const redisRepl
     const bool was_shortcut = action == REDIS_WRITE && request->form != REDIS_SCRIPTED;
 
     if (chosen == LOAD_SCRIPT) {
-        link->facts.has_script = false;
+        link->has_script = false;
         resend(link, request);
     } else if (chosen == REDIRECT) {
         redirect(link, request, reply, &cause);
@@ -276,7 +276,9 @@ static bool take(redis_link *link, const redis_request *first, const redisReply 
 void idem_redis_take_reply(redis_link *link, const redisReply *reply)
 {
     redis_request *const first = TAILQ_FIRST(&link->sent);
-    if (first && first->replies_to_skip > 0) {
+    if (first && first->follows_greeting) {
+        first->follows_greeting = idem_redis_greeting_read(link, reply);
+    } else if (first && first->replies_to_skip > 0) {
         first->replies_to_skip--;
     } else if (first && !is_premature(link, first) && take(link, first, reply)) {
         if (link->state == REDIS_LINK_READY)

@@ -63,6 +63,7 @@ struct redis_request {
     /* How it was sent. The first of the requests that share a command holds their number. */
     redis_form form;
     size_t sharers;
+    bool follows_greeting;
     size_t replies_to_skip;
 
     unsigned slot;

@@ -99,11 +99,8 @@ static void turn_down_claims(redis_link *link)
 {
     for (redis_request *request = TAILQ_FIRST(&link->waiting), *next; request; request = next) {
         next = TAILQ_NEXT(request, place);
-        if (request->op->kind != IDEM_OP_CLAIM || !idem_redis_request_writes(request))
-            continue;
-        /* The next link checks again, in case the setting has been put right. */
-        link->doubts_hazard = request->looked;
-        idem_redis_turn_down_claim(link, request, link->facts.hazard.message);
+        if (request->op->kind == IDEM_OP_CLAIM && idem_redis_request_writes(request))
+            idem_redis_turn_down_claim(link, request, link->facts.hazard.message);
     }
 }
 
@@ -133,10 +130,6 @@ static void tend_link(redis_link *link, int64_t now_ms)
 {
     if (link->state == REDIS_LINK_READY) {
         send_waiting(link, now_ms);
-        if (link->doubts_hazard && TAILQ_EMPTY(&link->sent) && TAILQ_EMPTY(&link->waiting)) {
-            link->doubts_hazard = false;
-            idem_redis_link_close(link, now_ms);
-        }
     } else if (idem_redis_link_is_dialing(link) && now_ms >= link->due_ms) {
         idem_redis_link_overdue(link, now_ms);
     } else if (link->state == REDIS_LINK_CLOSED && now_ms >= link->due_ms &&

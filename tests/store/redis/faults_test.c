@@ -1,5 +1,6 @@
 #include "fixture.h"
 #include "resolver.h"
+#include "store/redis/engine.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -187,6 +188,16 @@ Test(redis_faults, a_server_that_comes_back_evicting_records_and_replays_but_gra
 
     test_redis_run(&server, "CONFIG SET maxmemory-policy noeviction");
     assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), GRANTED);
+}
+
+Test(redis_faults, an_evicting_policy_set_on_a_running_server_is_noticed)
+{
+    test_redis_run(&server, "CONFIG SET maxmemory 100mb");
+    test_redis_run(&server, "CONFIG SET maxmemory-policy allkeys-lru");
+    ((redis_connection *)connection)->routes.links[0]->greeting.repeat_at_ms -= 30000;
+    replay_batch(1000, 1, 10);
+    assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), NOT_APPLIED);
+    assert_holds(error.message, "allkeys-lru");
 }
 
 Test(redis_faults, a_changed_password_is_reported_at_once)
