@@ -30,11 +30,12 @@ struct redis_link {
     redis_reply_handler *handle; /* gets the replies that follow the greeting's */
     redis_address address;
     bool guides; /* it is only for asking where the primaries are */
+    bool is_primary;
 
     redis_link_state state;
+    unsigned failures; /* since it last answered a request */
     int64_t due_ms;    /* closed: when it may dial; on its way to ready: when this step fails */
     int64_t dialed_ms; /* when it last began to dial */
-    unsigned failures; /* since it last answered a request */
     idem_error cause;  /* of the last failure, until it is ready again */
     bool refused;      /* that failure will not pass by itself */
     bool was_ready;    /* that failure came after the greeting */
@@ -57,7 +58,6 @@ struct redis_link {
     redis_queue waiting, sent;
     int64_t down_since_ms; /* 0 unless the last dial failed */
     uint64_t closures;
-    bool is_primary;
 };
 
 void idem_redis_link_init(redis_link *link, const redis_store *store, redis_connection *connection,
