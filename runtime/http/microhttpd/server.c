@@ -111,30 +111,46 @@ static int listener_of(const idem_microhttpd_worker *worker)
     return MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd;
 }
 
-/* The first worker's daemon opens the socket, and the others accept from copies of it. */
+static bool names_socket(enum MHD_OPTION option)
+{
+#if MHD_VERSION >= 0x00097706
+    if (option == MHD_OPTION_SOCK_ADDR_LEN)
+        return true;
+#endif
+    return option == MHD_OPTION_SOCK_ADDR || option == MHD_OPTION_LISTEN_SOCKET;
+}
+
+/* Change `items` to accept from a copy of `listener`, instead of opening a socket. */
+static bool share_socket(struct MHD_OptionItem *items, int listener)
+{
+    size_t count = 0;
+    for (const struct MHD_OptionItem *item = items; item->option != MHD_OPTION_END; item++)
+        if (!names_socket(item->option))
+            items[count++] = *item;
+    const int copy = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+    items[count] = (struct MHD_OptionItem){ MHD_OPTION_LISTEN_SOCKET, copy, NULL };
+    items[count + 1] = (struct MHD_OptionItem){ MHD_OPTION_END, 0, NULL };
+    return copy >= 0;
+}
+
 static idem_status open_worker(idem_microhttpd *server, idem_microhttpd_worker *worker,
-                               const struct MHD_OptionItem *passed, idem_error *error)
+                               struct MHD_OptionItem *passed, idem_error *error)
 {
     worker->server = server;
     const idem_loop_options unlimited = { .max_in_flight = UINT64_MAX };
     const idem_status status = idem_loop_open(&worker->loop, server->http->bus, &unlimited, error);
     if (status != IDEM_OK)
         return status;
+    if (worker != server->workers && !share_socket(passed, listener_of(server->workers)))
+        return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
 
-    struct MHD_OptionItem sharing[2] = { { MHD_OPTION_END, 0, NULL }, { MHD_OPTION_END, 0, NULL } };
-    if (worker != server->workers) {
-        const int copy = fcntl(listener_of(server->workers), F_DUPFD_CLOEXEC, 0);
-        if (copy < 0)
-            return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
-        sharing[0] = (struct MHD_OptionItem){ MHD_OPTION_LISTEN_SOCKET, copy, NULL };
-    }
     errno = 0;
     worker->daemon = MHD_start_daemon(
         (unsigned)server->options.flags | MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME,
         (uint16_t)server->options.port, NULL, NULL, idem_microhttpd_access, worker,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S, MHD_OPTION_ARRAY, passed,
-        MHD_OPTION_ARRAY, sharing, MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_request_seen,
-        worker, MHD_OPTION_NOTIFY_COMPLETED, idem_microhttpd_completed, worker, MHD_OPTION_END);
+        MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_request_seen, worker,
+        MHD_OPTION_NOTIFY_COMPLETED, idem_microhttpd_completed, worker, MHD_OPTION_END);
     if (worker->daemon)
         return IDEM_OK;
     return idem_error_set(error, IDEM_ERR_ARGUMENT, "libmicrohttpd cannot serve on port %u: %s",
@@ -161,7 +177,7 @@ static idem_status start(idem_microhttpd *server, idem_error *error)
     server->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (server->stop_fd < 0)
         return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
-    struct MHD_OptionItem passed[DAEMON_OPTIONS_MAX + 1] = { { MHD_OPTION_END, 0, NULL } };
+    struct MHD_OptionItem passed[DAEMON_OPTIONS_MAX + 2] = { { MHD_OPTION_END, 0, NULL } };
     idem_status status = read_daemon_options(server, passed, error);
     for (size_t i = 0; status == IDEM_OK && i < server->options.threads; i++)
         status = open_worker(server, &server->workers[i], passed, error);
