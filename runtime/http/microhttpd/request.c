@@ -10,7 +10,7 @@
  */
 enum { EXCESS_BYTES_MAX = 64 << 20 };
 
-typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, SUBMITTED } stage;
+typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, RECEIVED, SUBMITTED } stage;
 
 typedef struct visit {
     idem_microhttpd_worker *worker;
@@ -211,7 +211,16 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
         current->request.method = method;
         return receive_head(current, url, version);
     case UPLOADING:
-        return *upload_size > 0 ? receive_body(current, upload, upload_size) : submit(current);
+        if (*upload_size > 0)
+            return receive_body(current, upload, upload_size);
+        /*
+         * libmicrohttpd asks again on its next run. Suspended now, the connection would be read
+         * in vain on waking, and be added to the poll set only to be removed again.
+         */
+        current->stage = RECEIVED;
+        return MHD_YES;
+    case RECEIVED:
+        return submit(current);
     case SUBMITTED:
         return send_answer(current);
     case PASSED:
