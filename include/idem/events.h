@@ -1,7 +1,7 @@
 /*
  * Events: each handler handles a message once, however often it is delivered.
  *
- * Annotate a struct IDEM_EVENT and its handlers IDEM_ON, run idem-gen, publish through the
+ * Mark a struct IDEM_EVENT and its handlers IDEM_EVENT_HANDLER, run idem-gen, publish through the
  * generated <type>_publish(), and poll a consumer. Kafka is in <idem/kafka.h>.
  */
 #ifndef IDEM_EVENTS_H
@@ -60,7 +60,7 @@ typedef struct idem_event {
     const idem_type *type;
 } idem_event;
 
-typedef enum idem_guarantee {
+typedef enum IDEM_ENUM32 idem_guarantee {
     IDEM_GUARANTEE_ONCE, /* and again after a crash */
     IDEM_GUARANTEE_AT_MOST_ONCE,
     IDEM_GUARANTEE_IDEMPOTENT,
@@ -136,7 +136,9 @@ IDEM_API idem_status idem_publish_raw(idem_transport *transport, const char *top
     X(IDEM_REPORT_TRANSPORT_ERROR, "transport_error")
 
 #define IDEM_ENUMERATOR(name, text) name,
-typedef enum idem_report_kind { IDEM_REPORTS(IDEM_ENUMERATOR) IDEM_REPORT_KINDS } idem_report_kind;
+typedef enum IDEM_ENUM32 idem_report_kind {
+    IDEM_REPORTS(IDEM_ENUMERATOR) IDEM_REPORT_KINDS
+} idem_report_kind;
 #undef IDEM_ENUMERATOR
 
 /** A name for logs and metrics, such as "dead_lettered". The text is static. */

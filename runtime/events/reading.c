@@ -111,7 +111,8 @@ static idem_digest fingerprint(const idem_reading *reading, uint64_t gist, idem_
     idem_hasher_start(&hasher, IDEM_HASH_EVENT_PAYLOAD);
     idem_hash_bytes(&hasher, reading->keys[0].data, reading->keys[0].size);
     idem_hash_number(&hasher, gist);
-    idem_hash_raw(&hasher, body.data, body.size);
+    if (body.data)
+        idem_hash_raw(&hasher, body.data, body.size);
     return idem_hasher_finish(&hasher);
 }
 

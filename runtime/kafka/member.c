@@ -1,5 +1,6 @@
 #include "kafka/member.h"
 
+#include "base/common.h"
 #include "base/error.h"
 
 #include <stdlib.h>
@@ -17,7 +18,7 @@ typedef struct kafka_member {
 
 static kafka_member *member_of(idem_member *member)
 {
-    return (void *)((char *)member - offsetof(kafka_member, base));
+    return IDEM_HOLDER(member, kafka_member, base);
 }
 
 static void complain(kafka_member *self, const char *what, const char *detail)
@@ -77,7 +78,6 @@ static idem_status subscribe(kafka_member *self, idem_error *error)
     const idem_membership *const membership = self->membership;
     rd_kafka_conf_t *const conf = rd_kafka_conf_dup(self->client.settings->conf);
     rd_kafka_conf_set(conf, "group.id", membership->group, NULL, 0);
-    rd_kafka_conf_set_events(conf, 0);
     rd_kafka_conf_set_error_cb(conf, on_error);
     rd_kafka_conf_set_offset_commit_cb(conf, on_commit);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
@@ -176,15 +176,18 @@ const idem_message *idem_kafka_next(idem_member *member, int timeout_ms)
         return show(self);
     let_go(self);
     self->held = rd_kafka_consumer_poll(self->client.handle, timeout_ms);
-    if (self->held && !self->held->err)
+    /* The loss of a partition may be queued behind the error that tells of it. */
+    while (self->held && self->held->err) {
+        complain(self, "the consumer cannot fetch", rd_kafka_message_errstr(self->held));
+        let_go(self);
+        self->held = rd_kafka_consumer_poll(self->client.handle, 0);
+    }
+    if (self->held)
         return show(self);
 
     char reason[sizeof(idem_error)];
     if (rd_kafka_fatal_error(self->client.handle, reason, sizeof reason))
         complain(self, "the consumer has stopped for good, so close it and open another", reason);
-    else if (self->held)
-        complain(self, "the consumer cannot fetch", rd_kafka_message_errstr(self->held));
-    let_go(self);
     return NULL;
 }
 

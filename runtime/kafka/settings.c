@@ -27,6 +27,7 @@ static const idem_kafka_setting overrides[] = {
     { "enable.auto.commit", "true" },
     { "enable.partition.eof", "false" },
     { "log.queue", "false" },
+    { "enabled_events", "0" },
 };
 
 /* Read back from librdkafka, so that no alias or spelling gets past. */

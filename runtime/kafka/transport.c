@@ -1,9 +1,11 @@
 /* The Kafka transport, and its one producer. */
 #include "base/clock.h"
+#include "base/common.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "kafka/member.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { FAULT_RELEVANT_MS = 60 * 1000 };
@@ -15,7 +17,11 @@ typedef struct kafka_transport {
     pthread_mutex_t lock; /* for sending, and for replacing the producer */
     idem_kafka_client producer;
 
-    /* Only the producer's background thread uses these. */
+    /* It serves the producer's callbacks, among them the renewal of an OAuth token. */
+    pthread_t thread;
+    atomic_bool serving;
+
+    /* Only the callbacks use these. */
     idem_error fault; /* a message that timed out does not say why */
     int64_t fault_until_ms;
 } kafka_transport;
@@ -31,8 +37,15 @@ static void report_failure(const kafka_transport *self, idem_delivery *delivery,
     idem_delivery_report(delivery, status, cause.message);
 }
 
-static void report(const kafka_transport *self, const rd_kafka_message_t *message)
+static kafka_transport *owner_of(void *producer)
 {
+    return IDEM_HOLDER(producer, kafka_transport, producer);
+}
+
+static void on_answer(rd_kafka_t *handle, const rd_kafka_message_t *message, void *producer)
+{
+    (void)handle;
+    const kafka_transport *const self = owner_of(producer);
     idem_delivery *const delivery = message->_private;
     if (!message->err) {
         idem_delivery_report(delivery, IDEM_OK, NULL);
@@ -44,38 +57,41 @@ static void report(const kafka_transport *self, const rd_kafka_message_t *messag
                    idem_now_ms() < self->fault_until_ms ? self->fault.message : "");
 }
 
-static void on_event(rd_kafka_t *handle, rd_kafka_event_t *event, void *producer)
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *producer)
 {
     (void)handle;
-    kafka_transport *const self = (void *)((char *)producer - offsetof(kafka_transport, producer));
-    if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR) {
-        for (const rd_kafka_message_t *message; (message = rd_kafka_event_message_next(event));)
-            report(self, message);
-    } else if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_ERROR) {
-        if (rd_kafka_event_error(event) != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
-            idem_kafka_fail(&self->settings, &self->fault, IDEM_ERR_FAILED, "; the latest fault",
-                            rd_kafka_event_error_string(event));
-        self->fault_until_ms = idem_now_ms() + FAULT_RELEVANT_MS;
-    }
-    rd_kafka_event_destroy(event);
+    kafka_transport *const self = owner_of(producer);
+    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+        idem_kafka_fail(&self->settings, &self->fault, IDEM_ERR_FAILED, "; the latest fault",
+                        reason);
+    self->fault_until_ms = idem_now_ms() + FAULT_RELEVANT_MS;
+}
+
+static void *serve(void *argument)
+{
+    kafka_transport *const self = argument;
+    pthread_setname_np(pthread_self(), "idem-kafka");
+    while (self->serving)
+        rd_kafka_poll(self->producer.handle, -1);
+    return NULL;
 }
 
 static idem_status start_producer(kafka_transport *self, idem_error *error)
 {
     rd_kafka_conf_t *const conf = rd_kafka_conf_dup(self->settings.conf);
-    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
-    rd_kafka_conf_set_background_event_cb(conf, on_event);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_answer);
+    rd_kafka_conf_set_error_cb(conf, on_error);
     const idem_status status =
         idem_kafka_client_start(&self->producer, RD_KAFKA_PRODUCER, conf, error);
     if (status != IDEM_OK)
         return status;
 
-    rd_kafka_queue_t *const events = rd_kafka_queue_get_main(self->producer.handle);
-    rd_kafka_queue_t *const background = rd_kafka_queue_get_background(self->producer.handle);
-    rd_kafka_queue_forward(events, background);
-    rd_kafka_queue_destroy(background);
-    rd_kafka_queue_destroy(events);
-    return IDEM_OK;
+    self->serving = true;
+    if (idem_thread_start(&self->thread, serve, self))
+        return IDEM_OK;
+    rd_kafka_destroy(self->producer.handle);
+    self->producer.handle = NULL;
+    return idem_error_set(error, IDEM_ERR_MEMORY, "cannot start the producer's thread");
 }
 
 /* Whatever is still on its way is answered first, as a failure. */
@@ -84,6 +100,12 @@ static void stop_producer(kafka_transport *self)
     rd_kafka_t *const handle = self->producer.handle;
     if (!handle)
         return;
+    self->serving = false;
+    rd_kafka_queue_t *const callbacks = rd_kafka_queue_get_main(handle);
+    rd_kafka_queue_yield(callbacks);
+    pthread_join(self->thread, NULL);
+    rd_kafka_queue_destroy(callbacks);
+
     do
         rd_kafka_purge(handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     while (rd_kafka_flush(handle, 100) == RD_KAFKA_RESP_ERR__TIMED_OUT);
