@@ -1,4 +1,5 @@
 #include "../client.h"
+#include "bus/call.h"
 #include "schedules.h"
 #include "store.h"
 #include "support/process.h"
@@ -37,8 +38,8 @@ static uint32_t pick_key(client *picker, const request *kind)
 /* Nothing here stalls a thread between its last look at the lease and its handler. */
 static void require_claim(idem_call *call, const request *asked, const trail *by)
 {
-    (void)call;
-    const bool claim_is_lost = !asked->transactional && !world_is_held_by(by);
+    (void)by;
+    const bool claim_is_lost = !asked->transactional && !world_is_leased(&call->job.ticket.op);
     if (claim_is_lost)
         history_print(world.log, asked->key, stdout);
     REQUIRE(!claim_is_lost);

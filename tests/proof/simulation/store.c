@@ -18,6 +18,7 @@ typedef struct simulated_store {
 
 typedef struct simulated_connection {
     idem_connection base;
+    bool in_use;
     int fd; /* never readable: patience_ms() says when an answer is due */
     size_t count;
     struct {
@@ -36,15 +37,30 @@ static int64_t latency_ms(void)
     return dice_below(&world.dice, dice_chance(&world.dice, 50) ? 30 : 2);
 }
 
+/* Two threads must never have one connection. */
+static simulated_connection *line_of(idem_connection *connection)
+{
+    simulated_connection *const line = (simulated_connection *)connection;
+    REQUIRE(!line->in_use);
+    return line;
+}
+
 /* A message's way to or from the store, during which the process may be struck. */
-static void travel(const idem_connection *connection)
+static void travel(idem_connection *connection)
 {
     process *const home = home_of(connection);
     if (world_strikes(FAULT_PAUSE))
         home->paused_until_ms = world.now_ms + world_delay_ms();
     if (dice_chance(&world.dice, 300) && world_strikes(FAULT_CRASH))
         home->crashed = true;
-    test_sleep_ms(connection->store->methods->immediate ? 0 : latency_ms());
+    if (connection->store->methods->immediate) {
+        test_sleep_ms(0);
+        return;
+    }
+    simulated_connection *const line = line_of(connection);
+    line->in_use = true;
+    test_sleep_ms(latency_ms());
+    line->in_use = false;
 }
 
 static bool is_cut_off(const idem_connection *connection, idem_op *op)
@@ -54,7 +70,7 @@ static bool is_cut_off(const idem_connection *connection, idem_op *op)
     return home_of(connection)->crashed;
 }
 
-static void send_op(const idem_connection *connection, idem_op *op, bool may_block)
+static void send_op(idem_connection *connection, idem_op *op, bool may_block)
 {
     const trail *const by = op->kind == IDEM_OP_CLAIM ? trail_of(op) : NULL;
     for (bool resent = false; !is_cut_off(connection, op) && !world_execute(op, by, resent);
@@ -97,7 +113,7 @@ static void submit(idem_connection *connection, idem_op *const *ops, size_t coun
                    uint64_t timeout_ms)
 {
     (void)timeout_ms;
-    simulated_connection *const line = (simulated_connection *)connection;
+    simulated_connection *const line = line_of(connection);
     for (size_t i = 0; i < count; i++) {
         REQUIRE(line->count < SUBMITTED_MAX);
         send_op(connection, ops[i], false);
@@ -108,7 +124,7 @@ static void submit(idem_connection *connection, idem_op *const *ops, size_t coun
 
 static size_t collect(idem_connection *connection, idem_op **answered, size_t capacity)
 {
-    simulated_connection *const line = (simulated_connection *)connection;
+    simulated_connection *const line = line_of(connection);
     size_t count = 0;
     size_t kept = 0;
     for (size_t i = 0; i < line->count; i++) {
@@ -142,13 +158,14 @@ static idem_connection *open_connection(idem_store *store)
     line->base.store = store;
     line->fd = eventfd(0, EFD_CLOEXEC);
     line->count = 0;
+    line->in_use = false;
     return &line->base;
 }
 
 static void close_connection(idem_connection *connection, bool inherited)
 {
     (void)inherited;
-    REQUIRE(((simulated_connection *)connection)->count == 0);
+    REQUIRE(line_of(connection)->count == 0);
     close(descriptor(connection));
     free(connection);
 }

@@ -311,12 +311,11 @@ void world_end(idem_op *op, const trail *by, bool keep_writes)
     }
 }
 
-bool world_is_held_by(const trail *by)
+bool world_is_leased(const idem_op *claim)
 {
-    for (const row *stored = rows; stored < rows + row_count; stored++)
-        if (stored->holder == by->call && !stored->transaction)
-            return true;
-    return false;
+    const row *const stored = row_of(claim);
+    return stored->present && stored->record.owner == claim->owner &&
+           !idem_record_is_abandoned(&stored->record, world.now_ms);
 }
 
 uint32_t world_unfinished_call(void)

@@ -60,8 +60,8 @@ void world_begin(idem_op *claim, const trail *by);
 void world_end(idem_op *op, const trail *by, bool keep_writes);
 void world_hang_up(const idem_op *op);
 
-/* Whether the record under the call's claim is still its own. */
-bool world_is_held_by(const trail *by);
+/* Whether the claim's record is still its own, with a lease that has not lapsed. */
+bool world_is_leased(const idem_op *claim);
 
 /* A call that was told of its claim, and whose record is still pending; or 0. */
 uint32_t world_unfinished_call(void);
