@@ -210,9 +210,9 @@ static uint32_t deal(tormentor *self)
 bool inflict_fault(tormentor *self)
 {
     /* A fault should meet work in flight, but now and then the last one's wreckage instead. */
-    const uint64_t answered = self->team->answered;
+    const uint64_t enough = self->team->answered + self->answers_between;
     const int patience_ms = dice_chance(&self->dice, 200) ? 0 : 5 * LEASE_MS;
-    for (int waited_ms = 0; waited_ms < patience_ms && self->team->answered < answered + 500;
+    for (int waited_ms = 0; waited_ms < patience_ms && self->team->answered < enough;
          waited_ms += TICK_MS)
         pass_time(self, TICK_MS);
 

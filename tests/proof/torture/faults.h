@@ -9,6 +9,7 @@ typedef struct tormentor {
     dice dice;
     servers *store;
     crew *team;
+    uint64_t answers_between;          /* two faults */
     int64_t stopped_until_ms[WORKERS]; /* 0: the worker is running */
     uint32_t deck[FAULT_KINDS];        /* every kind is dealt before any comes again */
     uint32_t left_in_deck;

@@ -142,9 +142,11 @@ int main(int argc, char **argv)
         campaign run = {
             .kind = kind,
             .sabotage = sabotage,
-            .goal = { (dispatches + shares - 1) / shares, (faults + shares - 1) / shares },
+            .goal.answered = (dispatches + shares - 1) / shares,
+            .goal.faults = (faults + shares - 1) / shares,
             .deadline_ms = idem_now_ms() + 1000 * idem_min((int64_t)(seconds / shares), INT32_MAX),
             .tormentor.dice = { seed + kind },
+            .tormentor.answers_between = dispatches / (faults + 1),
         };
         if ((store == BACKENDS || store == kind) && !torture(&run, &total))
             return !sabotage;
