@@ -13,6 +13,7 @@ enum {
     THREADS = 2,
     RECENT_KEYS = 100,
     GROUP = 100,
+    EXPIRY_TRIES = 300,
     /* What may be at its high-water mark after a later stretch: buffers, and free lists. */
     HEAP_SLACK_BYTES = 64 << 10,
 };
@@ -62,6 +63,12 @@ static size_t descriptors(void)
 static size_t threads(void)
 {
     return count_entries("/proc/self/task");
+}
+
+static void print_footprint(void)
+{
+    printf("%12" PRIu64 " %10zu %14zu %12zu %8zu\n", (uint64_t)dispatched, heap_bytes() >> 10,
+           resident_bytes() >> 10, descriptors(), threads());
 }
 
 static uint32_t pick_key(client *picker, const request *kind)
@@ -132,14 +139,15 @@ int main(int argc, char **argv)
     const size_t descriptor_limit = descriptors() + 1; /* the keeper dials when it first must */
     printf("%12s %10s %14s %12s %8s\n", "dispatches", "heap KiB", "resident KiB", "descriptors",
            "threads");
+    print_footprint();
     for (uint64_t stretch = 0; stretch < stretches; stretch++) {
         run_stretch(bus, (dispatches + stretches - 1) / stretches);
         AWAIT(!on_redis || test_redis_run(&server, "DBSIZE") == 0);
-        AWAIT(heap_bytes() <= heap_limit);
         AWAIT(threads() == threads_before + 1);
-        REQUIRE(descriptors() <= descriptor_limit);
-        printf("%12" PRIu64 " %10zu %14zu %12zu %8zu\n", (uint64_t)dispatched, heap_bytes() >> 10,
-               resident_bytes() >> 10, descriptors(), threads());
+        for (int tries = 0; heap_bytes() > heap_limit && tries < EXPIRY_TRIES; tries++)
+            test_sleep_ms(100);
+        print_footprint();
+        REQUIRE(heap_bytes() <= heap_limit && descriptors() <= descriptor_limit);
     }
     REQUIRE(idem_bus_count(bus, IDEM_NOTICE_RECORDED) > dispatches / 2);
 

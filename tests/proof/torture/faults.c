@@ -46,9 +46,28 @@ static test_proxy *any_proxy(tormentor *self)
     return self->store->proxies[any_server(self)];
 }
 
-static bool kill_worker(tormentor *self)
+/* Set a countdown, and tell whether anything met it. */
+static bool count_down(tormentor *self, atomic_int *countdown)
+{
+    const int asked = (int)dice_between(&self->dice, 1, 12);
+    *countdown = asked;
+    for (int waited_ms = 0; *countdown > 0 && waited_ms < LEASE_MS; waited_ms += TICK_MS)
+        pass_time(self, TICK_MS);
+    return atomic_exchange(countdown, 0) < asked;
+}
+
+/* Half of the time, one that is in a handler, which is the worst moment. */
+static uint32_t pick_victim(tormentor *self)
 {
     const uint32_t worker = dice_below(&self->dice, WORKERS);
+    if (dice_chance(&self->dice, 500))
+        count_down(self, &self->team->lures[worker]);
+    return worker;
+}
+
+static bool kill_worker(tormentor *self)
+{
+    const uint32_t worker = pick_victim(self);
     self->stopped_until_ms[worker] = 0;
     crew_replace(self->team, worker, &self->dice);
     return true;
@@ -57,20 +76,10 @@ static bool kill_worker(tormentor *self)
 /* It stays stopped through the next few faults. */
 static bool stop_worker(tormentor *self)
 {
-    const uint32_t worker = dice_below(&self->dice, WORKERS);
+    const uint32_t worker = pick_victim(self);
     REQUIRE(kill(self->team->pids[worker], SIGSTOP) == 0);
     self->stopped_until_ms[worker] = idem_now_ms() + LEASE_MS / 2 + some_time_ms(self);
     return true;
-}
-
-/* Set one of a proxy's countdowns, and tell whether any traffic met it. */
-static bool count_down(tormentor *self, atomic_int *countdown)
-{
-    const int asked = (int)dice_between(&self->dice, 1, 12);
-    *countdown = asked;
-    for (int waited_ms = 0; *countdown > 0 && waited_ms < LEASE_MS; waited_ms += TICK_MS)
-        pass_time(self, TICK_MS);
-    return atomic_exchange(countdown, 0) < asked;
 }
 
 static bool drop_requests(tormentor *self)

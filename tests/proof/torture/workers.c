@@ -15,6 +15,7 @@ enum {
     BLOCKING_THREADS = 4,
     RECENT_KEYS = 24,
     LARGE_TEXT_BYTES = 20000, /* too much for an early reply */
+    LINGER_MS = 50,
     PATIENCE_MS = 60000,
 };
 
@@ -25,6 +26,7 @@ typedef struct worker_thread {
 } worker_thread;
 
 static crew *shared;
+static atomic_int *lure; /* in a worker */
 
 static request request_for(uint32_t key)
 {
@@ -66,13 +68,15 @@ static void note_retry(uint32_t key)
 }
 
 /* A write that fails is ignored, as careless code would: the store must then refuse to commit. */
-static void write_ledger(idem_call *call, const request *asked, const trail *by)
+static void on_run(idem_call *call, const request *asked, const trail *by)
 {
-    if (!asked->transactional)
-        return;
-    char sql[64];
-    snprintf(sql, sizeof sql, "INSERT INTO ledger VALUES (%u)", by->run);
-    PQclear(PQexec(idem_postgresql(call), sql));
+    if (asked->transactional) {
+        char sql[64];
+        snprintf(sql, sizeof sql, "INSERT INTO ledger VALUES (%u)", by->run);
+        PQclear(PQexec(idem_postgresql(call), sql));
+    }
+    if (lure && atomic_exchange(lure, 0))
+        test_sleep_ms(LINGER_MS);
 }
 
 static client client_of(idem_bus *bus, uint64_t seed)
@@ -83,7 +87,7 @@ static client client_of(idem_bus *bus, uint64_t seed)
         .dice = { seed },
         .pick_key = pick_key,
         .note_retry = note_retry,
-        .on_run = write_ledger,
+        .on_run = on_run,
         .text_max = LARGE_TEXT_BYTES,
     };
 }
@@ -152,6 +156,7 @@ static void start_worker(crew *team, uint32_t worker, dice *luck)
     const dice own = { dice_next(luck) };
     const pid_t child = test_fork();
     if (child == 0) {
+        lure = &team->lures[worker];
         work(worker, own);
         exit(0);
     }

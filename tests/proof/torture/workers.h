@@ -27,6 +27,7 @@ typedef struct crew {
         _Atomic uint32_t retries[RETRIES]; /* their callers got no outcome */
         _Atomic uint32_t spotlit[SPOTLIT]; /* they get more than their share of dispatches */
     } keys[KEY_KINDS];
+    atomic_int lures[WORKERS]; /* while set, its next handler lingers, so as to be struck */
     pid_t pids[WORKERS];
 } crew;
 
