@@ -93,7 +93,7 @@ static client client_of(const service *used, uint32_t other_payloads)
         .log = world.log,
         .dice = { dice_next(&world.dice) },
         .pick_key = pick_key,
-        .on_run = require_claim,
+        .on_run = world.ignores_tokens ? NULL : require_claim, /* sabotage is for the checker */
         .other_payloads = other_payloads,
         .mishaps = 400,
         .slow_handlers = 400,
