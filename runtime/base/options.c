@@ -29,3 +29,16 @@ idem_status idem_options_read(void *options, size_t size, const void *given, con
     memcpy(options, given, given_size < size ? given_size : size);
     return IDEM_OK;
 }
+
+idem_status idem_options_settle(const idem_option_range ranges[], idem_error *error)
+{
+    for (const idem_option_range *range = ranges; range->name; range++) {
+        /* Shown signed, since a huge value was most likely written as a negative one. */
+        if (*range->value > range->max)
+            return idem_error_set(error, IDEM_ERR_ARGUMENT, "%s is %lld; it must be from 0 to %lld",
+                                  range->name, (long long)*range->value, (long long)range->max);
+        if (*range->value == 0)
+            *range->value = range->preset;
+    }
+    return IDEM_OK;
+}

@@ -24,12 +24,7 @@ static idem_status read_options(idem_bus_options *options, const idem_bus_option
     if (status != IDEM_OK)
         return status;
 
-    const struct {
-        const char *name;
-        uint64_t *value;
-        uint64_t preset;
-        uint64_t max;
-    } numbers[] = {
+    const idem_option_range ranges[] = {
         { "ttl_s", &options->ttl_s, DEFAULT_TTL_S, IDEM_DURATION_S_MAX },
         { "lease_ms", &options->lease_ms, DEFAULT_LEASE_MS, INT32_MAX },
         { "wait_ms", &options->wait_ms, 0, INT32_MAX },
@@ -37,21 +32,14 @@ static idem_status read_options(idem_bus_options *options, const idem_bus_option
         { "max_run_ms", &options->max_run_ms, DEFAULT_MAX_RUN_MS, IDEM_DURATION_S_MAX * 1000 },
         { "max_connections", &options->max_connections, 0, UINT16_MAX },
         { "early_reply", &options->early_reply, 0, 1 },
+        { 0 },
     };
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        if (*numbers[i].value > numbers[i].max)
-            return idem_error_set(error, IDEM_ERR_ARGUMENT, "%s is %lld; it must be from 0 to %lld",
-                                  numbers[i].name, (long long)*numbers[i].value,
-                                  (long long)numbers[i].max);
-        if (*numbers[i].value == 0)
-            *numbers[i].value = numbers[i].preset;
-    }
     if (!options->middleware != (options->middleware_count == 0))
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "middleware and middleware_count must be set together");
     if (!options->name_space)
         options->name_space = "";
-    return IDEM_OK;
+    return idem_options_settle(ranges, error);
 }
 
 static idem_status read_methods(idem_store_methods *methods, const idem_store *store,

@@ -96,8 +96,6 @@ void idem_job_answered(idem_job *job)
         drop_lease(job);
     else if (asked == IDEM_OP_CLAIM)
         idem_lease_hold(&bus->leases, &job->lease, &ticket->op);
-    else
-        job->claimed_ms = idem_rough_now_ms();
     if (ticket->commits_in_doubt > 0)
         wait_at_least_a_timeout(job);
     idem_notify_raised(&bus->notices, ticket);
@@ -125,10 +123,14 @@ bool idem_job_drop_if_inherited(idem_job *job)
 
 bool idem_job_needs_confirming(idem_job *job)
 {
-    const uint64_t unused_ms = (uint64_t)(idem_rough_now_ms() - job->claimed_ms);
-    if (job->ticket.transactional || 2 * unused_ms <= job->ticket.op.lease_ms)
+    idem_ticket *const ticket = &job->ticket;
+    const int64_t now_ms = idem_rough_now_ms();
+    /* Half a lease is the margin for the keeper's first renewal; a slow store gets all of it. */
+    const uint64_t sure_ms = ticket->op.lease_ms / (ticket->confirmations == 0 ? 2 : 1);
+    if (ticket->transactional || (uint64_t)(now_ms - job->claimed_ms) <= sure_ms)
         return false;
-    idem_ticket_confirm(&job->ticket);
+    job->claimed_ms = now_ms;
+    idem_ticket_confirm(ticket);
     return true;
 }
 

@@ -35,7 +35,7 @@ struct idem_job {
     idem_bus *bus;
     unsigned forks;
     idem_lease lease;
-    int64_t claimed_ms; /* roughly when its lease was last known to be whole */
+    int64_t claimed_ms; /* roughly when it last asked for a whole lease */
     uint64_t wait_ms;
     int64_t waiting_since_ms;
     idem_error error; /* the message that goes with the ticket's status */

@@ -11,6 +11,7 @@ enum {
     DRAIN_PAUSE_MS = 5,
     PURGE_LIMIT = 1000,
     PURGE_PAUSE_MS = 1000,
+    PURGE_PAUSE_MS_MAX = 10000,
     PURGE_PAUSE_PER_MS_SPENT = 50,
 };
 
@@ -39,8 +40,10 @@ static int64_t purge(idem_bus *bus)
 
     /* Even with more to remove, other writers get at least half of the store's time. */
     const int64_t spent_ms = idem_now_ms() - start_ms;
-    return removed == PURGE_LIMIT ? spent_ms
-                                  : idem_max(PURGE_PAUSE_MS, PURGE_PAUSE_PER_MS_SPENT * spent_ms);
+    if (removed >= PURGE_LIMIT)
+        return removed == PURGE_LIMIT ? spent_ms : PURGE_PAUSE_MS;
+    return idem_max(PURGE_PAUSE_MS,
+                    idem_min(PURGE_PAUSE_PER_MS_SPENT * spent_ms, PURGE_PAUSE_MS_MAX));
 }
 
 /* False when it is time to stop. */

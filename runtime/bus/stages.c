@@ -180,7 +180,7 @@ bool idem_call_run(idem_call *call)
 {
     if (call->keyed && idem_job_drop_if_inherited(&call->job))
         return true;
-    if (call->keyed && idem_job_needs_confirming(&call->job)) {
+    while (call->keyed && idem_job_needs_confirming(&call->job)) {
         if (!call->resume)
             idem_job_drive(&call->job);
         if (call->job.ticket.step != IDEM_STEP_RUN)

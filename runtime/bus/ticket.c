@@ -7,7 +7,7 @@
 /* Most handlers end long before their lease does, so the lease left is only an upper bound. */
 enum { RETRY_AFTER_MS_MAX = 1000, RETRY_AFTER_LOCKED_MS = 100 };
 
-enum { COMMITS_IN_DOUBT_MAX = 3 };
+enum { COMMITS_IN_DOUBT_MAX = 3, CONFIRMATIONS_MAX = 8 };
 
 static void notice(idem_ticket *ticket, idem_notice_kind kind)
 {
@@ -108,12 +108,15 @@ static void claim_answered(idem_ticket *ticket)
 static void confirmation_answered(idem_ticket *ticket)
 {
     const idem_verdict verdict = ticket->op.verdict;
-    if (verdict == IDEM_VERDICT_GRANTED) {
+    if (verdict == IDEM_VERDICT_GRANTED && ticket->confirmations <= CONFIRMATIONS_MAX) {
         ticket->step = IDEM_STEP_RUN;
     } else if (verdict == IDEM_VERDICT_NOT_OWNER || verdict == IDEM_VERDICT_NO_RECORD) {
         notice(ticket, IDEM_NOTICE_LEASE_LOST);
         ask(ticket, IDEM_OP_CLAIM);
     } else {
+        if (verdict == IDEM_VERDICT_GRANTED)
+            idem_error_set(ticket->op.error, IDEM_ERR_STORE,
+                           "each lease ran out before the handler could start; raise lease_ms");
         end_with_fault(ticket);
         ticket->op.kind = IDEM_OP_RELEASE;
         ticket->unsettled = true;
@@ -206,6 +209,7 @@ void idem_ticket_give_up(idem_ticket *ticket)
 
 void idem_ticket_confirm(idem_ticket *ticket)
 {
+    ticket->confirmations++;
     ask(ticket, IDEM_OP_RENEW);
 }
 

@@ -38,6 +38,7 @@ typedef struct idem_ticket {
     bool unsettled;
     bool claim_in_doubt; /* `op` releases a claim that was never answered */
     unsigned commits_in_doubt;
+    unsigned confirmations;
 } idem_ticket;
 
 /* `claim` has its id, fingerprint, name, times, memory and error, and a token never used before. */

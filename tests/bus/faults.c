@@ -257,3 +257,12 @@ Test(faults, late_forget_spares_the_record_of_the_next_run)
     EXPECT(IDEM_OK, charge_forget(bus, &(charge){ "k" }, &reply));
     CHECK(CHARGE("k") == IDEM_OK && reply.replayed && shared->runs == 2);
 }
+
+Test(faults, store_that_is_slower_than_the_lease_runs_no_handler)
+{
+    OPEN(.lease_ms = 10);
+    spy.delay_ms = 30;
+    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
+    SAYS("lease_ms");
+    CHECK(shared->runs == 0);
+}

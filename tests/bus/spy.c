@@ -44,6 +44,7 @@ static void execute(idem_connection *connection, idem_op *const *ops, size_t cou
 {
     (void)connection, (void)timeout_ms;
     spy.calls++;
+    test_sleep_ms(spy.delay_ms);
     for (size_t i = 0; i < count; i++)
         execute_one(ops[i]);
 }

@@ -11,6 +11,7 @@ typedef struct spy_controls {
     atomic_int refuse[IDEM_OP_FORGET + 1];      /* this many more are not applied */
     atomic_int lose_answer[IDEM_OP_FORGET + 1]; /* this many more are applied, but unanswered */
     atomic_bool delay_next_claim;               /* it is applied only by spy_deliver_claim() */
+    atomic_int delay_ms;
     atomic_bool refuse_keeper;
     void (*_Atomic before_next[IDEM_OP_FORGET + 1])(void);
     idem_op last_claim;

@@ -8,6 +8,7 @@
 #include "store/url.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdlib.h>
@@ -19,6 +20,8 @@ enum { SHARD_BITS = 5, SHARD_COUNT = 1 << SHARD_BITS };
 
 /* Shards draw on the capacity in portions, so that they seldom touch a shared counter. */
 enum { PORTION_BYTES_MAX = 64 << 10, PORTIONS_PER_SHARD_MIN = 64 };
+
+enum { TRIM_BYTES_MIN = 1 << 20 };
 
 #define DEFAULT_CAPACITY_MIB UINT64_C(1024)
 
@@ -134,13 +137,26 @@ static void execute(idem_connection *connection, idem_op *const *ops, size_t cou
         execute_one((memory_store *)connection->store, ops[i]);
 }
 
+/* glibc keeps the pages of small freed blocks unless it is asked. */
+static void return_pages_to_system(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 /* One pass finds every expired record, so stopping at the limit would only repeat the search. */
 static idem_status purge(idem_connection *connection, size_t limit, size_t *removed,
                          idem_error *error)
 {
     (void)limit, (void)error;
     memory_store *const store = (memory_store *)connection->store;
+    const int64_t free_before = store->free_bytes;
     *removed = sweep(store, now_ms(store));
+    const int64_t free_after = store->free_bytes;
+    const int64_t in_use = (int64_t)(store->capacity_mib << 20) - free_after;
+    if (free_after - free_before > in_use + TRIM_BYTES_MIN)
+        return_pages_to_system();
     return IDEM_OK;
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Redis does one thing at a time, so callers gain more by sharing a few round trips. */
-enum { CONNECTIONS = 4 };
+enum { CONNECTIONS = 2 };
 
 static void close_store(idem_store *base)
 {
