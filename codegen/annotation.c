@@ -4,6 +4,7 @@
 #define IN_A_COMMAND \
     "mark its struct IDEM_COMMAND, hold that struct by value in one, or remove this"
 #define ON_A_HANDLER "mark the function IDEM_HANDLER, or remove this"
+#define ON_AN_EVENT_HANDLER "mark the function IDEM_EVENT_HANDLER, or remove this"
 
 const annotation_rule annotation_rules[ANNOTATION_KINDS] = {
     [ANNOTATION_COMMAND] = { "command", "IDEM_COMMAND", SITE_STRUCT, false, NULL },
@@ -22,6 +23,13 @@ const annotation_rule annotation_rules[ANNOTATION_KINDS] = {
     [ANNOTATION_RERUN] = { "rerun", "IDEM_RERUN", SITE_FUNCTION, false, ON_A_HANDLER },
     [ANNOTATION_TRANSACTIONAL] = { "transactional", "IDEM_TRANSACTIONAL", SITE_FUNCTION, false,
                                    ON_A_HANDLER },
+    [ANNOTATION_EVENT] = { "event", "IDEM_EVENT", SITE_STRUCT, false, NULL },
+    [ANNOTATION_EVENT_HANDLER] = { "event-handler", "IDEM_EVENT_HANDLER", SITE_FUNCTION, false,
+                                   NULL },
+    [ANNOTATION_AT_MOST_ONCE] = { "at-most-once", "IDEM_AT_MOST_ONCE", SITE_FUNCTION, false,
+                                  ON_AN_EVENT_HANDLER },
+    [ANNOTATION_IDEMPOTENT] = { "idempotent", "IDEM_IDEMPOTENT", SITE_FUNCTION, false,
+                                ON_AN_EVENT_HANDLER },
 };
 
 annotation *find_annotation(const annotation_list *list, annotation_kind kind)

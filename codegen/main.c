@@ -103,8 +103,7 @@ int main(int argc, char **argv)
     const model *const source = scan_headers(&given.headers, &compiler.arguments);
     if (!source)
         return EXIT_FAILURE;
-    const plan *const checked =
-        check_model(source, given.output ? format("%s_map", names.prefix) : NULL);
+    const plan *const checked = check_model(source, names.prefix);
     if (error_count() > 0)
         return EXIT_FAILURE;
 

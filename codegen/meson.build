@@ -52,8 +52,10 @@ if libclang_dep.found()
     'scan/annotations.c', 'scan/database.c', 'scan/declarations.c', 'scan/parse.c',
     'scan/source.c', 'scan/types.c',
     'check/annotations.c', 'check/check.c', 'check/commands.c', 'check/key_functions.c',
+    'check/events.c',
     'check/keys.c', 'check/layouts.c', 'check/lengths.c', 'check/shapes.c',
-    'emit/commands.c', 'emit/files.c', 'emit/list.c', 'emit/members.c', 'emit/types.c',
+    'emit/commands.c', 'emit/events.c',
+    'emit/files.c', 'emit/list.c', 'emit/members.c', 'emit/types.c',
     c_args: strict_args + [
       '-DIDEM_VERSION="@0@"'.format(meson.project_version()),
       '-DIDEM_HEADERS_INSTALLED="@0@"'.format(headers_from_bindir),

@@ -62,6 +62,7 @@ struct record {
     bool searched_by_detour;
     struct layout *layout;
     struct command *command;
+    struct event *event;
 };
 
 typedef struct function {

@@ -3,7 +3,7 @@
 
 #include "model.h"
 
-#include <idem/map.h>
+#include <idem/events.h>
 
 typedef struct layout layout;
 
@@ -97,11 +97,27 @@ extern const typed_call typed_calls[];
 
 bool has_typed_call(const command *of, const typed_call *call);
 
+typedef struct event {
+    record *record;
+    const char *name; /* the stored name */
+    const layout *layout;
+} event;
+
+typedef struct event_handler {
+    const function *function;
+    const char *id;
+    const char *consumer;
+    const event *event; /* NULL: it takes raw messages */
+    idem_guarantee guarantee;
+} event_handler;
+
 typedef struct plan {
     const model *model;
     LIST(layout) layouts;
     LIST(custom_codec) codecs;
     LIST(command) commands; /* sorted by stored name */
+    LIST(event) events;
+    LIST(event_handler) event_handlers; /* in the order of the source */
     table layouts_by_id;
     size_t finished_layouts;
     bool has_own_handler; /* a header on the command line declares one */

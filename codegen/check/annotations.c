@@ -64,10 +64,14 @@ static bool is_utf8(const char *text)
     return valid;
 }
 
+bool is_stored_name(const char *text)
+{
+    return *text && strlen(text) <= STORED_NAME_BYTES_MAX && is_utf8(text);
+}
+
 static void check_stored_name(const annotation *mark)
 {
-    const size_t length = strlen(mark->argument);
-    if (length > 0 && length <= STORED_NAME_BYTES_MAX && is_utf8(mark->argument))
+    if (is_stored_name(mark->argument))
         return;
     report(mark->place, "bad-name", "this cannot be a stored name");
     advise(mark->place, "write 1 to %d bytes of UTF-8, with no NUL", STORED_NAME_BYTES_MAX);
@@ -133,6 +137,17 @@ const annotation *check_ttl(const annotation_list *list)
                (long long)TTL_SECONDS_MAX);
     }
     return ttl;
+}
+
+void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix)
+{
+    const place *const other = table_find_text(seen, name);
+    if (!other) {
+        table_add_text(seen, name, at);
+        return;
+    }
+    report(*at, "duplicate-name", "two %s %s", what, c_string(name));
+    advise(*other, "the other is here; %s", fix);
 }
 
 void check_name_is_free(const plan *into, const char *name)

@@ -2,7 +2,7 @@
 
 #include "check/checks.h"
 
-plan *check_model(const model *source, const char *map_name)
+plan *check_model(const model *source, const char *prefix)
 {
     plan *const into = NEW(plan);
     into->model = source;
@@ -13,13 +13,17 @@ plan *check_model(const model *source, const char *map_name)
     check_annotation_sites(source);
     survey_records(source);
     check_commands(into);
+    check_events(into);
     check_unstored_records(into);
     check_annotations_used(into);
-    if (map_name)
-        check_name_is_free(into, map_name);
+    if (prefix)
+        check_name_is_free(into, format("%s_map", prefix));
+    if (prefix && into->event_handlers.count > 0)
+        check_name_is_free(into, format("%s_events", prefix));
 
-    if (error_count() == 0 && into->commands.count == 0) {
-        report((place){ 0 }, "nothing-to-generate", "the headers declare no command");
+    if (error_count() == 0 &&
+        into->commands.count + into->events.count + into->event_handlers.count == 0) {
+        report((place){ 0 }, "nothing-to-generate", "the headers declare no command or event");
         advise((place){ 0 }, "mark a struct IDEM_COMMAND; if one is under #if, give idem-gen the "
                              "compiler's -D flags after '--'");
     }

@@ -4,4 +4,4 @@
 #include "plan.h"
 
 /* The plan is whole only if error_count() is 0. */
-plan *check_model(const model *source, const char *map_name);
+plan *check_model(const model *source, const char *prefix);

@@ -17,11 +17,16 @@ void check_annotations_used(const plan *into);
  */
 bool is_own(const plan *into, place at);
 
+bool is_stored_name(const char *text);
+
 /* The argument of a valid IDEM_NAME in `list`, else `c_name`. */
 const char *stored_name(const annotation_list *list, const char *c_name);
 
 /* The IDEM_TTL in `list`, checked, or NULL. */
 const annotation *check_ttl(const annotation_list *list);
+
+/* Add `name` to `seen`, or report that "two `what`" share it. */
+void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix);
 
 /* Generated code is about to declare `name`. */
 void check_name_is_free(const plan *into, const char *name);
@@ -59,3 +64,14 @@ void reserve_key_functions(const plan *into, command *of);
 /* commands.c */
 
 void check_commands(plan *into);
+
+/* Whether it is a command handler's, with a result or without. */
+bool has_handler_signature(const function *of);
+
+/* Report a struct that has no definition. */
+bool check_defined(const record *type, place used_at);
+
+/* events.c */
+
+/* Run after check_commands(). */
+void check_events(plan *into);

@@ -32,7 +32,7 @@ static bool is_result(const c_type *parameter)
     return result && !result->is_union && record_name(result) && !parameter->target->is_const;
 }
 
-static bool has_handler_signature(const function *of)
+bool has_handler_signature(const function *of)
 {
     const c_type *const *const parameters = of->parameters.items;
     const size_t count = of->parameters.count;
@@ -62,8 +62,10 @@ static void adopt_handler(const function *handler)
     } else if (!owner) {
         report(handler->place, "not-a-command", "'%s' handles a struct that is not a command",
                handler->name);
-        advise(payload->place.file ? payload->place : handler->place,
-               "write IDEM_COMMAND after 'struct' where it is defined");
+        advise(payload->place.file ? payload->place : handler->place, "%s",
+               find_annotation(&payload->annotations, ANNOTATION_EVENT)
+                   ? "this is an event, so mark its handler IDEM_EVENT_HANDLER instead"
+                   : "write IDEM_COMMAND after 'struct' where it is defined");
     }
     if (!owner)
         return;
@@ -116,7 +118,7 @@ static void settle_strategy(command *of)
         check_keyless(of);
 }
 
-static bool check_defined(const record *type, place used_at)
+bool check_defined(const record *type, place used_at)
 {
     if (!type->is_complete) {
         report(used_at, "incomplete-type", "'%s' is not defined", record_spelling(type));
@@ -170,20 +172,6 @@ static int by_stored_name(const void *left, const void *right)
     return strcmp((*(const command *const *)left)->name, (*(const command *const *)right)->name);
 }
 
-/* `struct a` and a typedef `a` can be two types, yet both would have a_dispatch(). */
-static void check_unique(table *seen, const char *name, command *of, const char *what,
-                         const char *fix)
-{
-    const command *const other = table_find_text(seen, name);
-    if (!other) {
-        table_add_text(seen, name, of);
-        return;
-    }
-    report(of->record->place, "duplicate-name", "two commands have the %s %s", what,
-           c_string(name));
-    advise(other->record->place, "the other is here; %s", fix);
-}
-
 void check_commands(plan *into)
 {
     const command_list found = find_commands(into->model);
@@ -195,10 +183,13 @@ void check_commands(plan *into)
     table stored_names = { 0 };
     table c_names = { 0 };
     LIST_FOREACH (command, each, found) {
-        check_unique(&stored_names, each->name, each, "stored name", "give one another IDEM_NAME");
+        check_unique(&stored_names, each->name, &each->record->place,
+                     "commands have the stored name", "give one another IDEM_NAME");
         if (!each->handler && !is_own(into, each->record->place))
             continue;
-        check_unique(&c_names, record_name(each->record), each, "C name", "rename one");
+        /* `struct a` and a typedef `a` can be two types, yet both would have a_dispatch(). */
+        check_unique(&c_names, record_name(each->record), &each->record->place,
+                     "commands have the C name", "rename one");
         check_command(into, each);
         LIST_APPEND(into->commands, each);
     }

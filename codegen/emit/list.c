@@ -12,6 +12,13 @@ static const char *const strategy_words[] = {
     [IDEM_STRATEGY_FUNCTION] = "function",
 };
 
+static const char *const guarantee_words[] = {
+    [IDEM_GUARANTEE_ONCE] = "once",
+    [IDEM_GUARANTEE_AT_MOST_ONCE] = "at-most-once",
+    [IDEM_GUARANTEE_IDEMPOTENT] = "idempotent",
+    [IDEM_GUARANTEE_TRANSACTIONAL] = "transactional",
+};
+
 static const char *key_of(const command *of)
 {
     if (of->identity.key_function)
@@ -29,19 +36,14 @@ static const char *ttl_of(const command *of)
     return of->strategy == IDEM_STRATEGY_NONE ? "-" : "default";
 }
 
-void emit_list(FILE *out, const plan *from)
+static void add_row(text_list *cells, const char *const row[COLUMNS])
 {
-    text_list cells = { 0 };
-    const char *const titles[COLUMNS] = { "COMMAND", "STRATEGY", "HANDLER", "TTL", "KEY" };
     for (size_t i = 0; i < COLUMNS; i++)
-        LIST_APPEND(cells, titles[i]);
-    LIST_FOREACH (const command, each, from->commands) {
-        const char *const row[COLUMNS] = { each->name, strategy_words[each->strategy],
-                                           each->handler->name, ttl_of(each), key_of(each) };
-        for (size_t i = 0; i < COLUMNS; i++)
-            LIST_APPEND(cells, row[i]);
-    }
+        LIST_APPEND(*cells, row[i]);
+}
 
+static void emit_table(FILE *out, text_list cells)
+{
     size_t widths[COLUMNS] = { 0 };
     for (size_t i = 0; i < cells.count; i++)
         if (strlen(cells.items[i]) > widths[i % COLUMNS])
@@ -51,6 +53,27 @@ void emit_list(FILE *out, const plan *from)
             fprintf(out, "%s\n", cells.items[i]);
         else
             fprintf(out, "%-*s  ", (int)widths[i % COLUMNS], cells.items[i]);
+    }
+}
+
+void emit_list(FILE *out, const plan *from)
+{
+    text_list commands = { 0 };
+    add_row(&commands, (const char *[]){ "COMMAND", "STRATEGY", "HANDLER", "TTL", "KEY" });
+    LIST_FOREACH (const command, each, from->commands)
+        add_row(&commands, (const char *[]){ each->name, strategy_words[each->strategy],
+                                             each->handler->name, ttl_of(each), key_of(each) });
+    text_list handlers = { 0 };
+    add_row(&handlers, (const char *[]){ "ID", "CONSUMER", "HANDLER", "EVENT", "GUARANTEE" });
+    LIST_FOREACH (const event_handler, each, from->event_handlers)
+        add_row(&handlers, (const char *[]){ each->id, each->consumer, each->function->name,
+                                             each->event ? each->event->name : "-",
+                                             guarantee_words[each->guarantee] });
+
+    emit_table(out, commands);
+    if (from->event_handlers.count > 0) {
+        fputc('\n', out);
+        emit_table(out, handlers);
     }
 }
 
@@ -104,6 +127,17 @@ void emit_json_list(FILE *out, const plan *from)
         fprintf(out, "\"ttl_s\": %s, \"rerun\": %s, \"transactional\": %s}%s\n",
                 each->ttl ? ttl_of(each) : "null", each->rerun ? "true" : "false",
                 each->transactional ? "true" : "false", each_at[1] ? "," : "");
+    }
+    if (from->event_handlers.count > 0)
+        fputs("], \"event_handlers\": [\n", out);
+    LIST_FOREACH (const event_handler, each, from->event_handlers) {
+        fputs("  {", out);
+        emit_json_member(out, "id", each->id);
+        emit_json_member(out, "consumer", each->consumer);
+        emit_json_member(out, "handler", each->function->name);
+        emit_json_member(out, "event", each->event ? each->event->name : NULL);
+        fprintf(out, "\"guarantee\": \"%s\"}%s\n", guarantee_words[each->guarantee],
+                each_at[1] ? "," : "");
     }
     fputs("]}\n", out);
 }

@@ -23,3 +23,8 @@ void emit_member_check(FILE *out, const record *of, const char *spelling, const 
 
 void emit_command_declarations(FILE *out, const plan *from, const unit *names);
 void emit_command_definitions(FILE *out, const plan *from, const unit *names);
+
+/* events.c */
+
+void emit_event_declarations(FILE *out, const plan *from, const unit *names);
+void emit_event_definitions(FILE *out, const plan *from, const unit *names);

@@ -136,7 +136,8 @@ static void read_attribute(const annotation_search *search, CXCursor attribute, 
             *expanded++ = '\0';
         mark->expanded = expanded;
     }
-    if (mark->kind == ANNOTATION_NAME) /* one that a NUL cut short is refused as empty */
+    /* A name that a NUL cut short is refused as empty. */
+    if (mark->kind == ANNOTATION_NAME || mark->kind == ANNOTATION_EVENT_HANDLER)
         argument[ends_with(argument, ";") ? strlen(argument) - 1 : 0] = '\0';
     mark->argument = argument;
     mark->site = search->site;

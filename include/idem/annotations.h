@@ -43,9 +43,10 @@
 
 /* On a struct, after the `struct` keyword. */
 #define IDEM_COMMAND IDEM_ANNOTATE("command")
+#define IDEM_EVENT IDEM_ANNOTATE("event")
 #define IDEM_TTL(...) IDEM_ANNOTATE_CONSTANTS("ttl:" #__VA_ARGS__, __VA_ARGS__)
 
-/* On a command or a field. The closing ";" shows that no NUL cut the name short. */
+/* On a command, an event or a field. The closing ";" shows that no NUL cut the name short. */
 #define IDEM_NAME(name) IDEM_ANNOTATE("name:" name ";")
 
 /* On a field, before its type. */
@@ -62,5 +63,8 @@
 #define IDEM_HANDLER IDEM_ANNOTATE("handler")
 #define IDEM_RERUN IDEM_ANNOTATE("rerun")
 #define IDEM_TRANSACTIONAL IDEM_ANNOTATE("transactional")
+#define IDEM_EVENT_HANDLER(id, consumer) IDEM_ANNOTATE("event-handler:" id "\n" consumer ";")
+#define IDEM_AT_MOST_ONCE IDEM_ANNOTATE("at-most-once")
+#define IDEM_IDEMPOTENT IDEM_ANNOTATE("idempotent")
 
 #endif

@@ -151,6 +151,8 @@ __attribute__((unused)) static const idem_type idem_scalar_types[] = {
             ".endif")
 #define IDEM_RESERVE_STORED_NAME(name, owner) \
     IDEM_RESERVE("two_commands_have_one_stored_name", "idem_stored_as_" name, owner)
+#define IDEM_RESERVE_HANDLER_ID(id, owner) \
+    IDEM_RESERVE("two_event_handlers_have_one_id", "idem_handler_id_" id, owner)
 #define IDEM_RESERVE_KEY_FUNCTION(name) \
     IDEM_RESERVE("declare_this_in_a_header_that_idem_gen_reads", name, "unseen")
 

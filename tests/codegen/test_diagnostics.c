@@ -40,6 +40,11 @@ Test(diagnostics, fields_that_cannot_be_stored_are_all_reported)
     expect_errors_as_marked("types");
 }
 
+Test(diagnostics, faulty_events_and_their_handlers_are_all_reported)
+{
+    expect_errors_as_marked("events");
+}
+
 Test(diagnostics, parse_errors_stop_the_run)
 {
     expect_errors_as_marked("parse");

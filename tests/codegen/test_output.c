@@ -53,6 +53,12 @@ Test(output, every_kind_of_key_matches_its_golden_files)
     expect_golden("keys");
 }
 
+Test(output, events_and_their_handlers_match_their_golden_files)
+{
+    generate("events");
+    expect_golden("events");
+}
+
 Test(output, system_types_compile_without_their_padding)
 {
     generate("system");
