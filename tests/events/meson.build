@@ -1,0 +1,72 @@
+orders_table = custom_target(
+  input: 'orders.h',
+  output: ['orders.idem.c', 'orders.idem.h'],
+  command: [idem_gen, '-o', '@OUTDIR@/orders', '@INPUT@'],
+)
+world_dep = declare_dependency(
+  sources: orders_table[1],
+  link_with: static_library('world', 'world.c', orders_table, dependencies: support_dep),
+  compile_args: '-Wno-missing-field-initializers',
+  dependencies: support_dep,
+)
+events_fixture_dep = declare_dependency(
+  link_with: static_library('events-fixture', 'fixture.c', dependencies: [world_dep, criterion_dep]),
+  dependencies: [world_dep, criterion_dep],
+)
+
+broker_dep = []
+if rdkafka_dep.found()
+  # The tests link libidem statically, so they take idem-kafka's objects, not its library.
+  broker_dep = declare_dependency(
+    link_with: static_library('broker', 'broker.c',
+      objects: libidem_kafka.extract_all_objects(recursive: true),
+      dependencies: [support_dep, rdkafka_dep],
+    ),
+    compile_args: '-DIDEM_WITH_KAFKA',
+    include_directories: '.',
+    dependencies: [support_dep, rdkafka_dep],
+  )
+endif
+
+events = executable('events', 'crashes.c', 'duplicates.c', 'failures.c', 'faults.c', 'interface.c',
+  'sweeps.c', '../bus/allocations.c',
+  dependencies: events_fixture_dep,
+  link_args: wrapped,
+)
+volume = executable('events-volume', 'volume.c', dependencies: [world_dep, broker_dep])
+
+suites_by_store = {
+  'memory': 'faults|interface|sweeps',
+  'redis': 'crashes',
+  'cluster': 'crashes',
+  'sqlite': 'crashes|transactions',
+  'postgresql': 'crashes|transactions|postgresql',
+}
+foreach kind : store_kinds
+  only = '@(duplicates|failures|' + suites_by_store[kind] + ')/*'
+  test('events on ' + kind, with_store, args: [kind, events, '--jobs', '4', '--filter', only],
+    suite: 'events', env: test_env, timeout: 240,
+  )
+endforeach
+test('event races', with_store, args: ['memory', volume, 'memory', '20000'],
+  suite: 'race', env: test_env, timeout: 120,
+)
+
+if rdkafka_dep.found()
+  # A killed consumer needs a store that outlives it.
+  kind = 'redis' in store_kinds ? 'redis' : store_kinds[-1]
+  kafka = executable('events-kafka', 'kafka.c', 'settings.c',
+    dependencies: [events_fixture_dep, broker_dep],
+  )
+  test('events through kafka', with_store,
+    args: [kind, kafka, '--jobs', '20', kind == 'memory' ? ['--filter', '!(killed)/*'] : []],
+    suite: 'events', env: test_env, timeout: 300, priority: 2,
+  )
+  test('100,000 events through kafka', with_store, args: [kind, volume, 'kafka', '100000'],
+    suite: 'events', env: test_env, timeout: 300, priority: 2,
+  )
+  test('events example through kafka',
+    executable('with-broker', 'with-broker.c', dependencies: broker_dep),
+    args: events_example, suite: 'events', env: test_env, timeout: 180,
+  )
+endif

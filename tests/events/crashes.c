@@ -1,0 +1,164 @@
+/* Consumers that are killed, on the stores that outlive them. */
+#include "fixture.h"
+
+#ifdef IDEM_WITH_POSTGRESQL
+#include <idem/postgresql.h>
+#endif
+#ifdef IDEM_WITH_SQLITE
+#include <idem/sqlite.h>
+#endif
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+EVENTS_SUITE(crashes);
+EVENTS_SUITE(transactions);
+
+/*
+ * Consume in a child with a short lease, and return how it ended. It has its own copy of the
+ * transport, so nothing that it commits is seen here.
+ */
+static int consume_in_child(const char *name, idem_consumer_options options,
+                            idem_observer *observer)
+{
+    const pid_t child = test_fork();
+    if (child == 0) {
+        reopen_bus(NULL, (idem_bus_options){ .lease_ms = 200, .observer = observer });
+        join(name, options);
+        POLL_UNTIL(consumer, lag() == 0 || REPORTS(STUCK) > 0);
+        _exit(0);
+    }
+    return test_wait(child);
+}
+
+enum { KILLED = 128 + SIGKILL };
+
+static void die_at_claim(void *context, const idem_notice *notice)
+{
+    (void)context;
+    if (notice->kind == IDEM_NOTICE_STARTED)
+        raise(SIGKILL);
+}
+
+static idem_status die_at_3(idem_call *call, actor who, uint64_t number)
+{
+    (void)call, (void)who;
+    if (number == 3)
+        raise(SIGKILL);
+    return IDEM_OK;
+}
+
+Test(crashes, event_is_handled_when_a_consumer_dies_between_claim_and_handler)
+{
+    place_many(transport, 1, 10, "a");
+    CHECK(consume_in_child("shop", (idem_consumer_options){ 0 }, die_at_claim) == KILLED);
+    CHECK(seen->total_effects == 0);
+    JOIN("shop", .max_attempts = 1);
+    drain();
+    CHECK(once_each(CHARGE, 1, 10) && once_each(SHIP, 1, 10) && seen->attempt[CHARGE][1] == 2);
+}
+
+Test(crashes, only_the_at_most_once_handler_that_was_running_is_dead_lettered)
+{
+    script = die_at_3;
+    place_many(transport, 1, 10, "a");
+    CHECK(consume_in_child("mail", (idem_consumer_options){ 0 }, NULL) == KILLED);
+    JOIN("mail", .dead_letter_topic = "dead");
+    drain();
+    CHECK(once_each(MAIL, 1, 2) && seen->runs[MAIL][3] == 1 && once_each(MAIL, 4, 10));
+    CHECK(header_is(dead_letter(0), "event_id", "3") && !dead_letter(1));
+    CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_ABANDONED"));
+}
+
+Test(crashes, message_that_kills_its_consumer_is_dead_lettered_and_those_behind_are_not)
+{
+    script = die_at_3;
+    for (char number[] = "3"; *number <= '9'; ++*number)
+        SEND(idem_text(number), NULL);
+    const idem_consumer_options options = { .max_attempts = 2, .dead_letter_topic = "dead" };
+    for (int i = 0; i < 3; i++)
+        CHECK(consume_in_child("audit", options, NULL) == KILLED);
+
+    script = NULL;
+    join("audit", options);
+    drain();
+    CHECK(seen->runs[AUDIT][3] == 3 && dead_letter(0) && !dead_letter(1));
+    CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_ABANDONED"));
+    CHECK(once_each(AUDIT, 4, 9) && seen->attempt[AUDIT][9] == 2);
+
+    redrive(dead_letter(0));
+    drain();
+    CHECK(once_each(AUDIT, 3, 9));
+}
+
+/* Run a statement in the handler's transaction. Returns the first value of its result, or 0. */
+static long run_sql(idem_call *call, const char *sql)
+{
+    long value = 0;
+#ifdef IDEM_WITH_SQLITE
+    sqlite3_stmt *statement = NULL;
+    if (idem_sqlite(call) &&
+        sqlite3_prepare_v2(idem_sqlite(call), sql, -1, &statement, NULL) == SQLITE_OK &&
+        sqlite3_step(statement) == SQLITE_ROW)
+        value = sqlite3_column_int(statement, 0);
+    sqlite3_finalize(statement);
+#endif
+#ifdef IDEM_WITH_POSTGRESQL
+    PGresult *result = idem_postgresql(call) ? PQexec(idem_postgresql(call), sql) : NULL;
+    if (PQntuples(result) > 0)
+        value = strtol(PQgetvalue(result, 0, 0), NULL, 10);
+    PQclear(result);
+#endif
+    (void)call, (void)sql;
+    return value;
+}
+
+/* Order 1 makes the table, 2 to 4 write to it, and 5 adds it up. */
+static idem_status keep_books(idem_call *call, actor who, uint64_t number)
+{
+    char insert[64];
+    snprintf(insert, sizeof insert, "INSERT INTO postings VALUES (%d)", 1 << 4 * (int)number);
+    if (number == 1)
+        run_sql(call, "CREATE TABLE postings (amount integer)");
+    else if (number < 5)
+        run_sql(call, insert);
+    else
+        seen->flag = (int)run_sql(call, "SELECT sum(amount) FROM postings");
+
+    if (seen->runs[who][number] > 1)
+        return IDEM_OK;
+    return number == 4 ? idem_fail(call, 1, "after its write") : die_at_3(call, who, number);
+}
+
+Test(transactions, writes_take_effect_exactly_once_through_a_crash_a_failure_and_duplicates)
+{
+    script = keep_books;
+    place_many(transport, 1, 4, "a");
+    place_many(transport, 1, 5, "a");
+    CHECK(consume_in_child("books", (idem_consumer_options){ 0 }, NULL) == KILLED);
+    JOIN("books");
+    drain();
+    CHECK(seen->runs[POST][2] == 1 && seen->runs[POST][3] == 2 && seen->runs[POST][4] == 2);
+    CHECK(seen->flag == 0x11100);
+}
+
+static idem_status break_constraint_at_commit(idem_call *call, actor who, uint64_t number)
+{
+    (void)who, (void)number;
+    run_sql(call, "CREATE TABLE twins (n integer UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+    run_sql(call, "INSERT INTO twins VALUES (1), (1)");
+    return IDEM_OK;
+}
+
+EVENTS_SUITE(postgresql);
+
+Test(postgresql, commit_that_is_always_refused_uses_up_the_attempts)
+{
+    script = break_constraint_at_commit;
+    place(transport, 1, NULL);
+    JOIN("books", .max_attempts = 2, .dead_letter_topic = "dead");
+    drain();
+    CHECK(seen->runs[POST][1] == 2 && header_is(dead_letter(0), "idem_handler", "books.post"));
+}

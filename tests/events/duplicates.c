@@ -1,0 +1,202 @@
+/* One run for each handler and id, on any store. */
+#include "fixture.h"
+
+EVENTS_SUITE(duplicates);
+
+#define PLACED "event_type", "order.placed"
+
+Test(duplicates, redelivery_runs_no_handler_again_and_tells_the_observer)
+{
+    place_many(transport, 1, 20, NULL);
+    JOIN("shop");
+    drain();
+    CHECK(NOTICES(RECORDED) == 40 && NOTICES(REPLAYED) == 0);
+    CHECK(idem_testing_redeliver(transport) == IDEM_OK && lag() == 20);
+    drain();
+    CHECK(once_each(CHARGE, 1, 20) && once_each(SHIP, 1, 20) && seen->total_effects == 40);
+    CHECK(NOTICES(REPLAYED) == 40);
+}
+
+Test(duplicates, one_id_several_times_in_a_poll_runs_once_without_waiting)
+{
+    const char *const keys[] = { "a", "a", "b", "c" };
+    for (size_t i = 0; i < 4; i++)
+        place(transport, 1, keys[i]);
+    JOIN("shop");
+    drain();
+    CHECK(seen->runs[CHARGE][1] == 1 && seen->runs[SHIP][1] == 1);
+    CHECK(NOTICES(REPLAYED) == 6 && REPORTS(WAITING) == 0);
+}
+
+static idem_status fail_first_shipment(idem_call *call, actor who, uint64_t number)
+{
+    return who == SHIP && seen->runs[SHIP][number] == 1 ? idem_fail(call, 7, "no van") : IDEM_OK;
+}
+
+Test(duplicates, duplicate_in_a_poll_is_not_finished_by_an_original_that_failed)
+{
+    script = fail_first_shipment;
+    place(transport, 1, "a");
+    place(transport, 1, "b");
+    JOIN("shop", .backoff_ms = 600000);
+    POLL_UNTIL(consumer, lag() == 1);
+    CHECK(seen->runs[CHARGE][1] == 1 && seen->runs[SHIP][1] == 2 && once_each(SHIP, 1, 1));
+}
+
+Test(duplicates, only_the_handler_that_failed_runs_again_after_a_redelivery)
+{
+    script = fail_first_shipment;
+    place(transport, 1, NULL);
+    JOIN("shop", .backoff_ms = 600000);
+    POLL_UNTIL(consumer, REPORTS(RETRYING) == 1);
+    CHECK(lag() == 1);
+    JOIN("shop");
+    drain();
+    CHECK(seen->runs[CHARGE][1] == 1 && seen->runs[SHIP][1] == 2 && seen->attempt[SHIP][1] == 1);
+}
+
+Test(duplicates, message_without_an_id_is_known_by_its_place)
+{
+    SEND(idem_text("1"), NULL);
+    SEND(idem_text("1"), NULL);
+    SEND(idem_text("2"), "event_id", "");
+    SEND(idem_text("3"), "event_id", "");
+    SEND(idem_text("4"), "event_id", " ");
+    SEND(idem_text("5"), "event_id", " ");
+    JOIN("audit");
+    drain();
+    idem_testing_redeliver(transport);
+    drain();
+    CHECK(seen->runs[AUDIT][1] == 2 && once_each(AUDIT, 2, 5));
+}
+
+Test(duplicates, id_header_can_be_named_and_has_any_letter_case)
+{
+    SEND(idem_text("1"), "ce_id", "x", "event_id", "p");
+    SEND(idem_text("1"), "CE_ID", "x", "event_id", "q");
+    SEND(idem_text("1"), "ce_id", "x", "ce_id", "x");
+    SEND(idem_text("2"), "ce_id", "X", "event_id", "p");
+    JOIN("audit", .id_header = "ce_id");
+    drain();
+    CHECK(once_each(AUDIT, 1, 2));
+}
+
+Test(duplicates, own_events_keep_their_id_under_another_id_header)
+{
+    place(transport, 1, NULL);
+    place(transport, 1, NULL);
+    JOIN("shop", .id_header = "ce_id");
+    drain();
+    CHECK(once_each(CHARGE, 1, 1));
+}
+
+Test(duplicates, ambiguous_or_oversized_id_is_dead_lettered)
+{
+    char id[IDEM_KEY_MAX + 2] = "";
+    memset(id, 'x', IDEM_KEY_MAX + 1);
+    SEND(idem_text("1"), "event_id", "a", "event_id", "b");
+    SEND(idem_text("2"), "event_id", id);
+    SEND(idem_text("3"), "event_id", id + 1);
+    JOIN("audit", .dead_letter_topic = "dead");
+    drain();
+    CHECK(seen->total_effects == 1 && once_each(AUDIT, 3, 3) && !dead_letter(2));
+    CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_KEY_INVALID"));
+    CHECK(header_is(dead_letter(1), "idem_cause",
+                    "the event's id is longer than the limit of 4096 bytes"));
+}
+
+Test(duplicates, body_written_another_way_is_still_a_duplicate)
+{
+    SEND(BYTES("\x82\xa4note\xa2hi\xa6number\x01"), PLACED, "event_id", "x");
+    SEND(BYTES("\x82\xa6number\xcd\x00\x01\xa4note\xd9\x02hi"), PLACED, "event_id", "x");
+    SEND(BYTES("\x84\xa3new\x00\xa4note\xa2hi\xa6number\x01\xa1z\xc0"), PLACED, "event_id", "x");
+    JOIN("shop", .dead_letter_topic = "dead", .max_batch = 1);
+    drain();
+    CHECK(seen->total_effects == 2 && !dead_letter(0));
+}
+
+static void send_one_id_with_two_bodies(void)
+{
+    SEND(idem_text("1"), "event_id", "x");
+    SEND(idem_text("2"), "event_id", "x");
+    SEND(idem_text("3"), "event_id", "y");
+}
+
+Test(duplicates, known_id_with_another_body_is_neither_run_nor_dropped)
+{
+    send_one_id_with_two_bodies();
+    JOIN("audit");
+    CHECK(poll_until_trouble() == IDEM_ERR_KEY_REUSED);
+    SAYS("offset 1 has stopped its partition: audit.log: an event with this id and a different");
+    CHECK(lag() == 2);
+
+    JOIN("audit", .dead_letter_topic = "dead");
+    drain();
+    CHECK(seen->runs[AUDIT][2] == 0 && seen->total_effects == 2);
+    CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_KEY_REUSED"));
+}
+
+Test(duplicates, trusted_id_with_another_body_is_a_duplicate)
+{
+    send_one_id_with_two_bodies();
+    JOIN("audit", .trust_ids = 1);
+    drain();
+    CHECK(seen->runs[AUDIT][2] == 0 && seen->total_effects == 2 && NOTICES(KEY_REUSED) == 1);
+}
+
+Test(duplicates, offset_waits_for_a_claim_that_another_consumer_holds)
+{
+    script = hold_first_charge;
+    place(transport, 1, "a");
+    rival other;
+    rival_start(&other, open_consumer("shop", (idem_consumer_options){ .group = "other" }));
+    await_flag(1);
+
+    place(transport, 2, "a");
+    place(transport, 3, "b");
+    JOIN("shop");
+    POLL_UNTIL(consumer, REPORTS(WAITING) >= 6 && once_each(SHIP, 3, 3));
+    CHECK(lag() == 2 && seen->runs[CHARGE][2] == 0);
+
+    seen->flag = 2;
+    drain();
+    rival_stop(&other);
+    CHECK(once_each(CHARGE, 1, 3) && once_each(SHIP, 1, 3));
+}
+
+Test(duplicates, consumers_that_meet_the_same_ids_in_opposite_order_both_finish)
+{
+    place_many(transport, 1, 100, "a");
+    place_many(transport, 100, 1, "b");
+    JOIN("shop");
+    rival other;
+    rival_start(&other, open_consumer("shop", (idem_consumer_options){ 0 }));
+    drain();
+    rival_stop(&other);
+    CHECK(once_each(CHARGE, 1, 100) && once_each(SHIP, 1, 100));
+}
+
+static idem_status reserve_inside(idem_call *call, actor who, uint64_t number)
+{
+    (void)who, (void)number;
+    const idem_message *message = idem_call_message(call);
+    REQUIRE(header_is(message, "event_id", "1") && strcmp(message->topic, "orders") == 0);
+    REQUIRE(idem_context(call) == &seen);
+    REQUIRE(idem_consumer_poll(consumer, 0, NULL) == IDEM_ERR_ARGUMENT);
+    const reserve_stock cmd = { idem_derive_key(call, "stock") };
+    return reserve_stock_dispatch(idem_call_bus(call), &cmd, idem_call_reply(call));
+}
+
+Test(duplicates, derived_key_is_stable_for_a_handler_and_event_even_without_a_record)
+{
+    reopen_bus(NULL, (idem_bus_options){ .context = &seen });
+    script = reserve_inside;
+    place(transport, 1, NULL);
+    place(transport, 1, NULL);
+    JOIN("cache");
+    drain();
+    CHECK(seen->effects[WARM][1] == 2 && seen->reservations == 1);
+    JOIN("shop");
+    drain();
+    CHECK(seen->reservations == 3);
+}

@@ -1,0 +1,141 @@
+#include "fixture.h"
+
+#include <stdlib.h>
+
+idem_bus *bus;
+idem_transport *transport;
+idem_consumer *consumer;
+idem_error error;
+
+static char name_space[IDEM_UUID_SIZE];
+static const char *group;
+
+void verify(bool holds, const char *file, int line, const char *what)
+{
+    cr_assert(holds, "%s:%d: %s", file, line, what);
+}
+
+#define SUCCEED(call) verify((call) == IDEM_OK, __FILE__, __LINE__, error.message)
+
+void reopen_bus(const char *url, idem_bus_options options)
+{
+    idem_bus_close(bus);
+    url = url ? url : getenv("IDEM_TEST_URL");
+    options.name_space = options.name_space ? options.name_space : name_space;
+    SUCCEED(idem_bus_open(&bus, url ? url : "memory:", &options, &error));
+}
+
+void set_up(void)
+{
+    world_create();
+    SUCCEED(idem_uuid_new(name_space));
+    reopen_bus(NULL, (idem_bus_options){ 0 });
+    SUCCEED(idem_memory_transport_open(&transport, 4, &error));
+}
+
+void tear_down(void)
+{
+    idem_consumer_close(consumer);
+    idem_transport_close(transport);
+    idem_bus_close(bus);
+}
+
+idem_consumer *open_consumer(const char *name, idem_consumer_options options)
+{
+    options.backoff_ms = options.backoff_ms ? options.backoff_ms : 1;
+    options.reporter = options.reporter ? options.reporter : count_report;
+    idem_consumer *opened;
+    if (idem_consumer_open(&opened, bus, transport, &orders_events, name, "orders", &options,
+                           &error) != IDEM_OK)
+        test_die(__FILE__, __LINE__, error.message);
+    return opened;
+}
+
+void join(const char *name, idem_consumer_options options)
+{
+    idem_consumer_close(consumer);
+    consumer = open_consumer(name, options);
+    group = options.group ? options.group : name;
+}
+
+size_t lag(void)
+{
+    return idem_testing_lag(transport, "orders", group);
+}
+
+void drain(void)
+{
+    POLL_UNTIL(consumer, lag() == 0);
+}
+
+const idem_message *dead_letter(size_t index)
+{
+    return idem_testing_message(transport, "dead", index);
+}
+
+idem_status poll_until_trouble(void)
+{
+    const int64_t until_ms = world_now_ms() + 60000;
+    idem_status status = IDEM_OK;
+    while (status == IDEM_OK && world_now_ms() < until_ms)
+        status = idem_consumer_poll(consumer, 5, &error);
+    return status;
+}
+
+void send_raw(idem_bytes value, const char *const headers[])
+{
+    idem_header list[8];
+    idem_publish_options options = { .key = idem_text("k") };
+    for (; *headers; headers += 2) {
+        list[options.header_count++] = (idem_header){ headers[0], idem_text(headers[1]) };
+        options.headers = list;
+    }
+    SUCCEED(idem_publish_raw(transport, "orders", value, &options, &error));
+}
+
+void redrive(const idem_message *message)
+{
+    const idem_publish_options options = {
+        .key = message->key,
+        .headers = message->headers,
+        .header_count = message->header_count,
+    };
+    SUCCEED(idem_publish_raw(transport, "orders", message->value, &options, &error));
+}
+
+static void *keep_polling(void *argument)
+{
+    rival *other = argument;
+    POLL_UNTIL(other->consumer, other->stop);
+    idem_consumer_close(other->consumer);
+    return NULL;
+}
+
+void rival_start(rival *other, idem_consumer *polled)
+{
+    other->consumer = polled;
+    other->stop = false;
+    REQUIRE(pthread_create(&other->thread, NULL, keep_polling, other) == 0);
+}
+
+void rival_stop(rival *other)
+{
+    other->stop = true;
+    REQUIRE(pthread_join(other->thread, NULL) == 0);
+}
+
+void await_flag(int value)
+{
+    for (const int64_t until_ms = world_now_ms() + 60000; seen->flag != value; test_sleep_ms(1))
+        REQUIRE(world_now_ms() < until_ms);
+}
+
+idem_status hold_first_charge(idem_call *call, actor who, uint64_t number)
+{
+    (void)call;
+    if (who == CHARGE && number == 1) {
+        seen->flag = 1;
+        await_flag(2);
+    }
+    return IDEM_OK;
+}

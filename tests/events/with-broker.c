@@ -1,0 +1,14 @@
+/* with-broker PROGRAM: run a program with a fresh mock cluster's address as its argument. */
+#include "broker.h"
+
+#include "support/process.h"
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 2);
+    test_broker broker = test_broker_start(1);
+    const int status =
+        test_wait(test_spawn((const char *const[]){ argv[1], broker.address, NULL }, NULL));
+    test_broker_stop(&broker);
+    return status;
+}
