@@ -8,7 +8,9 @@
 
 const annotation_rule annotation_rules[ANNOTATION_KINDS] = {
     [ANNOTATION_COMMAND] = { "command", "IDEM_COMMAND", SITE_STRUCT, false, NULL },
-    [ANNOTATION_TTL] = { "ttl", "IDEM_TTL", SITE_STRUCT, true, ON_A_COMMAND },
+    [ANNOTATION_TTL] = { "ttl", "IDEM_TTL", SITE_STRUCT | SITE_FUNCTION, true,
+                         "mark the struct IDEM_COMMAND or the function IDEM_ROUTE, or remove "
+                         "this" },
     [ANNOTATION_NAME] = { "name", "IDEM_NAME", SITE_STRUCT | SITE_FIELD, false, ON_A_COMMAND },
     [ANNOTATION_KEY] = { "key", "IDEM_KEY", SITE_FIELD, false, IN_A_COMMAND },
     [ANNOTATION_SCOPE] = { "scope", "IDEM_SCOPE", SITE_FIELD, false, IN_A_COMMAND },
@@ -30,6 +32,7 @@ const annotation_rule annotation_rules[ANNOTATION_KINDS] = {
                                   ON_AN_EVENT_HANDLER },
     [ANNOTATION_IDEMPOTENT] = { "idempotent", "IDEM_IDEMPOTENT", SITE_FUNCTION, false,
                                 ON_AN_EVENT_HANDLER },
+    [ANNOTATION_ROUTE] = { "route", "IDEM_ROUTE", SITE_FUNCTION, false, NULL },
 };
 
 annotation *find_annotation(const annotation_list *list, annotation_kind kind)

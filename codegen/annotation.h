@@ -31,6 +31,7 @@ typedef enum annotation_kind {
     ANNOTATION_EVENT_HANDLER,
     ANNOTATION_AT_MOST_ONCE,
     ANNOTATION_IDEMPOTENT,
+    ANNOTATION_ROUTE,
     ANNOTATION_KINDS,
 } annotation_kind;
 

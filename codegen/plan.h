@@ -1,6 +1,7 @@
 /* What to generate, as check/ decided it. emit/ needs to judge nothing. */
 #pragma once
 
+#include "http/pattern.h"
 #include "model.h"
 
 #include <idem/events.h>
@@ -111,6 +112,19 @@ typedef struct event_handler {
     idem_guarantee guarantee;
 } event_handler;
 
+typedef struct route {
+    const char *text; /* the pattern as written */
+    idem_http_pattern pattern;
+    const function *function;
+    bool is_bound;    /* the function is an idem_http_handler, so the table points to it */
+    const char *key;  /* "required", "optional" or "forwarded" */
+    const char *keep; /* or NULL */
+    const annotation *ttl;
+    bool rerun;
+    place place;
+    size_t serial; /* in the order of the source */
+} route;
+
 typedef struct plan {
     const model *model;
     LIST(layout) layouts;
@@ -118,6 +132,7 @@ typedef struct plan {
     LIST(command) commands; /* sorted by stored name */
     LIST(event) events;
     LIST(event_handler) event_handlers; /* in the order of the source */
+    LIST(route) routes;                 /* the most particular path first */
     table layouts_by_id;
     size_t finished_layouts;
     bool has_own_handler; /* a header on the command line declares one */

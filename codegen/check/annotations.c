@@ -12,6 +12,8 @@ static const char *where_it_belongs(unsigned sites)
 {
     if ((sites & SITE_STRUCT) && (sites & SITE_FIELD))
         return "write it right after 'struct', or before the type of a named field";
+    if ((sites & SITE_STRUCT) && (sites & SITE_FUNCTION))
+        return "write it right after 'struct', or beside an IDEM_ROUTE";
     if (sites & SITE_STRUCT)
         return "write it right after 'struct', where the struct is defined";
     if (sites & SITE_FUNCTION)

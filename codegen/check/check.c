@@ -14,16 +14,23 @@ plan *check_model(const model *source, const char *prefix)
     survey_records(source);
     check_commands(into);
     check_events(into);
+    check_routes(into);
     check_unstored_records(into);
     check_annotations_used(into);
     if (prefix)
         check_name_is_free(into, format("%s_map", prefix));
     if (prefix && into->event_handlers.count > 0)
         check_name_is_free(into, format("%s_events", prefix));
+    if (prefix && into->routes.count > 0) {
+        check_name_is_free(into, format("%s_routes", prefix));
+        check_name_is_free(into, format("%s_route_count", prefix));
+    }
 
-    if (error_count() == 0 &&
-        into->commands.count + into->events.count + into->event_handlers.count == 0) {
-        report((place){ 0 }, "nothing-to-generate", "the headers declare no command or event");
+    if (error_count() == 0 && into->commands.count + into->events.count +
+                                      into->event_handlers.count + into->routes.count ==
+                                  0) {
+        report((place){ 0 }, "nothing-to-generate",
+               "the headers declare no command, event or route");
         advise((place){ 0 }, "mark a struct IDEM_COMMAND; if one is under #if, give idem-gen the "
                              "compiler's -D flags after '--'");
     }

@@ -75,3 +75,7 @@ bool check_defined(const record *type, place used_at);
 
 /* Run after check_commands(). */
 void check_events(plan *into);
+
+/* routes.c */
+
+void check_routes(plan *into);

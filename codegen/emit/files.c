@@ -42,12 +42,15 @@ void emit_header(FILE *out, const plan *from, const unit *names)
         fprintf(out, "#include \"%s\"\n", header);
     fprintf(out, "%s\n#include <idem/%s.h>\n", wrap ? CLOSE_C_LINKAGE : "",
             from->events.count + from->event_handlers.count > 0 ? "events" : "map");
+    if (from->routes.count > 0)
+        fputs("#include <idem/http.h>\n", out);
     emit_version_guard(out, names, 'h');
 
     fputs("\n#ifndef IDEM_GENERATING /* another map's header may include this one "
           "*/\n" OPEN_C_LINKAGE,
           out);
     emit_command_declarations(out, from, names);
+    emit_route_declarations(out, from, names);
     emit_event_declarations(out, from, names);
     fputs("\n" CLOSE_C_LINKAGE "#endif\n\n#endif\n/* NOLINTEND */\n", out);
 }
@@ -65,6 +68,7 @@ void emit_source(FILE *out, const plan *from, const unit *names)
     fprintf(out, "\nIDEM_TABLES_BEGIN\nIDEM_EXPECT_TALLY(%lld);\n", from->model->tally);
     emit_types(out, from);
     emit_command_definitions(out, from, names);
+    emit_route_definitions(out, from, names);
     emit_event_definitions(out, from, names);
     fputs("\n#pragma GCC diagnostic pop\n/* NOLINTEND */\n", out);
 }

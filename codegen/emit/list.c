@@ -36,6 +36,11 @@ static const char *ttl_of(const command *of)
     return of->strategy == IDEM_STRATEGY_NONE ? "-" : "default";
 }
 
+static const char *route_ttl(const route *of, const char *otherwise)
+{
+    return of->ttl ? format("%" PRId64, *of->ttl->constants->values.items[0]) : otherwise;
+}
+
 static void add_row(text_list *cells, const char *const row[COLUMNS])
 {
     for (size_t i = 0; i < COLUMNS; i++)
@@ -69,11 +74,21 @@ void emit_list(FILE *out, const plan *from)
         add_row(&handlers, (const char *[]){ each->id, each->consumer, each->function->name,
                                              each->event ? each->event->name : "-",
                                              guarantee_words[each->guarantee] });
+    text_list routes = { 0 };
+    add_row(&routes, (const char *[]){ "ROUTE", "KEY", "HANDLER", "TTL", "KEEP" });
+    LIST_FOREACH (const route, each, from->routes)
+        add_row(&routes, (const char *[]){ each->text, each->key, each->function->name,
+                                           route_ttl(each, "default"),
+                                           each->keep ? each->keep : "default" });
 
     emit_table(out, commands);
     if (from->event_handlers.count > 0) {
         fputc('\n', out);
         emit_table(out, handlers);
+    }
+    if (from->routes.count > 0) {
+        fputc('\n', out);
+        emit_table(out, routes);
     }
 }
 
@@ -138,6 +153,17 @@ void emit_json_list(FILE *out, const plan *from)
         emit_json_member(out, "event", each->event ? each->event->name : NULL);
         fprintf(out, "\"guarantee\": \"%s\"}%s\n", guarantee_words[each->guarantee],
                 each_at[1] ? "," : "");
+    }
+    if (from->routes.count > 0)
+        fputs("], \"routes\": [\n", out);
+    LIST_FOREACH (const route, each, from->routes) {
+        fputs("  {", out);
+        emit_json_member(out, "pattern", each->text);
+        emit_json_member(out, "key", each->key);
+        emit_json_member(out, "handler", each->function->name);
+        emit_json_member(out, "keep", each->keep);
+        fprintf(out, "\"ttl_s\": %s, \"rerun\": %s}%s\n", route_ttl(each, "null"),
+                each->rerun ? "true" : "false", each_at[1] ? "," : "");
     }
     fputs("]}\n", out);
 }

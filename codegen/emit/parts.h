@@ -28,3 +28,8 @@ void emit_command_definitions(FILE *out, const plan *from, const unit *names);
 
 void emit_event_declarations(FILE *out, const plan *from, const unit *names);
 void emit_event_definitions(FILE *out, const plan *from, const unit *names);
+
+/* routes.c */
+
+void emit_route_declarations(FILE *out, const plan *from, const unit *names);
+void emit_route_definitions(FILE *out, const plan *from, const unit *names);

@@ -68,7 +68,8 @@ static void add_annotation(const annotation_search *search, annotation *mark)
 {
     if (search->list) {
         LIST_FOREACH (const annotation, earlier, *search->list) {
-            if (earlier->kind != mark->kind)
+            if (earlier->kind != mark->kind ||
+                (mark->kind == ANNOTATION_ROUTE && !equal(earlier->argument, mark->argument)))
                 continue;
             if (!equal(earlier->argument, mark->argument)) {
                 report(mark->place, "repeated-annotation", "%s is given twice", macro_of(mark));

@@ -7,7 +7,7 @@
  * X-Account says whose key it is. ?delay_ms=N slows a payment down, and ?status=N sets its status.
  * GET /stats counts the handler's runs.
  */
-#include "payments.h"
+#include "payments.idem.h"
 
 #include <idem/microhttpd.h>
 
@@ -22,9 +22,6 @@
 #include <string.h>
 #include <sys/random.h>
 #include <time.h>
-
-static const idem_http_route routes[] = { { .pattern = "POST /payments",
-                                            .handler = create_payment } };
 
 typedef struct service {
     uint64_t first_id; /* random, so that several servers' ids differ */
@@ -207,8 +204,8 @@ int main(int argc, char **argv)
 
     idem_http_options http_options = IDEM_HTTP_OPTIONS_INIT;
     http_options.context = &payments;
-    http_options.routes = routes;
-    http_options.route_count = 1;
+    http_options.routes = payments_routes;
+    http_options.route_count = payments_route_count;
     http_options.scope = account_of;
 
     struct sockaddr_in loopback = { .sin_family = AF_INET,

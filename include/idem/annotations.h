@@ -67,4 +67,11 @@
 #define IDEM_AT_MOST_ONCE IDEM_ANNOTATE("at-most-once")
 #define IDEM_IDEMPOTENT IDEM_ANNOTATE("idempotent")
 
+/*
+ * On a function, for <idem/http.h>: a pattern, then any of required, optional or forwarded, and
+ * keep = "...". IDEM_TTL and IDEM_RERUN may go beside it.
+ */
+#define IDEM_ROUTE(...) IDEM_ROUTE_PARTS(__VA_ARGS__, )
+#define IDEM_ROUTE_PARTS(pattern, ...) IDEM_ANNOTATE("route:" pattern "\n" #__VA_ARGS__)
+
 #endif

@@ -45,6 +45,11 @@ Test(diagnostics, faulty_events_and_their_handlers_are_all_reported)
     expect_errors_as_marked("events");
 }
 
+Test(diagnostics, routes_that_cannot_be_protected_are_all_reported)
+{
+    expect_errors_as_marked("routes");
+}
+
 Test(diagnostics, parse_errors_stop_the_run)
 {
     expect_errors_as_marked("parse");

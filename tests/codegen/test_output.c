@@ -59,6 +59,16 @@ Test(output, events_and_their_handlers_match_their_golden_files)
     expect_golden("events");
 }
 
+Test(output, routes_match_their_golden_files)
+{
+    generate("routes");
+    expect_golden("routes");
+    SUCCEEDS("\"$GEN\" --list routes.h | grep -E '^POST /v1/payments +required +create_payment "
+             "+604800'");
+    SUCCEEDS("\"$GEN\" --list=json routes.h | grep -F '\"keep\": \"+5xx, -404\", \"ttl_s\": null, "
+             "\"rerun\": true}'");
+}
+
 Test(output, system_types_compile_without_their_padding)
 {
     generate("system");

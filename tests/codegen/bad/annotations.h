@@ -23,7 +23,7 @@ struct IDEM_KEY whole { int id; }; /* misplaced-annotation */
 typedef IDEM_KEY const char *key_type; /* misplaced-annotation */
 IDEM_KEY extern int variable; /* misplaced-annotation */
 void takes(IDEM_KEY int parameter); /* dropped-annotation */
-IDEM_TTL(60) void timed(void); /* misplaced-annotation */
+IDEM_TTL(60) void timed(void); /* unused-annotation */
 IDEM_HANDLER extern idem_status (*pointer)(void); /* misplaced-annotation */
 
 IDEM_RERUN void not_a_handler(void); /* unused-annotation */

@@ -1,0 +1,140 @@
+/* Reads each IDEM_ROUTE, whose argument is "<pattern>\n<options, each followed by a comma>". */
+#include "base/text.h"
+#include "check/checks.h"
+
+#include <string.h>
+
+static const char *const key_words[] = { "required", "optional", "forwarded", NULL };
+
+/* Remove the next option from `list`. A comma between quotes is part of it. */
+static idem_span take_option(idem_span *list)
+{
+    size_t size = 0;
+    for (bool quoted = false; size < list->size && (quoted || list->at[size] != ','); size++)
+        quoted ^= list->at[size] == '"';
+    const idem_span option = idem_span_trim((idem_span){ list->at, size });
+    *list = idem_span_after(*list, size + (size < list->size));
+    return option;
+}
+
+static void read_keep(route *into, idem_span value)
+{
+    const bool quoted = value.size > 2 && value.at[0] == '"' && value.at[value.size - 1] == '"';
+    into->keep = quoted ? copy_text(value.at + 1, value.size - 2) : "?";
+    idem_http_statuses statuses;
+    const char *const fault = idem_http_statuses_read(&statuses, into->keep);
+    if (fault) {
+        report(into->place, "bad-route-option", "'keep' cannot be %s",
+               value.size > 0 ? copy_text(value.at, value.size) : "empty");
+        advise(into->place, "it %s, in one pair of quotes", fault);
+    }
+}
+
+static void read_option(route *into, idem_span option)
+{
+    const char *const whole = copy_text(option.at, option.size);
+    const idem_span name = idem_span_trim(idem_span_cut(&option, '='));
+    const bool is_keep = equal(copy_text(name.at, name.size), "keep");
+    if (!is_keep && !is_one_of(whole, key_words)) {
+        report(into->place, "unknown-route-option", "IDEM_ROUTE has no option '%s'", whole);
+        advise(into->place, "it takes required, optional or forwarded, and keep = \"...\"; "
+                            "IDEM_TTL and IDEM_RERUN go beside it");
+    } else if (is_keep ? into->keep : into->key) {
+        report(into->place, "bad-route-option", "'%s' is at odds with an earlier option", whole);
+        advise(into->place, "remove one of the two");
+    } else if (is_keep) {
+        read_keep(into, idem_span_trim(option));
+    } else {
+        into->key = whole;
+    }
+}
+
+/* False if the pattern is unfit to compare with others. */
+static bool read_route(route *into, const char *argument)
+{
+    const char *const line_break = strrchr(argument, '\n'); /* absent if a NUL cut it short */
+    into->text = copy_text(argument, line_break ? (size_t)(line_break - argument) : 0);
+    for (idem_span list = idem_span_of(line_break ? line_break + 1 : ""); list.size > 0;)
+        read_option(into, take_option(&list));
+    if (!into->key)
+        into->key = "required";
+
+    if (equal(into->key, "forwarded") && (into->keep || into->ttl || into->rerun)) {
+        report(into->place, "bad-route-option", "a route that forwards its key stores nothing");
+        advise(into->place, "remove keep, IDEM_TTL and IDEM_RERUN; set those on the command");
+    }
+    const char *const fault = idem_http_pattern_read(&into->pattern, into->text);
+    if (fault) {
+        report(into->place, fault == idem_http_safe_method_fault ? "safe-method" : "bad-route",
+               "%s cannot be protected", c_string(into->text));
+        advise(into->place, "the pattern %s", fault);
+    }
+    return !fault;
+}
+
+static bool is_http_handler(const function *of)
+{
+    const c_type *const *const parameters = of->parameters.items;
+    return of->returns->kind == TYPE_VOID && !of->is_variadic && of->parameters.count == 2 &&
+           parameters[0]->kind == TYPE_POINTER && parameters[0]->target->kind == TYPE_VOID &&
+           !parameters[0]->target->is_const &&
+           points_to_struct(parameters[1], "idem_http_exchange") &&
+           !parameters[1]->target->is_const;
+}
+
+static void check_function(plan *into, const function *of)
+{
+    const annotation *const ttl = check_ttl(&of->annotations);
+    const bool rerun = use_annotation(&of->annotations, ANNOTATION_RERUN);
+    LIST_FOREACH (annotation, mark, of->annotations) {
+        if (mark->kind != ANNOTATION_ROUTE)
+            continue;
+        mark->used = true;
+        route *const found = NEW(route);
+        *found = (route){ .place = mark->place,
+                          .function = of,
+                          .is_bound = is_http_handler(of),
+                          .ttl = ttl,
+                          .rerun = rerun };
+        if (read_route(found, mark->argument))
+            LIST_APPEND(into->routes, found);
+    }
+}
+
+static int by_path(const void *left, const void *right)
+{
+    const route *const a = *(const route *const *)left;
+    const route *const b = *(const route *const *)right;
+    const int order = idem_http_pattern_compare(&a->pattern, &b->pattern);
+    return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+/* The routes are sorted, so those of one path are neighbours. */
+static void check_twins(const plan *into)
+{
+    for (size_t i = 1; i < into->routes.count; i++) {
+        const route *const later = into->routes.items[i];
+        for (size_t j = i; j-- > 0;) {
+            const route *const earlier = into->routes.items[j];
+            if (idem_http_pattern_compare(&earlier->pattern, &later->pattern) != 0)
+                break;
+            if (earlier->pattern.methods & later->pattern.methods) {
+                report(later->place, "duplicate-route", "%s matches the same requests as %s",
+                       c_string(later->text), c_string(earlier->text));
+                advise(earlier->place, "the other is here; keep one of the two");
+                break;
+            }
+        }
+    }
+}
+
+void check_routes(plan *into)
+{
+    LIST_FOREACH (const function, each, into->model->functions)
+        if (find_annotation(&each->annotations, ANNOTATION_ROUTE))
+            check_function(into, each);
+    for (size_t i = 0; i < into->routes.count; i++)
+        into->routes.items[i]->serial = i;
+    LIST_SORT(into->routes, by_path);
+    check_twins(into);
+}
