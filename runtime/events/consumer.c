@@ -23,28 +23,16 @@ static idem_status read_numbers(idem_consumer_options *options, idem_error *erro
     /* A long first pause is not to be cut down by a limit that was never set. */
     const uint64_t max_backoff_ms =
         options->backoff_ms > DEFAULT_MAX_BACKOFF_MS ? options->backoff_ms : DEFAULT_MAX_BACKOFF_MS;
-    const struct {
-        const char *name;
-        uint64_t *value;
-        uint64_t preset;
-        uint64_t max;
-    } numbers[] = {
+    const idem_option_range ranges[] = {
         { "ttl_s", &options->ttl_s, 0, IDEM_DURATION_S_MAX },
         { "max_attempts", &options->max_attempts, DEFAULT_MAX_ATTEMPTS, UINT32_MAX },
         { "backoff_ms", &options->backoff_ms, DEFAULT_BACKOFF_MS, INT32_MAX },
         { "max_backoff_ms", &options->max_backoff_ms, max_backoff_ms, INT32_MAX },
         { "max_batch", &options->max_batch, DEFAULT_MAX_BATCH, BATCH_MAX },
         { "trust_ids", &options->trust_ids, 0, 1 },
+        { 0 },
     };
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        if (*numbers[i].value > numbers[i].max)
-            return idem_error_set(error, IDEM_ERR_ARGUMENT, "%s is %lld; it must be from 0 to %lld",
-                                  numbers[i].name, (long long)*numbers[i].value,
-                                  (long long)numbers[i].max);
-        if (*numbers[i].value == 0)
-            *numbers[i].value = numbers[i].preset;
-    }
-    return IDEM_OK;
+    return idem_options_settle(ranges, error);
 }
 
 static idem_status keep_texts(idem_consumer *consumer, const char *name, idem_error *error)

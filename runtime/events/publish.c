@@ -1,5 +1,6 @@
 /* Turning events into messages, and waiting for the broker to take them. */
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/options.h"
 #include "codec/codec.h"
@@ -111,7 +112,9 @@ static idem_status send_all(idem_transport *transport, const idem_message *messa
         return idem_error_no_memory(error);
     for (size_t i = 0; i < count; i++)
         idem_delivery_send(delivery, transport, &messages[i]);
-    const idem_status status = idem_delivery_await(delivery, INT64_MAX, error);
+    idem_status status = IDEM_ERR_IN_PROGRESS;
+    while (status == IDEM_ERR_IN_PROGRESS) /* the transport has the time limit */
+        status = idem_delivery_await(delivery, idem_now_ms() + INT16_MAX, error);
     idem_delivery_free(delivery);
     return status;
 }

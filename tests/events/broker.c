@@ -15,7 +15,9 @@ static rd_kafka_t *start_client(rd_kafka_type_t type, const idem_kafka_setting *
 
 test_broker test_broker_start(int partitions)
 {
-    test_broker broker = { .host = start_client(RD_KAFKA_PRODUCER, &(idem_kafka_setting){ 0 }) };
+    /* The mock takes this from its host, and would otherwise hold answers back for 40 ms. */
+    const idem_kafka_setting settings[] = { { "socket.nagle.disable", "true" }, { 0 } };
+    test_broker broker = { .host = start_client(RD_KAFKA_PRODUCER, settings) };
     broker.cluster = rd_kafka_mock_cluster_new(broker.host, 1);
     REQUIRE(broker.cluster);
     REQUIRE(rd_kafka_mock_topic_create(broker.cluster, "orders", partitions, 1) == 0);
