@@ -112,7 +112,6 @@ void add_flags(flags *to, const text_list *given, const char *folder)
                 fail("'%s' would be ignored; headers go before '--', and flags are given in full",
                      argument);
             add_plain(to, argument);
-
             continue;
         }
         const char *value = argument + strlen(flag->name);

@@ -13,12 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Each readable header once, in the order given. */
-static text_list distinct_headers(const text_list *given)
+/* Each readable header once, in the order given. `*.h` may bring in the last run's output. */
+static text_list distinct_headers(const options *given)
 {
     text_list headers = { 0 };
     table seen = { 0 };
-    LIST_FOREACH (const char, header, *given) {
+    const char *const own = given->output ? real_path(format("%s.idem.h", given->output)) : NULL;
+    if (own)
+        table_add_text(&seen, own, &seen);
+    LIST_FOREACH (const char, header, given->headers) {
         struct stat status;
         const char *const path = real_path(header);
         if (!path || stat(path, &status) != 0 || access(path, R_OK) != 0)
@@ -32,6 +35,8 @@ static text_list distinct_headers(const text_list *given)
             LIST_APPEND(headers, header);
         }
     }
+    if (headers.count == 0)
+        fail("%s is the output; give the headers that it comes from", given->headers.items[0]);
     return headers;
 }
 
@@ -95,9 +100,8 @@ int main(int argc, char **argv)
 {
     setvbuf(stderr, NULL, _IOLBF, 0);
     options given = read_options(argc, argv);
-    const char *const first_header = given.headers.items[0];
-    given.headers = distinct_headers(&given.headers);
-    const flags compiler = gather_flags(&given, first_header);
+    given.headers = distinct_headers(&given);
+    const flags compiler = gather_flags(&given, given.headers.items[0]);
     const unit names = given.output ? name_unit(&given, &compiler) : (unit){ 0 };
 
     const model *const source = scan_headers(&given.headers, &compiler.arguments);

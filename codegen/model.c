@@ -16,6 +16,7 @@ bool same_type(const c_type *type, const c_type *other)
 {
     return type->kind == other->kind && type->size == other->size &&
            type->is_unsigned == other->is_unsigned && type->record == other->record &&
+           (!type->name || !other->name || equal(type->name, other->name)) &&
            (!type->target || same_type(type->target, other->target));
 }
 

@@ -27,7 +27,7 @@ typedef struct c_type {
     bool is_unsigned;
     bool is_flexible;            /* an array without a length */
     size_t size;                 /* of a number or an array; for checks, never for output */
-    const char *name;            /* of an enum, or of TYPE_OTHER */
+    const char *name;            /* of an enum, or of TYPE_OTHER without its const */
     const struct c_type *target; /* of a pointer or an array */
     record *record;
 } c_type;
@@ -58,7 +58,8 @@ struct record {
     unsigned depth;          /* of what it stores in place */
     const annotation *key;   /* the first IDEM_KEY in it, or in the structs that it holds */
     const annotation *scope; /* the same for IDEM_SCOPE */
-    bool searched_directly;  /* for keys */
+    const struct function *key_function; /* the same for a function that is named as one */
+    bool searched_directly;              /* for keys */
     bool searched_by_detour;
     struct layout *layout;
     struct command *command;
@@ -69,7 +70,7 @@ typedef struct function {
     const char *name;
     const c_type *returns;
     LIST(const c_type) parameters;
-    bool is_variadic; /* or has no prototype */
+    bool is_variadic; /* or has no prototype, or is only a pointer to a function */
     annotation_list annotations;
     place place;
 } function;

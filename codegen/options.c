@@ -105,6 +105,8 @@ options read_options(int argc, char **argv)
             refuse(format("-o needs a prefix such as build/shop, whose last part starts with a "
                           "letter and names the map; '%s' is not one",
                           given.output));
+        if (equal(stem, "idem"))
+            refuse("-o cannot end in 'idem', as idem_map is a type; try build/commands");
     }
     return given;
 }

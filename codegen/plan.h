@@ -56,7 +56,8 @@ struct layout {
     const char *id;       /* unique in the plan, and fit for an identifier */
     const char *spelling; /* its type in C */
     const char *type_of;  /* if it has no name: the value that `spelling` must be a typedef for */
-    field_list fields;    /* sorted by stored name */
+    const member *reached_by; /* if it is in an included header: the field that led there */
+    field_list fields;        /* sorted by stored name */
 };
 
 /* What identifies a keyed struct. Paths and stored names are dotted if they are nested. */
@@ -133,6 +134,8 @@ typedef struct plan {
     LIST(event) events;
     LIST(event_handler) event_handlers; /* in the order of the source */
     LIST(route) routes;                 /* the most particular path first */
+    text_list unseen_key_functions; /* named in the headers' text, but not declared there */
+    text_list key_macros;           /* the same, after #define */
     table layouts_by_id;
     size_t finished_layouts;
     bool has_own_handler; /* a header on the command line declares one */

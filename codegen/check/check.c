@@ -10,6 +10,7 @@ plan *check_model(const model *source, const char *prefix)
         if (mark->site == SITE_FUNCTION && mark->place.file && mark->place.file->named)
             into->has_own_handler = true;
 
+    expand_undefined_macros(source);
     check_annotation_sites(source);
     survey_records(source);
     check_commands(into);

@@ -31,6 +31,14 @@ void check_unique(table *seen, const char *name, place *at, const char *what, co
 /* Generated code is about to declare `name`. */
 void check_name_is_free(const plan *into, const char *name);
 
+/* mentions.c */
+
+/* List what is written like a key function but is not declared, for the compiler to look at. */
+void find_unseen_key_functions(plan *into);
+
+/* Generated code repeats a TTL or a case as written, unless a macro in it meets an #undef. */
+void expand_undefined_macros(const model *source);
+
 /* layouts.c */
 
 /* Check that a named struct can be stored, with all that it reaches, and add their tables. */
@@ -44,6 +52,9 @@ void check_unstored_records(plan *into);
 
 /* keys.c */
 
+/* Whether the member is a struct whose key fields count as its holder's. */
+bool is_plain_struct(const member *of);
+
 /* Run before anything is laid out: sets each record's `depth`, `key` and `scope`. */
 void survey_records(const model *source);
 
@@ -53,7 +64,7 @@ void check_keys(record *holder, const layout *stored, identity *found);
 /* key_functions.c */
 
 /* Give each command its key function. */
-void check_key_functions(const plan *into);
+void check_key_functions(plan *into);
 
 /* The command that a parameter holds or points to, however wrongly; or NULL. */
 command *command_among_parameters(const function *of);

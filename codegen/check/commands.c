@@ -45,7 +45,6 @@ bool has_handler_signature(const function *of)
 
 static void adopt_handler(const function *handler)
 {
-
     const record *const payload =
         has_handler_signature(handler) ? pointed_record(handler->parameters.items[1]) : NULL;
     command *const owner = payload ? payload->command : command_among_parameters(handler);
@@ -94,6 +93,16 @@ static void check_needs_key(const command *keyless, const annotation *mark)
 
 static void check_keyless(const command *of)
 {
+    const function *const inner = of->record->key_function;
+    if (inner) {
+        report(of->record->place, "unreachable-key",
+               "'%s' has no key, though it holds a struct that has a key function",
+               record_name(of->record));
+        advise(inner->place,
+               "call this from 'const char *%s_idempotency_key(const %s *)', or mark the field "
+               "IDEM_IGNORE to run without a key",
+               record_name(of->record), record_spelling(of->record));
+    }
     check_needs_key(of, of->record->scope);
     check_needs_key(of, of->ttl);
     if (of->handler) {

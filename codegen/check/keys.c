@@ -19,7 +19,7 @@ static bool is_laid_out(const member *of)
     return !is_ignored(of) && !find_annotation(&of->annotations, ANNOTATION_CODEC);
 }
 
-static bool is_plain_struct(const member *of)
+bool is_plain_struct(const member *of)
 {
     return of->type->record && !of->type->record->is_union && is_laid_out(of);
 }
@@ -171,7 +171,6 @@ static void collect(const layout *from, const field *outer, identity *found)
 
 void check_keys(record *holder, const layout *stored, identity *found)
 {
-
     detour_list detours = { 0 };
     find_detours(holder, &detours);
     check_detours(&detours);

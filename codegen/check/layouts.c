@@ -45,6 +45,15 @@ static const arm *arm_for(const layout_builder *builder, const member *of, choic
 static void add_members(layout_builder *builder, const record *holder, const arm *outer,
                         choice *in);
 
+/* As in struct rusage: the second is hidden, and only makes room beside the first. */
+static bool has_one_public_member(const record *of)
+{
+    member *const *const members = of->members.items;
+    return of->in_system_header && of->members.count == 2 && is_integer(members[0]->type) &&
+           is_integer(members[1]->type) && !starts_with(members[0]->name, "__") &&
+           starts_with(members[1]->name, "__");
+}
+
 static void add_anonymous(layout_builder *builder, const member *anonymous, const arm *within)
 {
     const record *const inner = anonymous->type->record;
@@ -60,6 +69,8 @@ static void add_anonymous(layout_builder *builder, const member *anonymous, cons
         *made = (choice){ .member = anonymous, .outer = within };
         LIST_APPEND(builder->choices, made);
         add_members(builder, inner, within, made);
+    } else if (has_one_public_member(inner)) {
+        add_field(builder, inner, inner->members.items[0], within);
     } else if (builder->is_stored) {
         report(anonymous->place, "union-without-tag",
                "nothing says which member of this union is live");
@@ -284,7 +295,13 @@ const layout *layout_of(plan *into, record *of)
     while (into->finished_layouts < into->layouts.count) {
         layout *const next = into->layouts.items[into->finished_layouts++];
         if (next->record->depth <= IDEM_DEPTH_MAX) {
+            const size_t errors = error_count();
             build(into, next, true);
+            if (error_count() > errors && next->reached_by)
+                advise(next->reached_by->place,
+                       "'%s' leads there; if that header is not yours, add IDEM_CODEC or "
+                       "IDEM_IGNORE here",
+                       next->reached_by->name);
             continue;
         }
         report(next->record->place, "too-deep", "this nests more than %d levels deep",

@@ -71,9 +71,13 @@ static const shape *shape_of_record(shaping *job, const c_type *type, const char
         job->tag = NULL;
 
     shape *const made = new_shape(of->is_union ? IDEM_KIND_UNION : IDEM_KIND_STRUCT, type);
-    if (job->builder->is_stored)
-        made->layout = queue_layout(job->builder->plan, of, value,
-                                    format("%s_%s", job->builder->layout->id, job->member->name));
+    if (!job->builder->is_stored)
+        return made;
+    const layout *const outer = job->builder->layout;
+    made->layout =
+        queue_layout(job->builder->plan, of, value, format("%s_%s", outer->id, job->member->name));
+    if (!of->layout->reached_by && of->place.file && !of->place.file->named)
+        of->layout->reached_by = outer->reached_by ? outer->reached_by : job->member;
     return made;
 }
 

@@ -28,7 +28,7 @@ function(_idem_compile_flags result target)
   list(APPEND flags
     "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>"
     "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
-    "$<$<IN_LIST:${standard},11;17>:-std=${dialect}${standard}>"
+    "$<$<IN_LIST:${standard},99;11;17>:-std=${dialect}${standard}>"
     "$<$<STREQUAL:${standard},23>:-std=${dialect}2x>"
     "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>")
   set(${result} "${flags}" PARENT_SCOPE)
@@ -76,5 +76,7 @@ function(idem_generate target)
     COMMENT "Generating ${arg_NAME}.idem.c and ${arg_NAME}.idem.h"
     COMMAND_EXPAND_LISTS VERBATIM)
   target_sources(${target} PRIVATE "${prefix}.idem.c" "${prefix}.idem.h")
+  # Its check of the annotations needs a translation unit of its own.
+  set_source_files_properties("${prefix}.idem.c" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
 endfunction()

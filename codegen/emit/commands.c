@@ -92,8 +92,12 @@ static void emit_thunks(FILE *out, const command *of)
 static void emit_reservations(FILE *out, const command *of)
 {
     const source_file *const home = of->record->place.file;
-    fprintf(out, "IDEM_RESERVE_STORED_NAME(\"%s\", \"%s.%s.%s\");\n", mangled(of->name),
-            mangled(home ? file_name(home->path) : ""), record_name(of->record), of->handler->name);
+    const function *const key_function = of->identity.key_function;
+
+    /* Maps that share a command must agree on its key, or one of them would run it unprotected. */
+    fprintf(out, "IDEM_RESERVE_STORED_NAME(\"%s\", \"%s.%s.%s.%s\");\n", mangled(of->name),
+            mangled(home ? file_name(home->path) : ""), record_name(of->record), of->handler->name,
+            key_function ? key_function->name : format("%zu", of->identity.keys.count));
     if (of->reserved_key_function)
         fprintf(out, "IDEM_RESERVE_KEY_FUNCTION(\"%s\");\n", of->reserved_key_function);
     LIST_FOREACH (const char, name, of->other_key_functions)
@@ -131,8 +135,23 @@ static void emit_descriptor(FILE *out, const command *of, const unit *names)
             c_string(of->handler->name));
 }
 
+static void emit_unseen_key_functions(FILE *out, const plan *from)
+{
+    LIST_FOREACH (const char, name, from->key_macros)
+        fprintf(out,
+                "\n#ifdef %s\n#error \"the macro %s would never be called; make it a function, "
+                "or rename it\"\n#endif\n",
+                name, name);
+    LIST_FOREACH (const char, name, from->unseen_key_functions)
+        fprintf(out,
+                "\n#ifndef %s\nextern const struct idem_unseen %s; /* on an error, give idem-gen "
+                "the compiler's flags */\n#endif\n",
+                name, name);
+}
+
 void emit_command_definitions(FILE *out, const plan *from, const unit *names)
 {
+    emit_unseen_key_functions(out, from);
     LIST_FOREACH (const command, each, from->commands) {
         const char *const type = record_name(each->record);
         fprintf(out, "\n/* The command %s */\n\n", type);

@@ -59,13 +59,18 @@ void emit_source(FILE *out, const plan *from, const unit *names)
 {
     emit_banner(out, names);
     fprintf(out,
+            "#ifdef __cplusplus\n#error \"compile this file as C; C++ can use its header\"\n"
+            "#endif\n\n"
             "#pragma GCC diagnostic push\n"
             "#pragma GCC diagnostic ignored \"-Wpedantic\"\n\n"
             "#ifndef IDEM_ANNOTATIONS_H\n#define IDEM_TALLYING\n#endif\n"
             "#include \"%s.idem.h\"\n\n#include <idem/tables.h>\n",
             names->stem);
     emit_version_guard(out, names, 'c');
-    fprintf(out, "\nIDEM_TABLES_BEGIN\nIDEM_EXPECT_TALLY(%lld);\n", from->model->tally);
+    fprintf(out,
+            "\nIDEM_TABLES_BEGIN\n#ifdef IDEM_TALLYING\nIDEM_EXPECT_TALLY(%lld);\n"
+            "#undef IDEM_TALLYING\n#endif\n",
+            from->model->tally);
     emit_types(out, from);
     emit_command_definitions(out, from, names);
     emit_route_definitions(out, from, names);

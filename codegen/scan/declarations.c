@@ -98,7 +98,7 @@ static void scan_typedef(scanner *scan, CXCursor declaration)
     scan_annotations(scan, declaration, SITE_OTHER, NULL);
 }
 
-static void scan_function(scanner *scan, CXCursor declaration)
+static function *function_at(scanner *scan, CXCursor declaration, CXType type)
 {
     const char *const name = declare_name(scan, declaration);
     function *found = table_find_text(&scan->model->functions_by_name, name);
@@ -110,13 +110,30 @@ static void scan_function(scanner *scan, CXCursor declaration)
         LIST_APPEND(scan->model->functions, found);
     }
     if (!found->returns || (found->is_variadic && found->parameters.count == 0)) {
-        const CXType type = clang_getCanonicalType(clang_getCursorType(declaration));
         found->returns = scan_type(scan, clang_getResultType(type));
         found->is_variadic = clang_isFunctionTypeVariadic(type);
         for (int i = 0; i < clang_getNumArgTypes(type); i++)
             LIST_APPEND(found->parameters, scan_type(scan, clang_getArgType(type, (unsigned)i)));
     }
-    scan_annotations(scan, declaration, SITE_FUNCTION, &found->annotations);
+    return found;
+}
+
+static void scan_function(scanner *scan, CXCursor declaration)
+{
+    const CXType type = clang_getCanonicalType(clang_getCursorType(declaration));
+    scan_annotations(scan, declaration, SITE_FUNCTION,
+                     &function_at(scan, declaration, type)->annotations);
+}
+
+/* A pointer to a function may have been meant as a key function. */
+static void scan_variable(scanner *scan, CXCursor declaration)
+{
+    declare_name(scan, declaration);
+    const CXType target =
+        clang_getPointeeType(clang_getCanonicalType(clang_getCursorType(declaration)));
+    if (target.kind == CXType_FunctionProto)
+        function_at(scan, declaration, target)->is_variadic = true;
+    scan_annotations(scan, declaration, SITE_OTHER, NULL);
 }
 
 static enum CXChildVisitResult visit(CXCursor declaration, CXCursor parent, CXClientData data)
@@ -138,6 +155,8 @@ static enum CXChildVisitResult visit(CXCursor declaration, CXCursor parent, CXCl
         scan_annotations(scan, declaration, SITE_OTHER, NULL);
         return CXChildVisit_Recurse;
     case CXCursor_VarDecl:
+        scan_variable(scan, declaration);
+        break;
     case CXCursor_EnumConstantDecl:
         if (equal(declare_name(scan, declaration), TALLY_NAME))
             scan->model->tally = clang_getEnumConstantDeclValue(declaration);

@@ -1,4 +1,7 @@
+#include "base/text.h"
 #include "scan/scanner.h"
+
+#include <string.h>
 
 static bool same_cursor(const void *cursor, const void *other)
 {
@@ -109,6 +112,8 @@ static const c_type *describe(scanner *scan, CXType type)
     }
     case TYPE_OTHER:
         result->name = take_string(clang_getTypeSpelling(type));
+        if (result->is_const && starts_with(result->name, "const "))
+            result->name += strlen("const ");
         break;
     default:
         result->is_unsigned = is_unsigned(type);

@@ -9,10 +9,17 @@
 
 #include <idem/map.h>
 
+/* Before C11, glibc hides the compiler's own behind a macro that cannot stand in a struct. */
+#ifdef _Static_assert
+#undef _Static_assert
+#endif
+
 /* clang-format off */
 
 #define IDEM_TABLES_BEGIN \
     _Pragma("GCC diagnostic ignored \"-Wmissing-braces\"") \
+    _Pragma("GCC diagnostic ignored \"-Wc++-compat\"") \
+    _Pragma("GCC diagnostic ignored \"-Wredundant-decls\"") \
     _Pragma("GCC diagnostic ignored \"-Wconversion\"") \
     _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"") \
     _Pragma("GCC diagnostic ignored \"-Wdeprecated-declarations\"") \
@@ -21,22 +28,18 @@
 #define IDEM_SEEN_DIFFERENTLY \
     "idem-gen saw this differently; rerun it with the flags that the compiler gets"
 
-/* The count is unknown if the annotations were defined before the .idem.c file began. */
-#ifdef IDEM_TALLYING
+/* Only under IDEM_TALLYING: the count is unknown if annotations came before the .idem.c file. */
 #define IDEM_EXPECT_TALLY(count) \
     _Static_assert(__COUNTER__ == (count), "idem-gen saw other annotations than the compiler " \
                    "does; rerun it with the flags that the compiler gets")
-#else
-#define IDEM_EXPECT_TALLY(count) _Static_assert(true, "")
-#endif
 
 /*
  * The arguments initialise each member of `*value_` in order. A member that idem-gen did not
  * see is left to be initialised by `end_`, whose type fits nothing else.
  */
-struct idem_gen_saw_no_more_members { char unused; };
+struct idem_gen_saw_no_more_members { char nothing_; };
 #define IDEM_EXPECT_MEMBERS(id, type, ...) \
-    __attribute__((unused)) static inline void idem_members_##id( \
+    __attribute__((__unused__)) static inline void idem_members_##id( \
         type *value_, struct idem_gen_saw_no_more_members end_) \
     { \
         (void)value_; \
@@ -45,7 +48,7 @@ struct idem_gen_saw_no_more_members { char unused; };
 
 /* Nothing can follow a flexible array, so this relies on -Wmissing-field-initializers. */
 #define IDEM_EXPECT_FLEXIBLE_MEMBERS(id, type, ...) \
-    __attribute__((unused)) static inline void idem_members_##id(type *value_) \
+    __attribute__((__unused__)) static inline void idem_members_##id(type *value_) \
     { \
         (void)value_; \
         (void)(type){ __VA_ARGS__ }; \
@@ -53,18 +56,22 @@ struct idem_gen_saw_no_more_members { char unused; };
 
 /* Zero, or a compile error. */
 #define IDEM_EXPECT(condition) \
-    (0 * sizeof(struct { _Static_assert(condition, IDEM_SEEN_DIFFERENTLY); char unused; }))
+    (0 * sizeof(struct { _Static_assert(condition, IDEM_SEEN_DIFFERENTLY); char nothing_; }))
 
 #define IDEM_MEMBER(holder, member) ((holder *)0)->member
 #define IDEM_IS(value, type) __builtin_types_compatible_p(__typeof__(value), type)
 #define IDEM_IS_POINTER(value) IDEM_IS(value, __typeof__(&*(value)))
+#define IDEM_POINTS_TO(value, type) \
+    (IDEM_IS(value, type *) || IDEM_IS(value, const type *) || IDEM_IS(value, volatile type *) || \
+     IDEM_IS(value, const volatile type *))
 #define IDEM_IS_BYTE(value) \
     (IDEM_IS(value, char) || IDEM_IS(value, unsigned char))
 
 #define IDEM_NAMED(text) .name = text, .name_length = sizeof(text) - 1
 #define IDEM_FIELD(text, holder, member) IDEM_NAMED(text), .offset = offsetof(holder, member)
 
-__attribute__((unused)) static const idem_type idem_scalar_types[] = {
+#pragma GCC diagnostic ignored "-Wunused-const-variable"
+static const idem_type idem_scalar_types[] = {
     { .kind = IDEM_KIND_INT, .size = 1 },
     { .kind = IDEM_KIND_INT, .size = 2 },
     { .kind = IDEM_KIND_INT, .size = 4 },
@@ -104,9 +111,8 @@ __attribute__((unused)) static const idem_type idem_scalar_types[] = {
     IDEM_TYPE(IDEM_KIND_BYTES, sizeof(value), true, .length = sizeof(value))
 #define IDEM_BLOB_TYPE(value) \
     IDEM_TYPE(IDEM_KIND_BLOB, sizeof(void *), \
-              _Generic(value, void *: true, const void *: true, default: false) || \
-              IDEM_IS(value, char *) || IDEM_IS(value, const char *) || \
-              IDEM_IS(value, unsigned char *) || IDEM_IS(value, const unsigned char *), .length = 0)
+              IDEM_POINTS_TO(value, void) || IDEM_POINTS_TO(value, char) || \
+              IDEM_POINTS_TO(value, unsigned char), .length = 0)
 #define IDEM_ARRAY_TYPE(value, of) \
     IDEM_TYPE(IDEM_KIND_ARRAY, sizeof(value), !IDEM_IS_POINTER(value), \
               .length = sizeof(value) / sizeof(*(value)), .element = of)
@@ -123,9 +129,9 @@ __attribute__((unused)) static const idem_type idem_scalar_types[] = {
     IDEM_TYPE(IDEM_KIND_CUSTOM, sizeof(value), true, .codec = &functions)
 #define IDEM_RECORD_TYPE(value, type, table) &table + IDEM_EXPECT(IDEM_IS(value, type))
 
-/* Defines the idem_bit_field `name`. The holder may sit at any address in a packed struct. */
+/* Defines the idem_bit_field `name`. The holder may be const, or at any address if it is packed. */
 #define IDEM_BIT_FIELD(name, holder, member) \
-    typedef holder name##_holder __attribute__((aligned(1))); \
+    typedef __typeof__((void)0, *(holder *)0) name##_holder __attribute__((__aligned__(1))); \
     static uint64_t name##_get(const void *holder_) \
     { \
         return (uint64_t)((const name##_holder *)holder_)->member; \
@@ -142,11 +148,11 @@ __attribute__((unused)) static const idem_type idem_scalar_types[] = {
  * thread-local, so that a call to it is a link error too.
  */
 #define IDEM_RESERVE(why, symbol, owner) \
-    __asm__(".ifndef .L" symbol "." owner "\n" \
-            ".set .L" symbol "." owner ", 1\n" \
-            ".pushsection .tbss." why ",\"awTG\",%nobits," symbol "." owner ",comdat\n" \
-            ".globl " symbol "\n" \
-            symbol ": .zero 1\n" \
+    __asm__(".ifndef \".L" symbol "." owner "\"\n" \
+            ".set \".L" symbol "." owner "\", 1\n" \
+            ".pushsection .tbss." why ",\"awTG\",%nobits,\"" symbol "." owner "\",comdat\n" \
+            ".globl \"" symbol "\"\n" \
+            "\"" symbol "\": .zero 1\n" \
             ".popsection\n" \
             ".endif")
 #define IDEM_RESERVE_STORED_NAME(name, owner) \

@@ -1,7 +1,7 @@
 test('idem-gen',
   executable('test_idem_gen',
     'workspace.c', 'test_command_line.c', 'test_diagnostics.c', 'test_events.c',
-    'test_guards.c', 'test_output.c',
+    'test_guards.c', 'test_output.c', 'test_real_headers.c',
     c_args: [
       '-DGEN="@0@"'.format(idem_gen.full_path()),
       '-DSOURCE="@0@"'.format(meson.project_source_root()),

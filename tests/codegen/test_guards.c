@@ -95,6 +95,40 @@ Test(guards, an_unseen_key_function_fails_to_compile_or_link)
                    "gcc $FLAGS '-DHEADER=\"a.h\"' -DNAME=%s key.c a.idem.o", names[i]);
 }
 
+Test(guards, a_key_function_for_a_type_with_a_suffix_fails_to_link)
+{
+    write_file("a.h", INCLUDE_IDEM KEYLESS("pay_t"));
+    write_file("key.c", "const char *pay_idempotency_key(void) { return 0; }\n"
+                        "int main(void) { return 0; }\n");
+    FAILS_WITH("declare_this_in_a_header", "\"$GEN\" -o a a.h && gcc $FLAGS key.c a.idem.c");
+}
+
+Test(guards, a_key_function_of_any_name_under_an_unseen_if_fails_to_compile)
+{
+    write_file("a.h", INCLUDE_IDEM KEYLESS("a") "#ifdef EXTRA\n"
+                                                "const char *shop_idempotency_key (const a *);\n"
+                                                "#endif\n");
+    SUCCEEDS("\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
+    FAILS_WITH(SEEN_DIFFERENTLY, "gcc $FLAGS -DEXTRA -fsyntax-only a.idem.c");
+}
+
+Test(guards, a_key_function_that_is_a_macro_fails_to_compile)
+{
+    write_file("a.h", INCLUDE_IDEM KEYLESS("a") "#define a_idempotency_key(cmd) \"k\"\n");
+    FAILS_WITH("make it a function", "\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
+}
+
+Test(guards, a_shared_command_that_is_keyed_in_one_map_only_fails_to_link)
+{
+    write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
+    write_file("b.h", "#include \"a.h\"\n"
+                      "static inline const char *my_idempotency_key(const a *cmd)\n"
+                      "{ return cmd->id ? \"k\" : NULL; }\n");
+    write_file("main.c", "int main(void) { return 0; }\n");
+    SUCCEEDS("\"$GEN\" -o a a.h && \"$GEN\" -o b b.h");
+    FAILS_WITH("idem_stored_as_a", "gcc $FLAGS main.c a.idem.c b.idem.c");
+}
+
 Test(guards, a_call_to_a_reserved_name_fails_to_link)
 {
     write_file("a.h", INCLUDE_IDEM KEYLESS("a"));

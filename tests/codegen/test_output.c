@@ -1,17 +1,9 @@
-/* To accept a change in the output, copy the generated files over golden/NAME.idem.[ch].expected.
- */
 #include "workspace.h"
 
 #define SHOP "\"$SOURCE/examples/shop/shop.h\""
 #define GOLDEN "\"$SOURCE/tests/codegen/golden\""
 
 TestSuite(output, WORKSPACE);
-
-static void expect_golden(const char *name)
-{
-    SUCCEEDS("diff -u " GOLDEN "/%s.idem.c.expected %s.idem.c", name, name);
-    SUCCEEDS("diff -u " GOLDEN "/%s.idem.h.expected %s.idem.h", name, name);
-}
 
 static void expect_clean_compile(const char *name)
 {

@@ -73,3 +73,11 @@ const char *read_file(const char *path)
     read_into(text, path);
     return text;
 }
+
+void expect_golden(const char *name)
+{
+    SUCCEEDS("for file in %s.idem.c %s.idem.h; do\n"
+             "  %s $file \"$SOURCE/tests/codegen/golden/$file.expected\"\n"
+             "done",
+             name, name, getenv("IDEM_UPDATE_GOLDEN") ? "cp" : "diff -u");
+}

@@ -24,6 +24,12 @@ void write_file(const char *path, const char *text);
 /* Valid until the next call. */
 const char *read_file(const char *path);
 
+/*
+ * NAME.idem.c and NAME.idem.h must equal their files in golden/. To accept a change in the
+ * output, run the tests once with IDEM_UPDATE_GOLDEN=1, and read the diff.
+ */
+void expect_golden(const char *name);
+
 #define SUCCEEDS(...) cr_assert(run(__VA_ARGS__) == 0, "%s", printed())
 #define PRINTED(text) cr_assert(strstr(printed(), text), "no '%s' in:\n%s", text, printed())
 #define FAILS_WITH(text, ...) \

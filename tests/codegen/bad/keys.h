@@ -20,6 +20,15 @@ KEYLESS(e); const char *e_idempotency_key(const void *); /* key-function-signatu
 KEYLESS(f); extern const char *(*f_idempotency_key)(const f *); /* key-function-signature */
 KEYLESS(g); const char *g_idempotency_key(int); /* key-function-signature */
 
+KEYLESS(h); extern const char *(*shop_idempotency_key)(const h *); /* key-function-signature */
+KEYLESS(i); struct i; const char *my_idempotency_key(const struct i *); /* key-function-signature */
+KEYLESS(j); int get_idempotency_key(const j *, char *out); /* key-function-signature */
+
+typedef struct { const char *id; } base; const char *base_idempotency_key(const base *);
+typedef struct IDEM_COMMAND { struct { base inner; } x; } derived; HANDLE(derived); /* unreachable-key */
+typedef struct IDEM_COMMAND { twice inner; } wrapper; HANDLE(wrapper); /* unreachable-key */
+typedef struct IDEM_COMMAND { IDEM_IGNORE base a; const base *b; } opted_out; HANDLE(opted_out);
+
 KEYLESS(missed);
 const char *missed_idempotent_key(const missed *); /* key-function-name */
 const char *missed_idempotancy_key(const missed *); /* key-function-name */
@@ -27,6 +36,9 @@ const char *missedIdempotencyKey(const missed *); /* key-function-name */
 const char *idempotency_key_of_missed(const missed *); /* key-function-name */
 const char *missed_idem_key(const missed *); /* key-function-name */
 const char *missed_cache_key(const missed *);
+uint64_t missed_idempotence_key(const missed *); /* key-function-name */
+const char *any_idempotent_key(const void *); /* key-function-name */
+bool missed_idempotency_is_on(const missed *);
 struct request; const char *request_idempotency_key(const struct request *);
 
 typedef struct IDEM_COMMAND IDEM_TTL(60) { /* no-key */
