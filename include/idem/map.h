@@ -59,6 +59,7 @@ typedef struct idem_bit_field {
 
 struct idem_type {
     idem_kind kind;
+    uint32_t alignment; /* of IDEM_KIND_CUSTOM: what its functions expect */
     size_t size;
     size_t length;            /* of an array; the number of `fields` of a struct or union */
     const idem_type *element; /* of an array, a list or an optional */

@@ -126,7 +126,8 @@ static const idem_type idem_scalar_types[] = {
 #define IDEM_OPTIONAL_TYPE(value, of) \
     IDEM_TYPE(IDEM_KIND_OPTIONAL, sizeof(void *), IDEM_IS_POINTER(value), .element = of)
 #define IDEM_CUSTOM_TYPE(value, functions) \
-    IDEM_TYPE(IDEM_KIND_CUSTOM, sizeof(value), true, .codec = &functions)
+    IDEM_TYPE(IDEM_KIND_CUSTOM, sizeof(value), true, .codec = &functions, \
+              .alignment = __alignof__(__typeof__(value)))
 #define IDEM_RECORD_TYPE(value, type, table) &table + IDEM_EXPECT(IDEM_IS(value, type))
 
 /* Defines the idem_bit_field `name`. The holder may be const, or at any address if it is packed. */

@@ -91,10 +91,14 @@ static bool decode_custom(decoder *self, const idem_type *type, unsigned char *a
     msgpack_object object;
     if (!skip_value(self, &self->reader))
         return false;
-    if (!idem_read_object(&value, &object, self->memory))
+    unsigned char *const aligned =
+        idem_is_misaligned(type, at) ? idem_arena_struct(self->memory, type->size) : at;
+    if (!aligned || !idem_read_object(&value, &object, self->memory))
         return idem_walk_no_memory(&self->walk);
-    return type->codec->unpack(&object, at, self->memory) == 0 ||
-           idem_walk_fail(&self->walk, "was refused by its unpack function");
+    if (type->codec->unpack(&object, aligned, self->memory) != 0)
+        return idem_walk_fail(&self->walk, "was refused by its unpack function");
+    memmove(at, aligned, type->size);
+    return true;
 }
 
 /* `at` is zeroed. `siblings->count` is not read: the caller checks it against the input. */

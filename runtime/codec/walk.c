@@ -1,5 +1,6 @@
 #include "codec/walk.h"
 
+#include "base/arena.h"
 #include "base/error.h"
 
 #include <msgpack.h>
@@ -112,9 +113,17 @@ static int append_packed(void *out, const char *data, size_t size)
 bool idem_pack_custom(idem_walk *walk, const idem_type *type, const unsigned char *at,
                       idem_buffer *out)
 {
+    idem_arena scratch = { 0 };
+    if (idem_is_misaligned(type, at)) {
+        unsigned char *const copy = idem_arena_struct(&scratch, type->size);
+        if (!copy)
+            return idem_walk_no_memory(walk);
+        at = memcpy(copy, at, type->size);
+    }
     const size_t start = out->size;
     msgpack_packer packer = { out, append_packed };
     const int refusal = type->codec->pack(&packer, at);
+    idem_arena_free(&scratch);
     if (out->failed)
         return idem_walk_no_memory(walk);
     if (refusal)

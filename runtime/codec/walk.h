@@ -165,6 +165,12 @@ static inline idem_bytes idem_items(const idem_type *type, const unsigned char *
     return (idem_bytes){ data, siblings && siblings->counted ? siblings->count : type->length };
 }
 
+/* In a packed struct, a custom value may lie where its functions cannot read it. */
+static inline bool idem_is_misaligned(const idem_type *type, const unsigned char *at)
+{
+    return ((uintptr_t)at & (type->alignment - 1U)) != 0;
+}
+
 /* Append what a custom codec makes of `at`, having checked that it is one msgpack value. */
 bool idem_pack_custom(idem_walk *walk, const idem_type *type, const unsigned char *at,
                       idem_buffer *out);

@@ -104,6 +104,14 @@ Test(encode, ignored_fields_are_left_out_and_custom_ones_kept)
     cr_expect(copy->price.whole == 12 && copy->price.cents == 34 && !copy->context);
 }
 
+Test(encode, a_custom_codec_gets_an_aligned_value_from_a_packed_struct)
+{
+    const packed_prices value = { .first = { 1, 2 }, .second = { 3, 4 } };
+    const packed_prices *copy = decoded(TYPE(packed_prices), encoded(TYPE(packed_prices), &value));
+    cr_expect(copy->first.whole == 1 && copy->first.cents == 2);
+    cr_expect(copy->second.whole == 3 && copy->second.cents == 4);
+}
+
 Test(encode, appends_to_what_the_buffer_holds)
 {
     idem_buffer out = { .arena = &memory };

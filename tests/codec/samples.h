@@ -27,6 +27,13 @@ typedef struct {
 } custom;
 DESCRIBE(custom)
 
+typedef struct __attribute__((packed)) {
+    IDEM_CODEC(money_pack, money_unpack) money first;
+    char odd;
+    IDEM_CODEC(money_pack, money_unpack) money second;
+} packed_prices;
+DESCRIBE(packed_prices)
+
 typedef struct {
     bool flag;
     int8_t i8;
