@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 typedef enum value_kind { VALUE_TEXT, VALUE_FOLDER, VALUE_INCLUDE_FOLDER, VALUE_FILE } value_kind;
 
@@ -88,6 +89,24 @@ static void add_plain(flags *to, const char *flag)
         LIST_APPEND(to->arguments, flag);
 }
 
+/* The flags inside -Wp,A,B or CMake's "SHELL:A B"; none for any other argument. */
+static text_list grouped_flags(const char *argument)
+{
+    text_list inner = { 0 };
+    if (starts_with(argument, "-Wp,")) {
+        for (char *rest = format("%s", argument + strlen("-Wp,")); rest;)
+            LIST_APPEND(inner, strsep(&rest, ","));
+    } else if (starts_with(argument, "SHELL:")) {
+        wordexp_t words;
+        if (wordexp(argument + strlen("SHELL:"), &words, WRDE_NOCMD) != 0)
+            fail("cannot split '%s' into flags; put quotes around what is in it", argument);
+        for (size_t i = 0; i < words.we_wordc; i++)
+            LIST_APPEND(inner, format("%s", words.we_wordv[i]));
+        wordfree(&words);
+    }
+    return inner;
+}
+
 void add_flags(flags *to, const text_list *given, const char *folder)
 {
     for (size_t i = 0; i < given->count; i++) {
@@ -96,10 +115,8 @@ void add_flags(flags *to, const text_list *given, const char *folder)
             i++;
             continue;
         }
-        if (starts_with(argument, "-Wp,")) {
-            text_list inner = { 0 };
-            for (char *rest = format("%s", argument + strlen("-Wp,")); rest;)
-                LIST_APPEND(inner, strsep(&rest, ","));
+        const text_list inner = grouped_flags(argument);
+        if (inner.count > 0) {
             add_flags(to, &inner, folder);
             continue;
         }

@@ -42,10 +42,14 @@ static void report_parse_error(scanner *scan, CXDiagnostic diagnostic, place at)
     for (unsigned i = 0; i < clang_getNumDiagnosticsInSet(notes); i++) {
         CXDiagnostic note = clang_getDiagnosticInSet(notes, i);
         const char *const text = take_string(clang_getDiagnosticSpelling(note));
-        if (!is_macro_note(text) && !strstr(text, "<built-in>"))
-            advise(scan_place(scan, clang_getDiagnosticLocation(note)), "%s", text);
+        const place noted = scan_place(scan, clang_getDiagnosticLocation(note));
+        if (noted.file && !is_macro_note(text) && !starts_with(text, "in file included from"))
+            advise(noted, "%s", text);
     }
-    if (strstr(message, "file not found"))
+    if (strstr(message, ".idem.h' file not found"))
+        advise(at, "if it is another map's, generate that first and give -I for its folder; a "
+                   "header cannot include the file that is generated from it");
+    else if (strstr(message, "file not found"))
         advise(at, "give idem-gen the compiler's -I flags after '--'");
     else if (comes_from_annotation(diagnostic) || strstr(message, "'annotate'"))
         advise(at, "check the annotation's place, and that its arguments are constants in range");

@@ -108,6 +108,12 @@ Test(real_headers, a_wildcard_that_takes_in_the_last_output_changes_nothing)
     FAILS_WITH("idem_map is a type", "\"$GEN\" -o build/idem a.h");
 }
 
+Test(real_headers, a_header_that_includes_its_own_output_is_told_so)
+{
+    write_file("a.h", INCLUDE_IDEM KEYED("") "#include \"a.idem.h\"\n");
+    FAILS_WITH("cannot include the file that is generated from it", "\"$GEN\" -o a a.h");
+}
+
 Test(real_headers, two_maps_compile_in_a_unity_build)
 {
     write_file("a.h", INCLUDE_IDEM KEYED(""));

@@ -20,7 +20,10 @@ foreach(name first second)
 #include <amount.h>
 #include <idem/idem.h>
 #include <time.h>
-#if !FROM_C_FLAGS || !FROM_LINKED || !FROM_OPTIONS || !defined NDEBUG || !__STRICT_ANSI__
+#if !FROM_C_FLAGS || !FROM_LINKED || !FROM_OPTIONS || !FROM_GROUP
+#error a flag is missing
+#endif
+#if !defined NDEBUG || !__STRICT_ANSI__
 #error a flag is missing
 #endif
 #if !FROM_FLAGS && !FROM_SOURCE
@@ -55,7 +58,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 add_library(commands STATIC)
 idem_generate(commands "${here}/api/first.h" "${here}/api/second.h" NAME both FLAGS -DFROM_FLAGS)
-target_compile_options(commands PUBLIC -DFROM_OPTIONS $<$<COMPILE_LANGUAGE:C>:-Wall>)
+target_compile_options(commands PUBLIC
+  -DFROM_OPTIONS "SHELL:-D FROM_GROUP -include stddef.h" $<$<COMPILE_LANGUAGE:C>:-Wall>)
 target_link_libraries(commands PUBLIC settings idem::static)
 
 add_executable(program "${here}/main.c")
