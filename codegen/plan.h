@@ -134,8 +134,8 @@ typedef struct plan {
     LIST(event) events;
     LIST(event_handler) event_handlers; /* in the order of the source */
     LIST(route) routes;                 /* the most particular path first */
-    text_list unseen_key_functions; /* named in the headers' text, but not declared there */
-    text_list key_macros;           /* the same, after #define */
+    text_list unseen_key_functions;     /* named in the headers' text, but not declared there */
+    text_list key_macros;               /* the same, after #define */
     table layouts_by_id;
     size_t finished_layouts;
     bool has_own_handler; /* a header on the command line declares one */
