@@ -133,11 +133,11 @@ IDEM_API const char *idem_http_outcome_name(idem_http_outcome outcome);
  */
 struct idem_http_exchange {
     const idem_http_request *request;
-    const idem_http_route *route;
-    const char *name;   /* the route's stored name, such as "POST /orders/{}" */
-    const char *key;    /* without quotes; NULL if there is no valid one */
-    const char *scope;  /* NULL without a key */
-    idem_digest id;     /* the record's id; zero without a key and a scope */
+    const idem_http_route *route; /* NULL if the request had no method or target */
+    const char *name;             /* the route's stored name, such as "POST /orders/{}" */
+    const char *key;              /* without quotes; NULL if there is no valid one */
+    const char *scope;            /* NULL without a key */
+    idem_digest id;               /* the record's id; zero without a key and a scope */
     uint32_t attempt;   /* 1 at first; higher when a `rerun` route follows an abandoned attempt */
     idem_arena *memory; /* for idem_arena_alloc(), from the handler and the hooks */
 
