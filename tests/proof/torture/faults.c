@@ -60,7 +60,7 @@ static bool count_down(tormentor *self, atomic_int *countdown)
 static uint32_t pick_victim(tormentor *self)
 {
     const uint32_t worker = dice_below(&self->dice, WORKERS);
-    if (dice_chance(&self->dice, 500))
+    if (self->team->ignores_tokens || dice_chance(&self->dice, 500))
         count_down(self, &self->team->lures[worker]);
     return worker;
 }
@@ -224,6 +224,10 @@ bool inflict_fault(tormentor *self)
     for (int waited_ms = 0; waited_ms < patience_ms && self->team->answered < enough;
          waited_ms += TICK_MS)
         pass_time(self, TICK_MS);
+
+    /* Tokens matter most when an owner comes back late, or a claim times out. */
+    if (self->team->ignores_tokens)
+        return stop_worker(self) && swallow_answers(self);
 
     const uint32_t kind = deal(self);
     const bool inflicted = faults[kind].inflict(self);

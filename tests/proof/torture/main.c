@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A round has its own servers and history, which keeps restarts quick and memory bounded. */
-enum { ROUND_EVENTS = 1 << 22, ROUND_FAULTS = 120, SABOTAGED_ROUND_FAULTS = 12 };
+enum { ROUND_EVENTS = 1 << 22, ROUND_FAULTS = 120, SABOTAGED_ROUND_FAULTS = 4 };
 
 static const char *const names[] = { "redis", "cluster", "postgresql", "all", NULL };
 

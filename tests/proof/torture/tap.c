@@ -31,7 +31,7 @@ static void pose_as_owner(idem_connection *connection, idem_op *op, uint64_t tim
     idem_op *const sent = &impostor;
     impostor.kind = IDEM_OP_PEEK;
     real.execute(connection, &sent, 1, timeout_ms);
-    if (impostor.verdict == IDEM_VERDICT_PENDING)
+    if (impostor.verdict == IDEM_VERDICT_PENDING || impostor.verdict == IDEM_VERDICT_DONE)
         impostor.owner = impostor.record.owner;
     impostor.kind = op->kind;
     real.execute(connection, &sent, 1, timeout_ms);

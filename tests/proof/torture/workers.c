@@ -75,8 +75,10 @@ static void on_run(idem_call *call, const request *asked, const trail *by)
         snprintf(sql, sizeof sql, "INSERT INTO ledger VALUES (%u)", by->run);
         PQclear(PQexec(idem_postgresql(call), sql));
     }
-    if (lure && atomic_exchange(lure, 0))
+    if (lure && atomic_exchange(lure, 0)) {
+        shared->keys[asked->key % KEY_KINDS].spotlit[by->run % SPOTLIT] = asked->key;
         test_sleep_ms(LINGER_MS);
+    }
 }
 
 static client client_of(idem_bus *bus, uint64_t seed)
