@@ -124,7 +124,7 @@ void idem_redis_link_reset(redis_link *link, bool inherited)
 {
     hang_up(link, inherited);
     if (link->lookup)
-        idem_redis_lookup_abandon(link->lookup, inherited);
+        idem_redis_lookup_abandon(link->lookup, link->store->strays);
     if (link->resolved)
         freeaddrinfo(link->resolved);
     const uint64_t closures = link->closures;

@@ -11,6 +11,8 @@
 struct redis_lookup {
     redis_address address;
     pthread_t thread;
+    pid_t process;
+    redis_lookup *next_stray;
     int descriptor;
     atomic_bool one_has_left; /* the thread or its owner; the second to leave frees the lookup */
     int status;
@@ -64,6 +66,7 @@ redis_lookup *idem_redis_lookup_start(const redis_address *address)
     if (!lookup)
         return NULL;
     lookup->address = *address;
+    lookup->process = getpid();
     lookup->descriptor = eventfd(0, EFD_CLOEXEC);
 
     sigset_t all;
@@ -94,14 +97,44 @@ int idem_redis_lookup_finish(redis_lookup *lookup, struct addrinfo **found)
     return status;
 }
 
-void idem_redis_lookup_abandon(redis_lookup *lookup, bool inherited)
+void idem_redis_lookup_abandon(redis_lookup *lookup, redis_strays *strays)
+{
+    /* Those that have ended are freed on the way, so the list stays short. */
+    lookup->next_stray = atomic_exchange(strays, NULL);
+    for (redis_lookup *next; lookup; lookup = next) {
+        next = lookup->next_stray;
+        if (lookup->process != getpid() || pthread_tryjoin_np(lookup->thread, NULL) == 0) {
+            free_lookup(lookup);
+            continue;
+        }
+        lookup->next_stray = NULL;
+        while (!atomic_compare_exchange_weak(strays, &lookup->next_stray, lookup))
+            continue;
+    }
+}
+
+static void wait_or_leave(redis_lookup *lookup, const struct timespec *deadline)
 {
     const pthread_t thread = lookup->thread;
-    if (!inherited && !atomic_exchange(&lookup->one_has_left, true)) {
-        pthread_detach(thread);
+    if (lookup->process != getpid() || pthread_timedjoin_np(thread, NULL, deadline) == 0) {
+        free_lookup(lookup);
         return;
     }
-    if (!inherited)
+    if (atomic_exchange(&lookup->one_has_left, true)) {
         pthread_join(thread, NULL);
-    free_lookup(lookup);
+        free_lookup(lookup);
+    } else {
+        pthread_detach(thread);
+    }
+}
+
+void idem_redis_strays_free(redis_strays *strays, int patience_s)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += patience_s;
+    for (redis_lookup *lookup = atomic_exchange(strays, NULL), *next; lookup; lookup = next) {
+        next = lookup->next_stray;
+        wait_or_leave(lookup, &deadline);
+    }
 }

@@ -19,5 +19,11 @@ int idem_redis_lookup_descriptor(const redis_lookup *lookup);
 /* Free a lookup that is done. Returns getaddrinfo()'s status, and its list in `*found`. */
 int idem_redis_lookup_finish(redis_lookup *lookup, struct addrinfo **found);
 
-/* Give up a lookup without waiting. An `inherited` one has no thread in this process. */
-void idem_redis_lookup_abandon(redis_lookup *lookup, bool inherited);
+/* Lookups that nobody waits for any more. It takes no lock, which a fork could leave held. */
+typedef _Atomic(redis_lookup *) redis_strays;
+
+/* Give up a lookup without waiting. It may be one that a parent process started. */
+void idem_redis_lookup_abandon(redis_lookup *lookup, redis_strays *strays);
+
+/* Wait for their threads. Any that takes longer is left to end by itself. */
+void idem_redis_strays_free(redis_strays *strays, int patience_s);

@@ -9,9 +9,13 @@
 /* Redis does one thing at a time, so callers gain more by sharing a few round trips. */
 enum { CONNECTIONS = 2 };
 
+/* A lookup cannot be stopped. By default the resolver tries 3 name servers twice, for 5 s each. */
+enum { LOOKUP_PATIENCE_S = 30 };
+
 static void close_store(idem_store *base)
 {
     redis_store *const store = (redis_store *)base;
+    idem_redis_strays_free(store->strays, LOOKUP_PATIENCE_S);
     idem_redis_tls_close(&store->tls);
     if (store->url)
         explicit_bzero(store->url, store->url_size);
@@ -76,11 +80,14 @@ idem_status idem_redis_open(idem_store **opened, const char *url,
     if (store->settings.timeout_ms > INT_MAX)
         store->settings.timeout_ms = INT_MAX;
     store->good_guide = &store->good_guide_index;
+    store->strays = &store->stray_lookups;
 
     const idem_status status = set_up(store, url, error);
-    if (status == IDEM_OK)
+    if (status == IDEM_OK) {
         *opened = &store->base;
-    else
+    } else {
+        idem_redis_strays_free(store->strays, 0); /* opening ends within its timeout */
         close_store(&store->base);
+    }
     return status;
 }

@@ -3,6 +3,7 @@
 
 #include "store/open.h"
 #include "store/redis/config.h"
+#include "store/redis/lookup.h"
 #include "store/redis/stream.h"
 
 #include <stdatomic.h>
@@ -19,4 +20,6 @@ typedef struct redis_store {
     redis_addresses guides;    /* the Sentinels, or the cluster's nodes as they were at first */
     atomic_size_t *good_guide; /* where a new connection asks first; points to the next field */
     atomic_size_t good_guide_index;
+    redis_strays *strays; /* points to the next field */
+    redis_strays stray_lookups;
 } redis_store;

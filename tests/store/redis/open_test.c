@@ -1,6 +1,7 @@
 #include "fixture.h"
 #include "resolver.h"
 
+#include <pthread.h>
 #include <signal.h>
 
 static test_redis server;
@@ -189,7 +190,14 @@ Test(redis_open, each_address_of_a_name_is_tried)
     test_redis_stop(&absent);
 }
 
-Test(redis_open, a_resolver_that_hangs_blocks_nobody)
+static void *let_the_resolver_go(void *unused)
+{
+    test_sleep_ms(50);
+    resolver.hangs = false;
+    return unused;
+}
+
+Test(redis_open, a_resolver_that_hangs_holds_up_only_closing)
 {
     server = test_redis_start(NULL);
     const char *const url = text("redis://redis.test:%d", server.port);
@@ -208,8 +216,18 @@ Test(redis_open, a_resolver_that_hangs_blocks_nobody)
     test_redis_restart(&server);
     assert_verdict(claim, GRANTED);
 
+    AWAIT(resolver.busy == 1);
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, let_the_resolver_go, NULL) == 0);
+    store->methods->disconnect(connection, false);
+    store->methods->close(store);
+    store = NULL;
+    cr_expect_eq(resolver.busy, 0, "a thread outlived the store");
+    pthread_join(thread, NULL);
+
+    resolver.hangs = true;
     cr_assert_eq(try_open(url, (idem_store_settings){ .timeout_ms = 50 }), IDEM_ERR_STORE);
-    AWAIT(resolver.busy == 2);
+    AWAIT(resolver.busy == 1);
     resolver.hangs = false;
     AWAIT(resolver.busy == 0);
 }
