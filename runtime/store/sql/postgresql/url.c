@@ -47,15 +47,18 @@ static idem_status split(char *url, idem_buffer *ours, idem_buffer *theirs, idem
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "the URL must start with postgresql://");
     host += 3;
     const size_t user = strcspn(host, "@/");
+    /* In "host?password=a@b", libpq takes all before the @ for a login. */
+    const char *const mark = host[user] == '@' ? memchr(host, '?', user) : NULL;
+    const bool swallows_query = mark && strcspn(mark, "=") < strcspn(mark, "@");
     host += host[user] == '@' ? user + 1 : 0;
 
     char *query = host;
     strsep(&query, "?");
     /* Part of a password would be taken for a host or a database, and shown in messages. */
-    if (strchr(host, '@'))
+    if (swallows_query || strchr(host, '@'))
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "the postgresql:// URL has a stray @; in a name or a password, "
-                              "write @ as %%40 and / as %%2F");
+                              "write @ as %%40, / as %%2F and ? as %%3F");
     append(theirs, url);
     for (const char *separator = "?"; query;) {
         const char *const parameter = strsep(&query, "&");
