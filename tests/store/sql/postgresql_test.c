@@ -1,6 +1,7 @@
 /* What is particular to the postgresql: store. */
 #include "fixture.h"
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "support/postgresql/cluster.h"
 #include "support/redis/proxy.h"
@@ -36,6 +37,7 @@ Test(postgresql, no_message_shows_a_password)
         "postgresql://me:secret@[::1/db",
         "postgresql://127.0.0.1/db?password=a&secret",
         "postgresql:password=secret",
+        "postgresql://127.0.0.1:1?password=a@%2Fsecret",
     };
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         cr_expect_null(strstr(refusal(bad[i], false, IDEM_ERR_ARGUMENT), "secret"), "%s", bad[i]);
@@ -278,6 +280,32 @@ Test(postgresql, a_handlers_own_commit_is_not_granted_again_when_the_session_is_
     cr_expect(runs == 1 && effects() == 1);
     idem_bus_close(bus);
     bus = NULL;
+    test_proxy_stop(proxy);
+}
+
+Test(postgresql, a_duplicate_among_new_keys_takes_one_round_trip)
+{
+    proxy = test_proxy_start(server_port());
+    idem_connection *const connection = open_store(url_with("postgres", proxy->port, ""), false);
+    idem_arena memory = { 0 };
+    for (unsigned char key = 0; key < 4; key++) {
+        for (uint64_t owner = 1; owner <= 2; owner++) {
+            idem_op claim = { .kind = IDEM_OP_CLAIM,
+                              .owner = owner,
+                              .id.bytes = { key },
+                              .lease_ms = PATIENT_MS,
+                              .ttl_ms = PATIENT_MS,
+                              .name = "first",
+                              .memory = &memory };
+            const int before = proxy->round_trips;
+            connection->store->methods->execute(connection, &(idem_op *){ &claim }, 1, PATIENT_MS);
+            cr_expect_eq(claim.verdict, owner == 1 ? IDEM_VERDICT_GRANTED : IDEM_VERDICT_PENDING);
+            cr_expect(claim.record.owner == 1 && claim.record.lease_until_ms > claim.now_ms);
+            cr_expect(key == 0 || proxy->round_trips - before <= 1);
+        }
+    }
+    idem_arena_free(&memory);
+    close_store(connection);
     test_proxy_stop(proxy);
 }
 

@@ -2,7 +2,7 @@
  * Reading and writing records, with no lock held across a round trip.
  *
  * An operation reads its row, is decided, and writes only if the row is still as it was seen; if
- * not, it starts again. A first claim and an owner's completion skip the read. Each round trip
+ * not, it starts again. A first claim and an owner's completion need no read. Each round trip
  * takes the ids of a batch one step further.
  */
 #include "store/sql/postgresql/store.h"
@@ -12,6 +12,18 @@ enum { EXCHANGE_BYTES_MAX = 16 << 20 };
 
 /* After this many duplicates in a row, the next claim is likely one too, and reads first. */
 enum { REPLAY_STREAK = 4 };
+
+/*
+ * A claim that also fetches the record saves a duplicate a round trip, and costs a new key a small
+ * part of one. So it is used for this many claims after each duplicate.
+ */
+enum { WARY_CLAIMS = 64 };
+
+static idem_pg_statement statement_for_one(const idem_pg_connection *connection,
+                                           idem_pg_statement step)
+{
+    return step == IDEM_PG_CLAIM && connection->wary_claims > 0 ? IDEM_PG_CLAIM_OR_LOOK : step;
+}
 
 void idem_pg_task_start(const idem_pg_connection *connection, idem_pg_task *task)
 {
@@ -31,10 +43,13 @@ void idem_pg_task_start(const idem_pg_connection *connection, idem_pg_task *task
 static void next_op(idem_pg_connection *connection, idem_pg_task *task)
 {
     const idem_op *const op = *task->ops++;
-    if (op->kind == IDEM_OP_CLAIM && op->verdict == IDEM_VERDICT_GRANTED)
+    if (op->kind == IDEM_OP_CLAIM && op->verdict == IDEM_VERDICT_GRANTED) {
         connection->replays = 0;
-    else if (op->kind == IDEM_OP_CLAIM && connection->replays < REPLAY_STREAK)
-        connection->replays++;
+        connection->wary_claims -= connection->wary_claims > 0;
+    } else if (op->kind == IDEM_OP_CLAIM) {
+        connection->replays += connection->replays < REPLAY_STREAK;
+        connection->wary_claims = WARY_CLAIMS;
+    }
     task->count--;
     idem_pg_task_start(connection, task);
 }
@@ -58,7 +73,8 @@ void idem_pg_task_queue(idem_pg_connection *connection, idem_pg_task *task, bool
     /* This tells a write that was locked out from one whose row had changed. */
     if (task->has_looked && task->next != IDEM_PG_LOOK)
         idem_pg_queue(connection, IDEM_PG_LOCK, &arguments, 1);
-    task->result = idem_pg_queue(connection, task->next, &arguments, 1);
+    task->result =
+        idem_pg_queue(connection, statement_for_one(connection, task->next), &arguments, 1);
 }
 
 /* The index of the task's row in a result, or -1. */
@@ -106,7 +122,7 @@ bool idem_pg_task_advance(idem_pg_connection *connection, idem_pg_task *task)
     const idem_pg_statement statement = task->next;
     idem_op *const op = task->ops[0];
     task->next = IDEM_PG_LOOK;
-    if (statement == IDEM_PG_LOOK) {
+    if (statement == IDEM_PG_LOOK || (index >= 0 && idem_pg_was_read(result, index))) {
         decide(connection, task, result, index);
         return false;
     }
@@ -137,7 +153,9 @@ static void queue_together(idem_pg_connection *connection, idem_pg_task *tasks, 
         }
     }
     if (taken > 0)
-        idem_pg_queue(connection, taken == 1 ? statement : statement + IDEM_PG_COMMON_STEPS,
+        idem_pg_queue(connection,
+                      taken == 1 ? statement_for_one(connection, statement)
+                                 : statement + IDEM_PG_COMMON_STEPS,
                       connection->arguments, taken);
 }
 

@@ -26,16 +26,16 @@ static const char relaxed[] = "set_config('synchronous_commit', 'off', true) IS 
 #define MANY CLOCK ", unnest($1, $2, " ROW ") AS a (id, lock, " IDEM_SQL_COLUMNS ")"
 
 #define SELECT "SELECT id, statement_timestamp(), "
+#define LOOK SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = $1"
 #define INSERT(source) \
     "INSERT INTO @ (id, " IDEM_SQL_COLUMNS ") SELECT id, format, state, attempt, owner, " \
     "now + expires_at_ms, now, now + lease_until_ms, fingerprint, name, outcome FROM " source
 #define UNLESS_TAKEN " ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()"
-/* A duplicate takes no lock, unless reading would set serializable neighbours at odds. */
-#define CLAIM(source, lock) \
-    INSERT(source) \
-    " WHERE CASE WHEN current_setting('transaction_isolation') <> 'serializable' AND " \
-    "EXISTS (SELECT FROM @ AS r WHERE r.id = a.id OFFSET 0) THEN false ELSE " lock \
-    " END" UNLESS_TAKEN
+#define CLAIM(source, condition) INSERT(source) " WHERE " condition UNLESS_TAKEN
+#define UNLESS_FOUND(query, lock) "CASE WHEN EXISTS (" query ") THEN false ELSE " lock " END"
+/* Reading a key that is not there would set serializable neighbours at odds. */
+#define FOUND LOOK " AND current_setting('transaction_isolation') <> 'serializable'"
+#define MADE CLAIM(ONE, UNLESS_FOUND("TABLE found", LOCKED))
 #define COMPLETE(source) \
     "UPDATE @ AS r SET state = 3, expires_at_ms = now + a.expires_at_ms, lease_until_ms = now, " \
     "fingerprint = a.fingerprint, name = a.name, outcome = a.outcome FROM " source \
@@ -49,12 +49,16 @@ static const struct {
     int argument_count;
     const char *sql;
 } statements[IDEM_PG_STATEMENTS] = {
-    [IDEM_PG_LOOK] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = $1" },
+    [IDEM_PG_LOOK] = { 1, LOOK },
     [IDEM_PG_LOOK_MANY] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = ANY ($1)" },
     [IDEM_PG_CLAIM] = { 13, CLAIM(ONE, LOCKED) },
-    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY, SHARED) },
+    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY, UNLESS_FOUND("SELECT FROM @ WHERE id = a.id OFFSET 0",
+                                                          SHARED)) },
     [IDEM_PG_COMPLETE] = { 12, COMPLETE(ONE) },
     [IDEM_PG_COMPLETE_MANY] = { 12, COMPLETE(MANY) },
+    [IDEM_PG_CLAIM_OR_LOOK] = { 13, "WITH found AS (" FOUND "), made AS (" MADE ") "
+                                    "TABLE found UNION ALL SELECT *, NULL, NULL, NULL, NULL, NULL, "
+                                    "NULL, NULL, NULL, NULL, NULL FROM made" },
     [IDEM_PG_LOCK] = { 13, "SELECT WHERE " LOCKED },
     [IDEM_PG_INSERT] = { 13, INSERT(ONE) " WHERE " LOCKED UNLESS_TAKEN },
     [IDEM_PG_REPLACE] = { 16, "UPDATE @ SET (" IDEM_SQL_COLUMNS ") = (" ROW ") WHERE " AS_SEEN },
@@ -72,11 +76,16 @@ static const struct {
                           ") " SELECT IDEM_SQL_HEAD_COLUMNS ", ''::bytea FROM page "
                           "WHERE state <> 3 OR id = (SELECT id FROM page ORDER BY id DESC LIMIT 1) "
                           "ORDER BY id" },
+    [IDEM_PG_BEGIN] = { 0, "BEGIN READ WRITE" },
     /* The handler's queries are planned as usual, and a client that hangs does not keep its key. */
     [IDEM_PG_BEFORE_HANDLER] = { 0, "SELECT set_config('enable_seqscan', NULL, true), "
                                     "CASE current_setting('idle_in_transaction_session_timeout') "
                                     "WHEN '0' THEN set_config("
                                     "'idle_in_transaction_session_timeout', '1h', true) END" },
+    [IDEM_PG_RESET_USER] = { 0, "RESET SESSION AUTHORIZATION" }, /* and any role */
+    [IDEM_PG_COMMIT] = { 0, "COMMIT" },
+    [IDEM_PG_RESET_SETTINGS] = { 0, "RESET ALL" },
+    [IDEM_PG_PREFER_INDEX] = { 0, "SET enable_seqscan = off" },
 };
 
 static const char create_table[] = "CREATE TABLE @ ("

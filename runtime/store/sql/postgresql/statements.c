@@ -122,6 +122,13 @@ size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement
     return count_queued(connection, sent);
 }
 
+size_t idem_pg_queue_fixed(idem_pg_connection *connection, idem_pg_statement statement)
+{
+    return count_queued(
+        connection,
+        PQsendQueryPrepared(connection->session, name_of(statement).text, 0, NULL, NULL, NULL, 0));
+}
+
 size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument)
 {
     return count_queued(connection, PQsendQueryParams(connection->session, sql, argument ? 1 : 0,
@@ -134,22 +141,26 @@ size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const
  */
 void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode)
 {
-    idem_pg_queue_text(connection, "RESET ALL", NULL);
-    idem_pg_queue_text(connection, "SET enable_seqscan = off", NULL);
-    if (mode == IDEM_PG_FOR_RECORDS) {
-        const uint64_t timeout_ms = connection->store->settings.timeout_ms;
-        char limit[24];
-        snprintf(limit, sizeof limit, "%" PRIu64, timeout_ms < INT_MAX ? timeout_ms : INT_MAX);
-        idem_pg_queue_text(connection,
-                           "SELECT set_config(name, value, false) FROM (VALUES "
-                           "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
-                           "('enable_bitmapscan', 'off'), ('enable_hashjoin', 'off'), "
-                           "('enable_mergejoin', 'off'), ('default_transaction_read_only', 'off'), "
-                           "('default_transaction_isolation', 'read committed'), "
-                           "('statement_timeout', $1)) AS setting (name, value)",
-                           limit);
-    }
     connection->mode = mode;
+    if (mode == IDEM_PG_FOR_HANDLERS) {
+        idem_pg_queue_fixed(connection, IDEM_PG_RESET_SETTINGS);
+        idem_pg_queue_fixed(connection, IDEM_PG_PREFER_INDEX);
+        return;
+    }
+    /* These go as text, since they are also needed before anything can be prepared. */
+    const uint64_t timeout_ms = connection->store->settings.timeout_ms;
+    char limit[24];
+    snprintf(limit, sizeof limit, "%" PRIu64, timeout_ms < INT_MAX ? timeout_ms : INT_MAX);
+    idem_pg_queue_text(connection, "RESET ALL", NULL);
+    idem_pg_queue_text(connection,
+                       "SELECT set_config(name, value, false) FROM (VALUES "
+                       "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
+                       "('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), "
+                       "('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), "
+                       "('default_transaction_read_only', 'off'), "
+                       "('default_transaction_isolation', 'read committed'), "
+                       "('statement_timeout', $1)) AS setting (name, value)",
+                       limit);
 }
 
 enum { ID_COLUMN, TIME_COLUMN, ROW_COLUMN };
@@ -187,4 +198,9 @@ idem_sql_row idem_pg_read_row(const PGresult *result, int index)
     for (int i = 0; i < IDEM_SQL_STRINGS; i++)
         row.strings[i] = read_string(result, index, ROW_COLUMN + IDEM_SQL_NUMBERS + i);
     return row;
+}
+
+bool idem_pg_was_read(const PGresult *result, int index)
+{
+    return PQnfields(result) > ROW_COLUMN && !PQgetisnull(result, index, ROW_COLUMN);
 }

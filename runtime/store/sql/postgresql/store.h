@@ -19,6 +19,7 @@ typedef enum idem_pg_statement {
     IDEM_PG_CLAIM_MANY,
     IDEM_PG_COMPLETE_MANY,
 
+    IDEM_PG_CLAIM_OR_LOOK, /* stands in for IDEM_PG_CLAIM */
     IDEM_PG_LOCK,
     IDEM_PG_INSERT,
     IDEM_PG_REPLACE,
@@ -26,7 +27,14 @@ typedef enum idem_pg_statement {
     IDEM_PG_FINISH,
     IDEM_PG_PURGE,
     IDEM_PG_PAGE,
+
+    /* What surrounds a handler. These take no arguments. */
+    IDEM_PG_BEGIN,
     IDEM_PG_BEFORE_HANDLER,
+    IDEM_PG_RESET_USER,
+    IDEM_PG_COMMIT,
+    IDEM_PG_RESET_SETTINGS,
+    IDEM_PG_PREFER_INDEX,
     IDEM_PG_STATEMENTS
 } idem_pg_statement;
 
@@ -98,7 +106,8 @@ typedef struct idem_pg_connection {
     char sqlstate[6];
     idem_error error;
 
-    unsigned replays; /* how many claims in a row have found a record */
+    unsigned replays;     /* how many claims in a row have found a record */
+    unsigned wary_claims; /* how many more are to expect one */
     idem_pg_task tasks[IDEM_SQL_BATCH_MAX];
     idem_pg_arguments arguments[IDEM_SQL_BATCH_MAX];
 } idem_pg_connection;
@@ -147,6 +156,7 @@ bool idem_pg_prepare(idem_pg_connection *connection);
 /* Only a statement that takes arrays is given more than one set of arguments. */
 size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
                      const idem_pg_arguments *arguments, size_t count);
+size_t idem_pg_queue_fixed(idem_pg_connection *connection, idem_pg_statement statement);
 size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument);
 void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);
 
@@ -154,6 +164,9 @@ void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);
 idem_bytes idem_pg_read_id(const PGresult *result, int index);
 int64_t idem_pg_read_time_ms(const PGresult *result, int index);
 idem_sql_row idem_pg_read_row(const PGresult *result, int index);
+
+/* Whether it is a record that was read. One that was written has only its id and the time. */
+bool idem_pg_was_read(const PGresult *result, int index);
 
 /* schema.c */
 

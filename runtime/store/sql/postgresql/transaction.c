@@ -56,11 +56,11 @@ static bool step(idem_pg_connection *connection, idem_pg_task *task)
         return false;
     size_t opening = 0;
     if (writing)
-        opening = level == 1 ? idem_pg_queue_text(connection, "BEGIN READ WRITE", NULL)
+        opening = level == 1 ? idem_pg_queue_fixed(connection, IDEM_PG_BEGIN)
                              : savepoint(connection, "SAVEPOINT", "claim", level);
     idem_pg_task_queue(connection, task, true);
     if (writing && level == 1)
-        idem_pg_queue(connection, IDEM_PG_BEFORE_HANDLER, &(const idem_pg_arguments){ 0 }, 1);
+        idem_pg_queue_fixed(connection, IDEM_PG_BEFORE_HANDLER);
     if (writing)
         savepoint(connection, "SAVEPOINT", "work", level);
 
@@ -144,14 +144,14 @@ static size_t queue_finish(idem_pg_connection *connection, idem_op *op)
     idem_record record;
     idem_op_decide(op, NULL, 0, &record);
     if (level == 1)
-        idem_pg_queue_text(connection, "RESET SESSION AUTHORIZATION", NULL); /* and any role */
+        idem_pg_queue_fixed(connection, IDEM_PG_RESET_USER);
     idem_pg_queue(connection, IDEM_PG_FINISH,
                   &(const idem_pg_arguments){ .id = { op->id.bytes, sizeof op->id },
                                               .row = idem_sql_row_of(&record) },
                   1);
     if (level > 1)
         return savepoint(connection, "RELEASE", "claim", level);
-    const size_t commit = idem_pg_queue_text(connection, "COMMIT", NULL);
+    const size_t commit = idem_pg_queue_fixed(connection, IDEM_PG_COMMIT);
     idem_pg_queue_settings(connection, IDEM_PG_FOR_HANDLERS);
     return commit;
 }
