@@ -185,8 +185,8 @@ int main(int argc, char **argv)
     } else if (strcmp(part, "redis-64") == 0 || strcmp(part, "redis-64-alone") == 0) {
         many_in_flight(strcmp(part, "redis-64") == 0, 0, 100000);
     } else if (strcmp(part, "redis-large") == 0) {
-        many_in_flight(false, 4 << 10, 25600);
-        many_in_flight(false, 256 << 10, 1280);
+        many_in_flight(false, 4 << 10, 12800);
+        many_in_flight(false, 256 << 10, 640);
     } else {
         REQUIRE(strcmp(part, "store") == 0);
         on_given_store();
