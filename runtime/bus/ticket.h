@@ -41,11 +41,7 @@ typedef struct idem_ticket {
     unsigned confirmations;
 } idem_ticket;
 
-/* `claim` has its id, fingerprint, name, times, memory and error, and a token never used before. */
-static inline void idem_ticket_open(idem_ticket *ticket, const idem_op *claim, bool transactional)
-{
-    *ticket = (idem_ticket){ .op = *claim, .step = IDEM_STEP_ASK, .transactional = transactional };
-}
+/* A ticket starts zeroed, but for `transactional` and a claim in `op` with a fresh token. */
 
 void idem_ticket_answered(idem_ticket *ticket);
 void idem_ticket_retry(idem_ticket *ticket);

@@ -51,20 +51,20 @@ static void begin_call(caller *self)
     self->calls_left--;
     self->trail.call = history_add(world.log, (event){ .kind = EVENT_CALL, .request = asked });
     self->task = (errand){ .tries_left = self->patience };
-    idem_ticket_open(&self->task.ticket,
-                     &(const idem_op){
-                         .kind = IDEM_OP_CLAIM,
-                         .take_over = asked.rerun,
-                         .owner = dice_next(&world.dice),
-                         .id = { { (unsigned char)asked.key } },
-                         .fingerprint = { { (unsigned char)asked.payload } },
-                         .lease_ms = asked.lease_ms,
-                         .ttl_ms = asked.ttl_ms,
-                         .name = "order",
-                         .memory = &memory,
-                         .error = &self->task.error,
-                     },
-                     asked.transactional);
+    self->task.ticket.step = IDEM_STEP_ASK;
+    self->task.ticket.transactional = asked.transactional;
+    self->task.ticket.op = (idem_op){
+        .kind = IDEM_OP_CLAIM,
+        .take_over = asked.rerun,
+        .owner = dice_next(&world.dice),
+        .id = { { (unsigned char)asked.key } },
+        .fingerprint = { { (unsigned char)asked.payload } },
+        .lease_ms = asked.lease_ms,
+        .ttl_ms = asked.ttl_ms,
+        .name = "order",
+        .memory = &memory,
+        .error = &self->task.error,
+    };
 }
 
 /* Sending and hearing the answer are two steps, so that anything can happen in between. */
