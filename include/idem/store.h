@@ -238,6 +238,9 @@ struct idem_store_methods {
                          idem_error *error);
 };
 
+/** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */
+IDEM_API idem_connection *idem_call_transaction(const idem_call *call);
+
 /**
  * Open a bus on a store of your own. Otherwise as idem_bus_open().
  *

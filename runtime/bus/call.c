@@ -40,6 +40,11 @@ idem_reply *idem_call_reply(idem_call *call)
     return &call->nested_reply;
 }
 
+idem_connection *idem_call_transaction(const idem_call *call)
+{
+    return call->transaction;
+}
+
 void *idem_alloc(idem_call *call, size_t size)
 {
     void *const memory = idem_arena_alloc(call->memory, size);

@@ -51,9 +51,3 @@ struct idem_call {
     idem_outcome_space outcome_space;
     idem_reply nested_reply;
 };
-
-/* The connection whose transaction the handler is running in, or NULL. */
-static inline idem_connection *idem_call_transaction(const idem_call *call)
-{
-    return call->transaction;
-}

@@ -7,7 +7,6 @@
 #include "store/sql/sqlite/store.h"
 
 #include "base/clock.h"
-#include "bus/call.h"
 
 #include <idem/sqlite.h>
 
