@@ -35,10 +35,16 @@ foreach dep : core_deps
   libidem_deps += dep
 endforeach
 
+private_symbols = configure_file(input: 'private.map.in', output: 'private.map',
+  configuration: {'VERSION': meson.project_version()},
+)
+
 libidem = both_libraries('idem', core_sources,
   c_args: strict_args + tuning_args + core_args,
   include_directories: runtime_includes,
   dependencies: libidem_deps,
+  link_args: '-Wl,--version-script=' + meson.current_build_dir() / 'private.map',
+  link_depends: private_symbols,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,

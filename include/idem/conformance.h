@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-typedef enum idem_case_result {
+typedef enum IDEM_ENUM32 idem_case_result {
     IDEM_CASE_PASSED,
     IDEM_CASE_FAILED,
     IDEM_CASE_SKIPPED, /* it is about an optional group of methods that the store lacks */

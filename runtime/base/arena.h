@@ -52,6 +52,6 @@ static inline void *idem_arena_struct(idem_arena *arena, size_t size)
 }
 
 /* Forget every allocation. One block of a moderate size is kept for the next use. */
-IDEM_API void idem_arena_reset(idem_arena *arena);
+void idem_arena_reset(idem_arena *arena);
 
 IDEM_API void idem_arena_free(idem_arena *arena);

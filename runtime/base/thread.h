@@ -8,8 +8,7 @@
 /* Start a thread that no signal is delivered to. */
 IDEM_API bool idem_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
-IDEM_API void idem_cond_init(pthread_cond_t *cond);
+void idem_cond_init(pthread_cond_t *cond);
 
 /* False once `deadline_ms` has come. */
-IDEM_API bool idem_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock,
-                                   int64_t deadline_ms);
+bool idem_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t deadline_ms);

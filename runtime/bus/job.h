@@ -61,7 +61,7 @@ IDEM_API bool idem_job_needs_confirming(idem_job *job);
 IDEM_API void idem_job_ran(idem_job *job, idem_ending ending, idem_bytes outcome);
 
 /* At IDEM_STEP_WAIT: end the job with IDEM_ERR_IN_PROGRESS. */
-IDEM_API void idem_job_give_up(idem_job *job);
+void idem_job_give_up(idem_job *job);
 
 /* For drivers. */
 

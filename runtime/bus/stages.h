@@ -7,16 +7,16 @@
 #include "bus/call.h"
 
 /* Leaves the call at IDEM_STEP_RUN, as if it had no key, or at IDEM_STEP_END if it is unfit. */
-IDEM_API void idem_call_open(idem_call *call, idem_bus *bus, const idem_command *command,
-                             const void *payload, void *result, idem_reply *reply);
+void idem_call_open(idem_call *call, idem_bus *bus, const idem_command *command,
+                    const void *payload, void *result, idem_reply *reply);
 
 /* Pass the middleware, find the key, and open the job. */
 void idem_call_begin(idem_call *call);
 
 /* The parts of that, for callers with another source of identity or no use for middleware. */
-IDEM_API void idem_call_pass_middleware(idem_call *call);
+void idem_call_pass_middleware(idem_call *call);
 bool idem_call_identify(idem_call *call, idem_identity *identity); /* false: no key, or ended */
-IDEM_API void idem_call_claim(idem_call *call, const idem_identity *identity, uint64_t wait_ms);
+void idem_call_claim(idem_call *call, const idem_identity *identity, uint64_t wait_ms);
 
 /* End a call that holds no claim, with `call->error` already set. */
 static inline void idem_call_stop(idem_call *call, idem_status status)
@@ -30,11 +30,11 @@ static inline void idem_call_stop(idem_call *call, idem_status status)
  * deferred and `call->resume` is set: the call is then not to be touched until that is called, and
  * goes on with idem_call_ran().
  */
-IDEM_API bool idem_call_run(idem_call *call);
-IDEM_API void idem_call_ran(idem_call *call);
+bool idem_call_run(idem_call *call);
+void idem_call_ran(idem_call *call);
 
 /* Bring a call that has begun to its last step, blocking. */
-IDEM_API void idem_call_drive(idem_call *call);
+void idem_call_drive(idem_call *call);
 
 /* At the last step: fill the result and the reply, and unwind the middleware. */
-IDEM_API idem_status idem_call_end(idem_call *call);
+idem_status idem_call_end(idem_call *call);

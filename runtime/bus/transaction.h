@@ -16,4 +16,4 @@ void idem_transaction_admit(idem_job *job);
  * Bring a transactional job to its end, in this thread's open transaction if it has one. `run`
  * must call idem_job_ran(). It is called again if a commit is found not to have happened.
  */
-IDEM_API void idem_job_transact(idem_job *job, idem_job_action *run);
+void idem_job_transact(idem_job *job, idem_job_action *run);

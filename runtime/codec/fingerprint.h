@@ -9,5 +9,5 @@
  * Hash `value`. Returns IDEM_ERR_MEMORY, or IDEM_ERR_ARGUMENT as idem_encode() does. Only a custom
  * codec's output is kept in `scratch`.
  */
-IDEM_API idem_status idem_hash_value(idem_hasher *hasher, const idem_type *type, const void *value,
-                                     idem_arena *scratch, idem_error *error);
+idem_status idem_hash_value(idem_hasher *hasher, const idem_type *type, const void *value,
+                            idem_arena *scratch, idem_error *error);

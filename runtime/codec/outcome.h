@@ -4,14 +4,14 @@
 #include "base/buffer.h"
 
 /* An outcome for a handler that has no result: the empty map. */
-IDEM_API idem_bytes idem_outcome_empty(void);
+idem_bytes idem_outcome_empty(void);
 
 /* Space for either outcome below, so that recording them cannot run out of memory. */
 typedef struct idem_outcome_space {
     unsigned char bytes[sizeof(idem_error) + 16];
 } idem_outcome_space;
 
-IDEM_API idem_bytes idem_outcome_rejected(idem_outcome_space *space, const idem_error *rejection);
+idem_bytes idem_outcome_rejected(idem_outcome_space *space, const idem_error *rejection);
 IDEM_API idem_bytes idem_outcome_unreplayable(idem_outcome_space *space, const char *cause);
 
 /*
