@@ -5,6 +5,9 @@
 #include "bus/leases.h"
 
 struct idem_bus {
+    idem_notices notices;
+    idem_leases leases;
+
     idem_bus_options options; /* with the defaults filled in, pointing into `memory` */
     idem_store *store;
     idem_store_methods methods; /* the store's, with those that it lacks NULL */
@@ -13,8 +16,6 @@ struct idem_bus {
     idem_arena memory;
     LIST_ENTRY(idem_bus) link; /* among the process's open buses */
 
-    idem_notices notices;
-    idem_leases leases;
     idem_waiters waiters;
     idem_pool pool;
     idem_pool transactions; /* apart, so that slow handlers cannot take every connection */

@@ -18,13 +18,16 @@ static idem_status read_numbers(idem_http_options *options, const idem_bus *bus,
         options->missing_key_status = 400;
     if (options->missing_key_status != 400 && options->missing_key_status != 422)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "missing_key_status must be 400 or 422");
-#define BOUND(field, preset, max) idem_bound_option(#field, &options->field, preset, max, error)
-    const bool sound = BOUND(max_key_bytes, DEFAULT_MAX_KEY_BYTES, IDEM_KEY_MAX) &&
-                       BOUND(max_body_bytes, DEFAULT_MAX_BODY_BYTES, IDEM_HTTP_BODY_BYTES_MAX) &&
-                       BOUND(max_response_bytes, IDEM_RESULT_MAX, IDEM_RESULT_MAX) &&
-                       BOUND(wait_ms, bus->options.wait_ms, INT32_MAX) &&
-                       BOUND(require_record, 0, 1);
-    return sound ? IDEM_OK : IDEM_ERR_ARGUMENT;
+    const idem_option_range ranges[] = {
+        { "max_key_bytes", &options->max_key_bytes, DEFAULT_MAX_KEY_BYTES, IDEM_KEY_MAX },
+        { "max_body_bytes", &options->max_body_bytes, DEFAULT_MAX_BODY_BYTES,
+          IDEM_HTTP_BODY_BYTES_MAX },
+        { "max_response_bytes", &options->max_response_bytes, IDEM_RESULT_MAX, IDEM_RESULT_MAX },
+        { "wait_ms", &options->wait_ms, bus->options.wait_ms, INT32_MAX },
+        { "require_record", &options->require_record, 0, 1 },
+        { 0 },
+    };
+    return idem_options_settle(ranges, error);
 }
 
 static idem_status copy_header_name(const char **name, const char *option, idem_arena *memory,

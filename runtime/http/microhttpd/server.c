@@ -211,9 +211,12 @@ static idem_status read_options(idem_microhttpd_options *options,
             return idem_error_set(error, IDEM_ERR_ARGUMENT,
                                   "route '%.80s' has no handler; it needs an idem_http_handler",
                                   http->router.routes[i].options.pattern);
-    const bool sound = idem_bound_option("port", &options->port, 0, UINT16_MAX, error) &&
-                       idem_bound_option("threads", &options->threads, 1, THREADS_MAX, error);
-    return sound ? IDEM_OK : IDEM_ERR_ARGUMENT;
+    const idem_option_range ranges[] = {
+        { "port", &options->port, 0, UINT16_MAX },
+        { "threads", &options->threads, 1, THREADS_MAX },
+        { 0 },
+    };
+    return idem_options_settle(ranges, error);
 }
 
 idem_status idem_microhttpd_open(idem_microhttpd **server, idem_http *http,
