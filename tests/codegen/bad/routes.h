@@ -1,3 +1,5 @@
+/* HTTP routes. Each expected error is named on its line. */
+/* clang-format off */
 #include <idem/http.h>
 
 IDEM_ROUTE("GET /a") void safe(void); /* safe-method */

@@ -1,3 +1,5 @@
+/* Every way to declare a route. */
+/* clang-format off */
 #pragma once
 #include <idem/http.h>
 
