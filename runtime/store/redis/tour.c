@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 void idem_redis_tour_run(redis_tour *tour, const redis_errand *errand, idem_op *const *ops,
@@ -30,6 +31,13 @@ static void ignore(redis_link *link, const redisReply *reply)
     (void)link, (void)reply;
 }
 
+static idem_status conclude(const redis_tour *tour, idem_error *error)
+{
+    if (error && tour->failure.code != IDEM_OK)
+        *error = tour->failure;
+    return (idem_status)tour->failure.code;
+}
+
 static const char *const ping[] = { "PING", NULL };
 
 idem_status idem_redis_tour_take(redis_tour *tour, void (*stop_at_primary)(redis_tour *tour),
@@ -51,9 +59,7 @@ idem_status idem_redis_tour_take(redis_tour *tour, void (*stop_at_primary)(redis
         }
     }
     free(seen);
-    if (error && tour->failure.code != IDEM_OK)
-        *error = tour->failure;
-    return (idem_status)tour->failure.code;
+    return conclude(tour, error);
 }
 
 static void take_hazard(redis_link *link, const redisReply *reply)
@@ -67,7 +73,40 @@ static void vet_primary(redis_tour *tour)
     idem_redis_tour_ask(tour, ping, take_hazard);
 }
 
-/* A user who may claim but not run scripts would leave every key abandoned. */
+static void take_denial(redis_link *link, const redisReply *reply)
+{
+    if (!idem_redis_reply_is_error(reply, "NOPERM") &&
+        !idem_redis_reply_is_error(reply, "ERR unknown command"))
+        return;
+    idem_error *const failure = &idem_redis_tour_of(link)->failure;
+    idem_error_set(failure, IDEM_ERR_STORE, "%.*s", idem_redis_error_length(reply), reply->str);
+    idem_redis_link_blame(link, failure);
+}
+
+/* Each of the script's commands, on a key that is not there, and which none of them creates. */
+static void try_commands(redis_tour *tour)
+{
+    const redis_config *const config = &tour->connection->store->config;
+    redis_key absent;
+    const char *const key = absent.text;
+    absent.size = (size_t)snprintf(absent.text, sizeof absent.text, "%sidem-permission-check",
+                                   config->prefix);
+    const char *const commands[][5] = {
+        { "TIME" },
+        { "MGET", key },
+        { "PTTL", key },
+        { "SET", key, "", "XX" },
+        { "DEL", key },
+        { "PEXPIRE", key, "1" },
+        { "PEXPIREAT", key, "1" },
+        { "RENAME", key, key },
+    };
+    tour->slot = config->topology == REDIS_CLUSTER ? idem_redis_key_slot(&absent) : 0;
+    for (size_t i = 0; i < sizeof commands / sizeof *commands && idem_redis_tour_goes_on(tour); i++)
+        idem_redis_tour_ask(tour, commands[i], take_denial);
+}
+
+/* A user who may claim, but not complete or release, would leave keys abandoned. */
 static void try_script(redis_tour *tour)
 {
     idem_arena memory = { 0 };
@@ -83,6 +122,9 @@ idem_status idem_redis_vet(redis_connection *connection, idem_error *error)
     redis_tour tour = { .connection = connection,
                         .deadline_ms = idem_now_ms() + (int64_t)settings->timeout_ms };
     const idem_status status = idem_redis_tour_take(&tour, vet_primary, error);
-    return status == IDEM_OK && !settings->inspect ? idem_redis_tour_take(&tour, try_script, error)
-                                                   : status;
+    if (status != IDEM_OK || settings->inspect)
+        return status;
+    try_commands(&tour);
+    try_script(&tour);
+    return conclude(&tour, error);
 }

@@ -90,8 +90,14 @@ Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_ch
     expect_refusal(url, IDEM_ERR_STORE, "let this user run INFO");
     open_store(text("%s?allow_eviction=true", url));
     dispatch_batch(10, 2, 10);
-    test_redis_run(&server, "ACL SETUSER app +info -evalsha");
-    expect_refusal(url, IDEM_ERR_STORE, "evalsha");
+    test_redis_run(&server, "ACL SETUSER app +info");
+    const char *const vital[] = { "set",  "eval", "evalsha", "mget",      "pttl",
+                                  "time", "del",  "pexpire", "pexpireat", "rename" };
+    for (size_t i = 0; i < sizeof vital / sizeof *vital; i++) {
+        test_redis_run(&server, "ACL SETUSER app -%s", vital[i]);
+        expect_refusal(url, IDEM_ERR_STORE, text("'%s'", vital[i]));
+        test_redis_run(&server, "ACL SETUSER app +%s", vital[i]);
+    }
 }
 
 Test(redis_open, a_server_that_may_evict_is_refused)
