@@ -51,7 +51,7 @@ int main(void)
         return 1;
 
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.visit = print_case;
+    options.visitor = print_case;
     if (idem_conformance_run(store, &options, NULL) != IDEM_OK) {
         store->methods->close(store);
         return 1;

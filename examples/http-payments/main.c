@@ -123,7 +123,7 @@ void create_payment(void *context, idem_http_exchange *exchange)
 static const char *account_of(void *context, const idem_http_exchange *exchange)
 {
     (void)context;
-    const char *const account = idem_http_header_value(exchange->request, "X-Account");
+    const char *const account = idem_http_request_header(exchange->request, "X-Account");
     return account ? account : "guest";
 }
 

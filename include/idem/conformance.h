@@ -31,9 +31,9 @@ typedef void idem_case_visitor(void *context, const idem_case_report *report);
 /** Start with IDEM_CONFORMANCE_OPTIONS_INIT. Zero means the default. */
 typedef struct idem_conformance_options {
     uint64_t size;
-    idem_case_visitor *visit; /* told of each case as it ends, on the caller's thread */
-    void *context;            /* for `visit` */
-    const char *only;         /* run the cases whose names start with this; NULL: all */
+    idem_case_visitor *visitor; /* told of each case as it ends, on the caller's thread */
+    void *context;              /* for `visitor` */
+    const char *only;           /* run the cases whose names start with this; NULL: all */
 } idem_conformance_options;
 
 #define IDEM_CONFORMANCE_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_conformance_options)

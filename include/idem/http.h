@@ -41,7 +41,7 @@ typedef struct idem_http_request {
 #define IDEM_HTTP_REQUEST_INIT IDEM_OPTIONS_INIT(idem_http_request)
 
 /** The value of the first header of this name, in any letter case, or NULL. */
-IDEM_API const char *idem_http_header_value(const idem_http_request *request, const char *name);
+IDEM_API const char *idem_http_request_header(const idem_http_request *request, const char *name);
 
 /** What a response does to its key. */
 typedef enum IDEM_ENUM32 idem_http_ending {

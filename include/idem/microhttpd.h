@@ -36,9 +36,9 @@ typedef struct idem_microhttpd_options {
     uint64_t port;    /* 0: any free one */
     uint64_t threads; /* 0: one */
     uint64_t flags;   /* enum MHD_FLAG, such as MHD_USE_TLS; none that picks threads or polling */
-    const struct MHD_OptionItem *daemon_options; /* ends with MHD_OPTION_END */
-    idem_microhttpd_authenticator *authenticate; /* NULL: anyone may ask */
-    idem_microhttpd_decorator *decorate;
+    const struct MHD_OptionItem *daemon_options;  /* ends with MHD_OPTION_END */
+    idem_microhttpd_authenticator *authenticator; /* NULL: anyone may ask */
+    idem_microhttpd_decorator *decorator;
     MHD_AccessHandlerCallback fallback; /* NULL: 404 */
 } idem_microhttpd_options;
 

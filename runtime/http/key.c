@@ -72,7 +72,7 @@ idem_key_finding idem_http_find_key(const idem_http_request *request, const char
                  : IDEM_KEY_ABSENT;
 }
 
-const char *idem_http_header_value(const idem_http_request *request, const char *name)
+const char *idem_http_request_header(const idem_http_request *request, const char *name)
 {
     for (size_t i = 0; i < request->header_count; i++)
         if (idem_span_is(idem_span_of(request->headers[i].name), name))

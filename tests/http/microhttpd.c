@@ -145,8 +145,8 @@ static void prepare(void)
     the.options.observer = observe;
     options = (idem_microhttpd_options){ .context = &options,
                                          .daemon_options = items,
-                                         .authenticate = authenticate,
-                                         .decorate = decorate,
+                                         .authenticator = authenticate,
+                                         .decorator = decorate,
                                          .fallback = fall_back };
 }
 

@@ -119,8 +119,8 @@ static enum MHD_Result send_answer(visit *current)
         MHD_destroy_response(response);
         return MHD_NO;
     }
-    if (options->decorate && current->answered->request)
-        options->decorate(options->context, current->answered, response);
+    if (options->decorator && current->answered->request)
+        options->decorator(options->context, current->answered, response);
     return queue(current->connection, answer->status, response);
 }
 
@@ -159,12 +159,12 @@ static enum MHD_Result receive_head(visit *current, const char *url, const char 
             ->client_addr;
 
     current->body_unread = true;
-    if (options->authenticate && !options->authenticate(options->context, current->connection,
-                                                        current->route, &current->state)) {
+    if (options->authenticator && !options->authenticator(options->context, current->connection,
+                                                          current->route, &current->state)) {
         current->stage = REFUSED;
         return MHD_YES;
     }
-    const char *const length = idem_http_header_value(request, "Content-Length");
+    const char *const length = idem_http_request_header(request, "Content-Length");
     if (length && strtoull(length, NULL, 10) > body_limit(current)) {
         request->body_size = SIZE_MAX;
         return submit(current);

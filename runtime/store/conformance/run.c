@@ -59,8 +59,8 @@ static idem_status run_cases(idem_trial *trial, const idem_conformance_options *
             const idem_case_report report = run_case(trial, each);
             if (report.result == IDEM_CASE_FAILED && status == IDEM_OK)
                 status = idem_error_set(error, IDEM_ERR_STORE, "%s: %s", report.name, report.cause);
-            if (options->visit)
-                options->visit(options->context, &report);
+            if (options->visitor)
+                options->visitor(options->context, &report);
         }
     }
     if (!matched)

@@ -15,7 +15,7 @@ Test(conformance, a_sound_store_passes_every_case_and_is_left_empty)
 {
     idem_store *const store = flawed_store_open(FLAW_NONE);
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.visit = expect_pass;
+    options.visitor = expect_pass;
     cr_expect_eq(idem_conformance_run(store, &options, NULL), IDEM_OK);
     cr_expect_eq(flawed_store_size(store), 0);
     store->methods->close(store);
@@ -111,7 +111,7 @@ Test(conformance, carries_on_and_cleans_up_after_a_failure)
     idem_store *const store = flawed_store_open(FLAW_ALWAYS_TAKES_OVER);
     size_t failures = 0;
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.visit = count_failure;
+    options.visitor = count_failure;
     options.context = &failures;
     options.only = "arrays/";
     cr_expect_eq(idem_conformance_run(store, &options, NULL), IDEM_ERR_STORE);

@@ -32,7 +32,7 @@ Test(conformance, memory_store_passes)
 {
     tally seen = { 0 };
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.visit = count;
+    options.visitor = count;
     options.context = &seen;
     cr_assert_eq(idem_conformance_run(store, &options, NULL), IDEM_OK);
     cr_assert_geq(seen.results[IDEM_CASE_PASSED], 30);

@@ -15,7 +15,7 @@ static void conform(const char *url)
     open_store(url);
     size_t passed = 0;
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.visit = expect_pass;
+    options.visitor = expect_pass;
     options.context = &passed;
     cr_expect_eq(idem_conformance_run(store, &options, &error), IDEM_OK, "%s", error.message);
     cr_expect_geq(passed, 30);

@@ -23,7 +23,7 @@ Test(store, passes_the_conformance_suite)
     idem_connection *connection = open_store(text_of("%s&durability=relaxed", url), false);
     int passed = 0;
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.visit = expect_pass;
+    options.visitor = expect_pass;
     options.context = &passed;
     cr_expect_eq(idem_conformance_run(connection->store, &options, NULL), IDEM_OK);
     cr_expect_geq(passed, 35);
