@@ -1,0 +1,18 @@
+if not (idem_microhttpd_dep.found() and rdkafka_dep.found() and libpq_dep.found())
+  subdir_done()
+endif
+
+orders_example = executable('orders', 'api.c', 'handlers.c', 'main.c', 'outbox.c',
+  idem_generator.process('orders.h'),
+  c_args: strict_args,
+  dependencies: [idem_microhttpd_dep, idem_kafka_dep, libpq_dep, dependency('jansson')],
+)
+
+test('orders example',
+  executable('orders-test',
+    '../../tests/examples/orders.c', '../../tests/events/broker.c', '../../tests/http/client.c',
+    objects: libidem_kafka.extract_all_objects(recursive: true),
+    dependencies: [support_dep, rdkafka_dep],
+  ),
+  args: [orders_example, files('schema.sql')], suite: 'examples', env: test_env, timeout: 180,
+)
