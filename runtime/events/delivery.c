@@ -55,6 +55,14 @@ void idem_delivery_report(idem_delivery *delivery, idem_status status, const cha
     unlock_or_destroy(delivery);
 }
 
+bool idem_delivery_has_failed(idem_delivery *delivery)
+{
+    pthread_mutex_lock(&delivery->lock);
+    const bool failed = delivery->failure.code != IDEM_OK;
+    pthread_mutex_unlock(&delivery->lock);
+    return failed;
+}
+
 idem_status idem_delivery_await(idem_delivery *delivery, int64_t deadline_ms, idem_error *error)
 {
     pthread_mutex_lock(&delivery->lock);

@@ -17,6 +17,9 @@ void idem_delivery_send(idem_delivery *delivery, idem_transport *transport,
  */
 IDEM_API void idem_delivery_report(idem_delivery *delivery, idem_status status, const char *cause);
 
+/* Whether any of the answers so far is a failure. */
+bool idem_delivery_has_failed(idem_delivery *delivery);
+
 /* As idem_publish() returns, for all that was sent; IDEM_ERR_IN_PROGRESS at `deadline_ms`. */
 idem_status idem_delivery_await(idem_delivery *delivery, int64_t deadline_ms, idem_error *error);
 

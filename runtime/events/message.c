@@ -54,6 +54,14 @@ bool idem_header_is(const idem_header *header, const char *name)
     return *own == *name;
 }
 
+bool idem_is_blank_value(idem_bytes value)
+{
+    for (size_t i = 0; i < value.size; i++)
+        if (value.data[i] != '\0' && value.data[i] != ' ')
+            return false;
+    return true;
+}
+
 idem_bytes idem_message_header(const idem_message *message, const char *name)
 {
     for (size_t i = 0; message && name && i < message->header_count; i++)

@@ -26,3 +26,6 @@ bool idem_header_is(const idem_header *header, const char *name);
 
 /* IDEM_ERR_ARGUMENT unless Kafka allows the name. `role` is for the message. */
 idem_status idem_topic_check(const char *topic, const char *role, idem_error *error);
+
+/* What a producer sends when it forgot the value. Taken for an id, it would merge events. */
+bool idem_is_blank_value(idem_bytes value);

@@ -42,7 +42,7 @@ static bool is_sound(idem_bytes bytes)
 static idem_status check_options(const idem_publish_options *options, const idem_event *event,
                                  idem_error *error)
 {
-    if (options->id && !*options->id)
+    if (options->id && idem_is_blank_value(idem_text(options->id)))
         return idem_error_set(error, IDEM_ERR_KEY_MISSING, "the event's id is empty");
     if (options->id && strnlen(options->id, IDEM_KEY_MAX + 1) > IDEM_KEY_MAX)
         return idem_error_set(error, IDEM_ERR_KEY_INVALID,
@@ -110,7 +110,8 @@ static idem_status send_all(idem_transport *transport, const idem_message *messa
     idem_delivery *const delivery = idem_delivery_new();
     if (!delivery)
         return idem_error_no_memory(error);
-    for (size_t i = 0; i < count; i++)
+    /* What follows a message that was refused would overtake it. */
+    for (size_t i = 0; i < count && !idem_delivery_has_failed(delivery); i++)
         idem_delivery_send(delivery, transport, &messages[i]);
     idem_status status = IDEM_ERR_IN_PROGRESS;
     while (status == IDEM_ERR_IN_PROGRESS) /* the transport has the time limit */

@@ -31,15 +31,6 @@ bool idem_message_origin(const idem_message *message, idem_bytes origin[IDEM_ORI
     return origin[1].data && origin[2].data;
 }
 
-/* What a producer sends when it forgot the value. Taken for an id, it would merge events. */
-static bool is_blank(idem_bytes value)
-{
-    for (size_t i = 0; i < value.size; i++)
-        if (value.data[i] != '\0' && value.data[i] != ' ')
-            return false;
-    return true;
-}
-
 /* The one value that the header has, however often it is given; absent if it has none. */
 static idem_status sole_header(const idem_message *message, const char *name, idem_bytes *value,
                                idem_error *error)
@@ -47,7 +38,7 @@ static idem_status sole_header(const idem_message *message, const char *name, id
     *value = (idem_bytes){ 0 };
     for (size_t i = 0; i < message->header_count; i++) {
         const idem_header *const header = &message->headers[i];
-        if (!idem_header_is(header, name) || is_blank(header->value))
+        if (!idem_header_is(header, name) || idem_is_blank_value(header->value))
             continue;
         if (value->data && !idem_bytes_equal(*value, header->value))
             return idem_error_set(error, IDEM_ERR_ARGUMENT,
@@ -104,12 +95,20 @@ static idem_status find_keys(const idem_consumer *consumer, idem_reading *readin
     return IDEM_OK;
 }
 
-/* With the id in it, a fingerprint does not show which events have equal bodies. */
-static idem_digest fingerprint(const idem_reading *reading, uint64_t gist, idem_bytes body)
+/*
+ * With the id in it, a fingerprint does not show which events have equal bodies. A place is used
+ * again when its topic is made anew, so there the key counts too.
+ */
+static idem_digest fingerprint(const idem_reading *reading, idem_bytes type, uint64_t gist,
+                               idem_bytes body)
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_EVENT_PAYLOAD);
     idem_hash_bytes(&hasher, reading->keys[0].data, reading->keys[0].size);
+    if (!idem_reading_has_id(reading))
+        idem_hash_bytes(&hasher, reading->message->key.data, reading->message->key.size);
+    if (type.size > 0)
+        idem_hash_bytes(&hasher, type.data, type.size);
     idem_hash_number(&hasher, gist);
     if (body.data)
         idem_hash_raw(&hasher, body.data, body.size);
@@ -142,7 +141,8 @@ static idem_status decode(idem_reading *reading, idem_arena *memory, idem_error 
     if (status != IDEM_OK)
         return status == IDEM_ERR_MEMORY ? status : undecodable(event, error);
     reading->payload = payload;
-    reading->event_fingerprint = fingerprint(reading, idem_gist(value), (idem_bytes){ 0 });
+    reading->event_fingerprint =
+        fingerprint(reading, (idem_bytes){ 0 }, idem_gist(value), (idem_bytes){ 0 });
     return IDEM_OK;
 }
 
@@ -158,7 +158,9 @@ idem_status idem_message_read(const idem_consumer *consumer, const idem_message 
         return status;
 
     if (consumer->takes_raw)
-        reading->raw_fingerprint = fingerprint(reading, !message->value.data, message->value);
+        reading->raw_fingerprint =
+            fingerprint(reading, idem_message_header(message, IDEM_EVENT_TYPE_HEADER),
+                        !message->value.data, message->value);
     status = reading->event ? decode(reading, memory, error) : type_status;
     if (status != IDEM_OK)
         reading->event = NULL;

@@ -28,6 +28,11 @@ typedef struct idem_reading {
 idem_status idem_message_read(const idem_consumer *consumer, const idem_message *message,
                               idem_reading *reading, idem_arena *memory, idem_error *error);
 
+static inline bool idem_reading_has_id(const idem_reading *reading)
+{
+    return reading->key_count == 1;
+}
+
 static inline bool idem_reading_is_for(const idem_reading *reading, const idem_route *route)
 {
     return reading->key_count > 0 &&

@@ -106,6 +106,12 @@ static void take_over(idem_task *task, const idem_consumer *consumer)
     run_alone(task, consumer->bus, &task->route->takeover);
 }
 
+/* A place is no id: another body there is surely another message. */
+static bool trusts_id(const idem_task *task, const idem_consumer *consumer)
+{
+    return consumer->options.trust_ids && idem_reading_has_id(task->reading);
+}
+
 static void run(idem_task *task, const idem_consumer *consumer)
 {
     const idem_ticket *const ticket = &task->call.job.ticket;
@@ -117,7 +123,7 @@ static void run(idem_task *task, const idem_consumer *consumer)
     else
         run_alone(task, consumer->bus, &task->route->command);
 
-    if (ticket->status == IDEM_ERR_KEY_REUSED && consumer->options.trust_ids) {
+    if (ticket->status == IDEM_ERR_KEY_REUSED && trusts_id(task, consumer)) {
         task->identity.fingerprint = ticket->op.record.fingerprint;
         run_alone(task, consumer->bus, &task->route->command);
     }
@@ -132,7 +138,10 @@ static idem_turn judge_refusal(const idem_task *task, bool trust_ids, idem_progr
     switch (ticket->status) {
     case IDEM_ERR_KEY_REUSED:
         idem_error_set(&progress->cause, IDEM_ERR_KEY_REUSED,
-                       "an event with this id and a different body came earlier");
+                       idem_reading_has_id(task->reading)
+                           ? "an event with this id and a different body or type came earlier"
+                           : "it has no id, and a different message had its topic, partition and "
+                             "offset; was the topic made anew?");
         return trust_ids ? IDEM_TURN_BLOCKED : IDEM_TURN_HOPELESS;
     case IDEM_ERR_ABANDONED:
         return IDEM_TURN_HOPELESS;
@@ -161,7 +170,7 @@ idem_turn idem_task_play(idem_task *task, const idem_consumer *consumer, idem_pr
         task->fatal_crashes > 0 && status == IDEM_ERR_FAILED ? IDEM_ERR_ABANDONED : status;
     progress->cause = ended ? task->reply->error : call->error;
     if (call->job.ticket.status != IDEM_OK)
-        return judge_refusal(task, consumer->options.trust_ids, progress);
+        return judge_refusal(task, trusts_id(task, consumer), progress);
     if (status == IDEM_ERR_REJECTED)
         return IDEM_TURN_REJECTED;
     if (status == IDEM_ERR_MEMORY)

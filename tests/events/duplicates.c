@@ -200,3 +200,43 @@ Test(duplicates, derived_key_is_stable_for_a_handler_and_event_even_without_a_re
     drain();
     CHECK(seen->reservations == 3);
 }
+
+Test(duplicates, known_id_with_another_type_is_not_dropped_for_a_raw_handler)
+{
+    SEND(idem_text("1"), "event_id", "x", "event_type", "order.paid");
+    SEND(idem_text("1"), "event_id", "x", "EVENT_TYPE", "order.paid");
+    SEND(idem_text("1"), "event_id", "x", "event_type", "order.refunded");
+    JOIN("audit", .dead_letter_topic = "dead");
+    drain();
+    CHECK(once_each(AUDIT, 1, 1) && dead_letter(0) && !dead_letter(1));
+    CHECK(header_is(dead_letter(0), "event_type", "order.refunded"));
+}
+
+/* Offsets start again, as in a topic that was deleted and made anew. */
+static void start_topic_anew(void)
+{
+    idem_consumer_close(consumer);
+    consumer = NULL;
+    idem_transport_close(transport);
+    CHECK(idem_memory_transport_open(&transport, 1, &error) == IDEM_OK);
+}
+
+static void consume_anew(const char *key, const char *value)
+{
+    start_topic_anew();
+    const idem_publish_options options = { .key = idem_text(key) };
+    CHECK(idem_publish_raw(transport, "orders", idem_text(value), &options, &error) == IDEM_OK);
+    JOIN("audit", .trust_ids = 1, .dead_letter_topic = "dead");
+    drain();
+}
+
+Test(duplicates, another_message_in_a_known_place_is_not_dropped_even_if_ids_are_trusted)
+{
+    consume_anew("a", "1");
+    consume_anew("a", "1");
+    CHECK(once_each(AUDIT, 1, 1) && !dead_letter(0));
+    consume_anew("a", "2");
+    CHECK(dead_letter(0) && header_is(dead_letter(0), "idem_status", "IDEM_ERR_KEY_REUSED"));
+    consume_anew("b", "1");
+    CHECK(dead_letter(0) && seen->total_effects == 1);
+}

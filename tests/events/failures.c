@@ -233,3 +233,14 @@ Test(failures, other_types_and_tombstones_are_passed_over_and_reported)
     drain();
     CHECK(REPORTS(IGNORED) == 2 && seen->total_effects == 1 && once_each(REFUND, 5, 5));
 }
+
+Test(failures, deeply_nested_unknown_field_is_dead_lettered)
+{
+    static unsigned char body[1 << 20] = "\x82\xa6number\x01\xa1z";
+    const size_t start = strlen((const char *)body);
+    memset(body + start, 0x91, sizeof body - start - 1);
+    SEND(((idem_bytes){ body, sizeof body }), "event_type", "order.placed");
+    JOIN("shop", .dead_letter_topic = "dead");
+    drain();
+    CHECK(dead_letter(0) && seen->total_effects == 0);
+}

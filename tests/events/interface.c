@@ -52,6 +52,7 @@ Test(interface, nothing_is_published_if_any_of_it_is_unfit)
         { NULL, { 0 }, IDEM_ERR_ARGUMENT, "the topic is NULL" },
         { "two words", { 0 }, IDEM_ERR_ARGUMENT, "'two words' cannot be a topic" },
         { "orders", { .id = "" }, IDEM_ERR_KEY_MISSING, "id is empty" },
+        { "orders", { .id = "  " }, IDEM_ERR_KEY_MISSING, "id is empty" },
         { "orders", { .id = long_id }, IDEM_ERR_KEY_INVALID, "4096" },
         { "orders", { .key.size = 1 }, IDEM_ERR_ARGUMENT, "no data" },
         { "orders", { .header_count = 1 }, IDEM_ERR_ARGUMENT, "set together" },
@@ -141,6 +142,7 @@ Test(interface, record_ids_and_fingerprints_never_change)
     SEND(idem_text(NULL), NULL);
     SEND(BYTES("\x82\xa4note\xa2hi\xa6number\x07"), "event_id", "e-1", "event_type",
          "order.placed");
+    SEND(idem_text("body"), "event_id", "e-1", "event_type", "paid");
     JOIN("audit");
     /* \x03 \x02eu \x09audit.log \x00 \x01 \x03e-1 */
     CHECK(digest_is(identity_of(0).id, "f694bf3089833bbc065c05cfd446bf84"));
@@ -148,8 +150,10 @@ Test(interface, record_ids_and_fingerprints_never_change)
     CHECK(digest_is(identity_of(0).fingerprint, "84fe55ba19c53a975fbd638ddf3178bb"));
     /* \x03 \x02eu \x09audit.log \x00 \x03 \x06orders \x013 \x011 */
     CHECK(digest_is(identity_of(1).id, "bd8b58f0a1af5f3239ed9ce8fe29a770"));
-    /* \x12 \x06orders \x01 */
-    CHECK(digest_is(identity_of(1).fingerprint, "27ca757e1940e6b2b6117c64d5ee54a4"));
+    /* \x12 \x06orders \x01k \x01 */
+    CHECK(digest_is(identity_of(1).fingerprint, "1fdbe1d4968250068e440d63ce0d86b6"));
+    /* \x12 \x03e-1 \x04paid \x00 body */
+    CHECK(digest_is(identity_of(3).fingerprint, "743a5069e777c569c12322353de41e60"));
     JOIN("shop");
     /* \x03 \x02eu \x0bshop.charge \x00 \x01 \x03e-1 */
     CHECK(digest_is(identity_of(2).id, "fcb512840a0ca1ecd506b088bb5dd4e8"));

@@ -320,6 +320,16 @@ Test(kafka, publishing_says_whether_the_broker_has_the_event)
     SAYS("may not have been published");
 }
 
+Test(kafka, nothing_overtakes_an_event_that_was_refused)
+{
+    static char large[2 << 20];
+    memset(large, 'x', sizeof large - 1);
+    const order_placed orders[] = { { 1, large }, { 2, NULL } };
+    CHECK(order_placed_publish_many(transport, "orders", orders, 2, NULL, &error) ==
+          IDEM_ERR_FAILED);
+    SAYS("Message size too large");
+}
+
 /* The child is forked before this process has any thread of librdkafka's. */
 TestSuite(killed, .init = set_up, .fini = tear_down_broker);
 
