@@ -133,6 +133,12 @@ Test(fingerprints, no_two_of_these_match)
         { .body = "a=1" },
         FORM("a=1&a[]=2"),
         FORM("a[]=2&a=1"),
+        FORM("a=1&A=2"),
+        FORM("A=2&a=1"),
+        FORM("[\"A&B\",\"C&D\",\"E&F\"]"),
+        FORM("[\"A&D\",\"E&B\",\"C&F\"]"),
+        FORM("<a b=\"A&B&C&D\"/>"),
+        FORM("<a b=\"A&C&B&D\"/>"),
         FORM("i[][x]=1&i%5B%5D[y]=2&i[][x]=3"),
         FORM("i[][x]=1&i[][x]=3&i%5B%5D[y]=2"),
 

@@ -249,6 +249,17 @@ Test(microhttpd, garbled_key_is_refused_even_on_an_optional_route)
     cr_assert_eq(runs, 0);
 }
 
+Test(microhttpd, body_whose_end_is_in_doubt_is_refused_at_once)
+{
+    start();
+    EXPECT_ANSWER(POST("/notes", KEY("a") "Content-Length: 1\r\n", "12"), 400, "");
+    EXPECT_ANSWER(POST("/notes", KEY("a") "Transfer-Encoding: chunked\r\n", "0\r\n\r\n"), 400, "");
+    EXPECT_ANSWER(client_finish(RAW("POST /notes HTTP/1.1\r\nHost: h\r\n"
+                                    "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n")),
+                  400, "");
+    cr_assert_eq(runs, 0);
+}
+
 Test(microhttpd, unusual_but_sound_heads_are_served)
 {
     start();

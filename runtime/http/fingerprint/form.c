@@ -1,10 +1,17 @@
 #include "http/fingerprint/shapes.h"
 
+/* JSON or XML that a client labelled as a form, as curl does by default. Its order counts. */
+static bool is_mislabelled(idem_span text)
+{
+    const idem_span name = idem_span_cut(&text, '=');
+    return memchr(name.at, '"', name.size) || memchr(name.at, '<', name.size);
+}
+
 idem_shape idem_hash_form(idem_hasher *hasher, idem_span text)
 {
     /* Some servers split at ';' too, or stop at '#' or a NUL, and so see other names than we do. */
     if (memchr(text.at, ';', text.size) || memchr(text.at, '#', text.size) ||
-        memchr(text.at, '\0', text.size))
+        memchr(text.at, '\0', text.size) || is_mislabelled(text))
         return IDEM_SHAPE_BYTES;
 
     idem_buffer members = { 0 };

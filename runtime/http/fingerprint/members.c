@@ -11,7 +11,7 @@ uint64_t idem_field_name(idem_span encoded)
         if (last == '[' && c == ']')
             return before_last;
         before_last = name;
-        name = idem_name_add(name, c == '+' ? ' ' : (unsigned char)c);
+        name = idem_name_add(name, c == '+' ? ' ' : (unsigned char)idem_lower(c));
         last = c;
     }
     return name;

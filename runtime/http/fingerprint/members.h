@@ -35,7 +35,10 @@ static inline uint64_t idem_name_add(uint64_t name, unsigned char byte)
     return (name ^ byte) * UINT64_C(0x100000001b3);
 }
 
-/* A form field's name. Those that build one list, as "a[][x]" and "a[][y]" do, count as "a". */
+/*
+ * A form field's name, without its letter case, which some servers ignore. Those that build one
+ * list, as "a[][x]" and "a[][y]" do, count as "a".
+ */
 uint64_t idem_field_name(idem_span encoded);
 
 /* `members` is a buffer of idem_member. */

@@ -51,11 +51,28 @@ static void mark_garbled(const collector *found, uintptr_t end_of_head)
     }
 }
 
+/* Programs disagree on where such a body ends, and libmicrohttpd may wait for it for ever. */
+static bool is_framed_ambiguously(const collector *found)
+{
+    const idem_http_header *first = NULL;
+    for (size_t i = 0; i < found->count; i++) {
+        const idem_http_header *const header = &found->headers[i];
+        const bool is_coding = idem_span_is(idem_span_of(header->name), "Transfer-Encoding");
+        if (!is_coding && !idem_span_is(idem_span_of(header->name), "Content-Length"))
+            continue;
+        if (is_coding ? first || !idem_span_is(idem_span_of(header->value), "chunked")
+                      : first && strcmp(first->value, header->value) != 0)
+            return true;
+        first = header;
+    }
+    return false;
+}
+
 bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connection *connection,
                                   const char *url, const char *version, idem_arena *memory)
 {
     const size_t count = (size_t)MHD_get_connection_values(connection, MHD_HEADER_KIND, NULL, NULL);
-    collector found = { .headers = idem_arena_take(memory, (count + 1) * sizeof *found.headers) };
+    collector found = { .headers = idem_arena_take(memory, (count + 2) * sizeof *found.headers) };
     if (!found.headers)
         return false;
     MHD_get_connection_values(connection, MHD_HEADER_KIND, collect, &found);
@@ -67,6 +84,8 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
         if ((uintptr_t)version != (uintptr_t)url + strlen(request->target) + 1)
             found.headers[found.count++] = (idem_http_header){ "Request-Line", garbled };
     }
+    if (is_framed_ambiguously(&found))
+        found.headers[found.count++] = (idem_http_header){ "Framing", garbled };
     for (size_t i = 0; i < found.count; i++) {
         const idem_span value = idem_span_trim(idem_span_of(found.headers[i].value));
         if (value.at[value.size] != '\0' &&
@@ -76,4 +95,12 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
     request->headers = found.headers;
     request->header_count = found.count;
     return true;
+}
+
+bool idem_microhttpd_is_garbled(const idem_http_request *request)
+{
+    for (size_t i = 0; i < request->header_count; i++)
+        if (request->headers[i].value == garbled)
+            return true;
+    return false;
 }

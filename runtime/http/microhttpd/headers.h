@@ -9,3 +9,6 @@
  */
 bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connection *connection,
                                   const char *url, const char *version, idem_arena *memory);
+
+/* Whether idem-http will refuse the request for these headers, whatever its body. */
+bool idem_microhttpd_is_garbled(const idem_http_request *request);

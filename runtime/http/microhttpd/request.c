@@ -164,6 +164,8 @@ static enum MHD_Result receive_head(visit *current, const char *url, const char 
         current->stage = REFUSED;
         return MHD_YES;
     }
+    if (idem_microhttpd_is_garbled(request))
+        return submit(current);
     const char *const length = idem_http_request_header(request, "Content-Length");
     if (length && strtoull(length, NULL, 10) > body_limit(current)) {
         request->body_size = SIZE_MAX;
