@@ -70,6 +70,7 @@ struct idem_gen_saw_no_more_members { char nothing_; };
 #define IDEM_NAMED(text) .name = text, .name_length = sizeof(text) - 1
 #define IDEM_FIELD(text, holder, member) IDEM_NAMED(text), .offset = offsetof(holder, member)
 
+#ifndef __cplusplus
 #pragma GCC diagnostic ignored "-Wunused-const-variable"
 static const idem_type idem_scalar_types[] = {
     { .kind = IDEM_KIND_INT, .size = 1 },
@@ -85,6 +86,7 @@ static const idem_type idem_scalar_types[] = {
     { .kind = IDEM_KIND_FLOAT, .size = sizeof(double) },
     { .kind = IDEM_KIND_STRING, .size = sizeof(char *) },
 };
+#endif
 
 /* An enum selects the integer type that the compiler gave it. */
 #define IDEM_INTEGER_TYPE(value) \

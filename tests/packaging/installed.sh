@@ -27,8 +27,10 @@ the_install_is_whole() {
     # An adapter's header includes that of the library that it adapts.
     read -ra others < <(pkg-config --cflags libpq)
     for header in "$prefix"/include/idem/*.h; do
-        cc -std=c11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -I"$prefix/include" \
-            "${others[@]}" -include "$header" -xc - <<<'int unit;'
+        for language in c c++; do
+            cc -x"$language" -std="${language}11" -Wall -Wextra -Wpedantic -Werror -fsyntax-only \
+                -I"$prefix/include" "${others[@]}" -include "$header" - <<<'int unit;'
+        done
     done
     if grep -r "first prefix" "$libdir/pkgconfig" "$libdir/cmake"; then
         return 1
