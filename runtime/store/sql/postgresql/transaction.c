@@ -7,7 +7,6 @@
  */
 #include "store/sql/postgresql/store.h"
 
-
 #include <idem/postgresql.h>
 
 #include <stdio.h>
