@@ -15,12 +15,7 @@ subdir('store')
 subdir('bus')
 subdir('events')
 
-# gcc clears and copies mid-sized structs with string instructions, which are slow to start.
-tuning_args = cc.get_supported_arguments(
-  '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
-  '-mmemcpy-strategy=vector_loop:256:noalign,libcall:-1:noalign',
-  '-fno-semantic-interposition',
-)
+tuning_args = cc.get_supported_arguments('-fno-semantic-interposition')
 
 # Distributions' libpq.pc names static libraries that they do not ship. If idem.pc required it,
 # `pkg-config --static` would give flags that cannot link.

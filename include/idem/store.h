@@ -68,8 +68,8 @@ typedef enum IDEM_ENUM32 idem_op_kind {
     /* DONE or PENDING, with the whole record. */
     IDEM_OP_PEEK,
     /*
-     * Delete the record of `owner`, as a peek gave it. An `owner` of 0 matches any record, and so
-     * is not safe to send twice. Without `force`, a live claim stays: PENDING.
+     * Delete the record of this `owner` and `attempt`, as a peek gave them. An `owner` of 0 matches
+     * any record, and so is not safe to send twice. Without `force`, a live claim stays: PENDING.
      */
     IDEM_OP_FORGET,
 } idem_op_kind;
@@ -90,7 +90,7 @@ typedef struct idem_op {
     idem_op_kind kind;
     bool take_over;
     bool force;
-    uint32_t attempt; /* for a completion or abandonment that finds no record */
+    uint32_t attempt; /* to forget; or for an ending that finds no record */
     uint64_t owner;
     idem_digest id;
     idem_digest fingerprint;

@@ -49,6 +49,7 @@ static idem_status forget_record(idem_call *call)
         return status;
     op.kind = IDEM_OP_FORGET;
     op.owner = op.record.owner;
+    op.attempt = op.record.attempt;
     op.verdict = IDEM_VERDICT_UNKNOWN;
     return ask(call, &op);
 }

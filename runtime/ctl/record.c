@@ -8,12 +8,13 @@
 #include <string.h>
 
 static idem_op ask(const idem_request *request, idem_connection *connection, idem_op_kind kind,
-                   uint64_t owner, idem_error *error)
+                   const idem_record *seen, idem_error *error)
 {
     idem_op op = {
         .kind = kind,
         .force = kind == IDEM_OP_FORGET && request->force,
-        .owner = owner,
+        .attempt = seen ? seen->attempt : 0,
+        .owner = seen ? seen->owner : 0,
         .id = request->id,
         .name = "",
         .memory = request->memory,
@@ -105,7 +106,7 @@ static void end_report(const idem_fields *fields)
 idem_exit idem_ctl_show(const idem_request *request, idem_connection *connection)
 {
     idem_error error = { 0 };
-    const idem_op op = ask(request, connection, IDEM_OP_PEEK, 0, &error);
+    const idem_op op = ask(request, connection, IDEM_OP_PEEK, NULL, &error);
     if (op.verdict <= IDEM_VERDICT_NOT_APPLIED)
         return idem_ctl_complain(IDEM_EXIT_FAULT, "%s", error.message);
 
@@ -125,13 +126,13 @@ idem_exit idem_ctl_show(const idem_request *request, idem_connection *connection
 static idem_verdict forget(const idem_request *request, idem_connection *connection,
                            idem_error *error)
 {
-    const idem_op seen = ask(request, connection, IDEM_OP_PEEK, 0, error);
+    const idem_op seen = ask(request, connection, IDEM_OP_PEEK, NULL, error);
     if (seen.verdict == IDEM_VERDICT_NOT_APPLIED && request->force)
-        return ask(request, connection, IDEM_OP_FORGET, 0, error).verdict;
+        return ask(request, connection, IDEM_OP_FORGET, NULL, error).verdict;
     if (seen.verdict != IDEM_VERDICT_PENDING && seen.verdict != IDEM_VERDICT_DONE)
         return seen.verdict == IDEM_VERDICT_UNKNOWN ? IDEM_VERDICT_NOT_APPLIED : seen.verdict;
     const idem_verdict verdict =
-        ask(request, connection, IDEM_OP_FORGET, seen.record.owner, error).verdict;
+        ask(request, connection, IDEM_OP_FORGET, &seen.record, error).verdict;
     return verdict == IDEM_VERDICT_NO_RECORD ? IDEM_VERDICT_GRANTED : verdict;
 }
 

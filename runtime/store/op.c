@@ -153,7 +153,9 @@ idem_change idem_op_decide(idem_op *op, const idem_record *found, int64_t now_ms
     op->now_ms = now_ms;
     if (found && found->expires_at_ms <= now_ms)
         found = NULL;
-    if (found && op->kind == IDEM_OP_FORGET && op->owner != 0 && op->owner != found->owner)
+    /* The attempt counts because a late copy of an old claim can take over under its old token. */
+    if (found && op->kind == IDEM_OP_FORGET && op->owner != 0 &&
+        (op->owner != found->owner || op->attempt != found->attempt))
         return say(op, IDEM_VERDICT_NOT_OWNER, IDEM_CHANGE_NONE);
     if (found && op->kind == IDEM_OP_FORGET && op->force)
         return say(op, IDEM_VERDICT_GRANTED, IDEM_CHANGE_DELETE);

@@ -5,7 +5,7 @@
 
 typedef struct variant {
     idem_op_kind kind;
-    bool take_over, other_payload, force, anyones;
+    bool take_over, other_payload, force, anyones, other_attempt;
 } variant;
 
 static const variant variants[] = {
@@ -19,6 +19,7 @@ static const variant variants[] = {
     { .kind = IDEM_OP_PEEK },
     { .kind = IDEM_OP_FORGET },
     { .kind = IDEM_OP_FORGET, .force = true },
+    { .kind = IDEM_OP_FORGET, .other_attempt = true },
     { .kind = IDEM_OP_FORGET, .anyones = true },
     { .kind = IDEM_OP_FORGET, .anyones = true, .force = true },
 };
@@ -30,6 +31,7 @@ static idem_op *queue_variant(idem_trial *trial, idem_trial_key *key, const vari
     idem_op *const op = idem_trial_queue_rival(trial, key, what->kind);
     op->take_over = what->take_over;
     op->force = what->force;
+    op->attempt += what->other_attempt;
     if (what->anyones)
         op->owner = 0;
     else if (own)

@@ -198,6 +198,7 @@ static void forget_any_key(void)
         return;
     op.kind = IDEM_OP_FORGET;
     op.owner = op.record.owner;
+    op.attempt = op.record.attempt;
     world_execute(&op, NULL, false);
 }
 
