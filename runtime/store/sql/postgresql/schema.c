@@ -33,6 +33,7 @@ static const char relaxed[] = "set_config('synchronous_commit', 'off', true) IS 
 #define UNLESS_TAKEN " ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()"
 #define CLAIM(source, condition) INSERT(source) " WHERE " condition UNLESS_TAKEN
 #define UNLESS_FOUND(query, lock) "CASE WHEN EXISTS (" query ") THEN false ELSE " lock " END"
+#define TAKEN "SELECT FROM @ AS r WHERE r.id = a.id OFFSET 0"
 /* Reading a key that is not there would set serializable neighbours at odds. */
 #define FOUND LOOK " AND current_setting('transaction_isolation') <> 'serializable'"
 #define MADE CLAIM(ONE, UNLESS_FOUND("TABLE found", LOCKED))
@@ -52,8 +53,7 @@ static const struct {
     [IDEM_PG_LOOK] = { 1, LOOK },
     [IDEM_PG_LOOK_MANY] = { 1, SELECT IDEM_SQL_COLUMNS " FROM @ WHERE id = ANY ($1)" },
     [IDEM_PG_CLAIM] = { 13, CLAIM(ONE, LOCKED) },
-    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY, UNLESS_FOUND("SELECT FROM @ WHERE id = a.id OFFSET 0",
-                                                          SHARED)) },
+    [IDEM_PG_CLAIM_MANY] = { 12, CLAIM(MANY, UNLESS_FOUND(TAKEN, SHARED)) },
     [IDEM_PG_COMPLETE] = { 12, COMPLETE(ONE) },
     [IDEM_PG_COMPLETE_MANY] = { 12, COMPLETE(MANY) },
     [IDEM_PG_CLAIM_OR_LOOK] = { 13, "WITH found AS (" FOUND "), made AS (" MADE ") "
