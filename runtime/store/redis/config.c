@@ -87,6 +87,8 @@ static bool is_printable_without(const char *text, const char *banned)
 static const char *read_host(redis_config *config, char *text)
 {
     text += strspn(text, " ");
+    for (size_t length = strlen(text); length > 0 && text[length - 1] == ' '; length--)
+        text[length - 1] = '\0';
     const bool bracketed = *text == '[';
     text += bracketed;
     char *const host = strsep(&text, bracketed ? "]" : ":");
@@ -119,9 +121,10 @@ static const char *read_hosts(redis_config *config, char *hosts)
 {
     if (config->topology == REDIS_SINGLE && strchr(hosts, ','))
         return "names several hosts, which only redis+sentinel:// and redis+cluster:// take";
-    const char *problem = NULL;
-    while (hosts && !problem)
+    const char *problem;
+    do /* the list may end with a comma */
         problem = read_host(config, strsep(&hosts, ","));
+    while (hosts && *hosts && !problem);
     return problem;
 }
 

@@ -54,7 +54,7 @@ Test(redis_url, hosts_paths_and_databases)
     cr_assert_str_eq(seed(&config, 0), "/run/redis@main/my sock");
     cr_assert_eq(config.database, 2);
 
-    config = parse("rediss+sentinel://a, b:1,[fe80::1%25eth0],a/my%20main/4?sentinel_password=x");
+    config = parse("rediss+sentinel://a, b:1 ,[fe80::1%25eth0],a,/my%20main/4?sentinel_password=x");
     cr_assert(config.tls && config.topology == REDIS_SENTINEL && config.database == 4);
     cr_assert_eq(config.seeds.count, 3);
     cr_assert_str_eq(seed(&config, 0), "a:26379");

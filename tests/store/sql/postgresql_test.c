@@ -330,7 +330,7 @@ Test(postgresql, a_host_that_stays_silent_is_passed_over)
     const int listener = test_listen(&port);
     REQUIRE(listen(listener, 0) == 0);
     const int filler = test_connect(port);
-    open_bus(text_of("postgresql://postgres@127.0.0.1:%d,127.0.0.1:%d/postgres%s", port,
+    open_bus(text_of("postgresql://postgres@127.0.0.1:%d, 127.0.0.1:%d/postgres%s", port,
                      server_port(), strchr(url, '?')),
              1000);
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records"), 0);

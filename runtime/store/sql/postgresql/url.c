@@ -39,6 +39,16 @@ static bool is_ours(const char *parameter)
            strncasecmp(parameter, "durability=", strlen("durability=")) == 0;
 }
 
+/* libpq would keep the space of "a, b" in the second name, which only a failover would show. */
+static void drop_spaces(char *hosts)
+{
+    char *out = hosts;
+    for (; *hosts && *hosts != '/'; hosts++)
+        if (*hosts != ' ')
+            *out++ = *hosts;
+    memmove(out, hosts, strlen(hosts) + 1);
+}
+
 /* Split the URL into idem's parameters and what libpq is to read. */
 static idem_status split(char *url, idem_buffer *ours, idem_buffer *theirs, idem_error *error)
 {
@@ -59,6 +69,7 @@ static idem_status split(char *url, idem_buffer *ours, idem_buffer *theirs, idem
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "the postgresql:// URL has a stray @; in a name or a password, "
                               "write @ as %%40, / as %%2F and ? as %%3F");
+    drop_spaces(host);
     append(theirs, url);
     for (const char *separator = "?"; query;) {
         const char *const parameter = strsep(&query, "&");
