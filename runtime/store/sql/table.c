@@ -2,7 +2,6 @@
 
 #include "store/url.h"
 
-#include <endian.h>
 #include <strings.h>
 
 idem_sql_row idem_sql_row_of(const idem_record *record)
@@ -129,26 +128,12 @@ void idem_sql_deny_resent(idem_op *claim)
         claim->verdict = IDEM_VERDICT_PENDING;
 }
 
-static uint64_t half_of(const idem_op *op, size_t half)
-{
-    uint64_t number;
-    memcpy(&number, op->id.bytes + half * sizeof number, sizeof number);
-    return be64toh(number);
-}
-
-/* As memcmp() would say, but without a call. */
-static bool comes_after(const idem_op *a, const idem_op *b)
-{
-    return half_of(a, 0) == half_of(b, 0) ? half_of(a, 1) > half_of(b, 1)
-                                          : half_of(a, 0) > half_of(b, 0);
-}
-
 /* An insertion sort, since it is stable and a batch is short. */
 void idem_sql_sort(idem_op **sorted, idem_op *const *ops, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         size_t at = i;
-        for (; at > 0 && comes_after(sorted[at - 1], ops[i]); at--)
+        for (; at > 0 && memcmp(&sorted[at - 1]->id, &ops[i]->id, sizeof ops[i]->id) > 0; at--)
             sorted[at] = sorted[at - 1];
         sorted[at] = ops[i];
     }
