@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,6 +26,29 @@ void bench_pin(int core)
         if (core < 0 || core == i)
             CPU_SET(i, &cores);
     REQUIRE(sched_setaffinity(0, sizeof cores, &cores) == 0);
+}
+
+double bench_number_after(const char *text, const char *label)
+{
+    const char *const found = strstr(text, label);
+    REQUIRE(found);
+    return strtod(found + strlen(label), NULL);
+}
+
+const char *bench_store_name(void)
+{
+    static const char *const names[][2] = {
+        { "memory:", "memory" },
+        { "redis:", "Redis" },
+        { "redis+cluster:", "Redis Cluster" },
+        { "sqlite:", "SQLite" },
+        { "postgresql:", "PostgreSQL without fsync" },
+    };
+    const char *const url = getenv("IDEM_TEST_URL");
+    for (size_t i = 0; url && i < sizeof names / sizeof *names; i++)
+        if (strncmp(url, names[i][0], strlen(names[i][0])) == 0)
+            return names[i][1];
+    test_die(__FILE__, __LINE__, "IDEM_TEST_URL names no store; run this under with-store");
 }
 
 static int ascending(const void *left, const void *right)

@@ -8,6 +8,12 @@ double bench_seconds(void);
 /* Keep this thread, and what it starts later, on one core; -1 allows them all again. */
 void bench_pin(int core);
 
+/* The number that follows `label`, which must be in `text`. */
+double bench_number_after(const char *text, const char *label);
+
+/* The kind of store that with-store started, for a heading. */
+const char *bench_store_name(void);
+
 typedef struct bench_contender {
     const char *name;
     double (*round)(void *context); /* does one round of work and returns its figure */

@@ -162,6 +162,14 @@ static void pack_wide(msgpack_sbuffer *out, const void *value)
     WIDE_FIELDS(PACK)
 }
 
+static void pack_narrow(msgpack_sbuffer *out, const void *value)
+{
+    const narrow *w = value;
+    msgpack_packer packer = { out, msgpack_sbuffer_write };
+    msgpack_pack_map(&packer, sizeof *w / sizeof(int64_t));
+    NARROW_FIELDS(PACK)
+}
+
 /* Comparing each name with 200 would be a slow yardstick, so this one insists on their order. */
 static bool read_wide(const msgpack_object *map, void *value, idem_arena *memory)
 {
@@ -207,5 +215,6 @@ static bool read_chain(const msgpack_object *map, void *value, idem_arena *memor
 const direct_codec direct_receipt = { pack_receipt, read_receipt };
 const direct_codec direct_invoice = { pack_invoice, read_invoice };
 const direct_codec direct_series = { pack_series, read_series };
+const direct_codec direct_narrow = { pack_narrow, NULL }; /* only ever a command */
 const direct_codec direct_wide = { pack_wide, read_wide };
 const direct_codec direct_chain = { pack_chain, read_chain };

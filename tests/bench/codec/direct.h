@@ -13,4 +13,5 @@ typedef struct direct_codec {
     bool (*read)(const msgpack_object *map, void *value, idem_arena *memory);
 } direct_codec;
 
-extern const direct_codec direct_receipt, direct_invoice, direct_series, direct_wide, direct_chain;
+extern const direct_codec direct_receipt, direct_invoice, direct_series, direct_narrow, direct_wide,
+    direct_chain;

@@ -1,4 +1,4 @@
-/* The results and commands that the codec benchmark works on. */
+/* The results and commands that the codec's and the shapes' benchmarks work on. */
 #pragma once
 
 #include "../../codec/describe.h"
@@ -48,6 +48,13 @@ typedef struct {
 } wide;
 DESCRIBE(wide)
 
+#define NARROW_FIELDS(X) TEN(X, field_a0) TEN(X, field_a1)
+
+typedef struct {
+    NARROW_FIELDS(DECLARE)
+} narrow;
+DESCRIBE(narrow)
+
 typedef struct chain {
     IDEM_OPTIONAL const struct chain *next;
     int64_t value;
@@ -61,6 +68,21 @@ DESCRIBE(chain)
     } send_##type; \
     HANDLE(send_##type, receipt)
 
+COMMAND_OF(narrow)
 COMMAND_OF(wide)
 COMMAND_OF(chain)
 COMMAND_OF(invoice)
+COMMAND_OF(series)
+
+/* Small commands whose result holds `count` line items, or bytes of text. */
+typedef struct IDEM_COMMAND {
+    IDEM_KEY const char *key;
+    size_t count;
+} fetch_invoice;
+IDEM_HANDLER idem_status give_invoice(idem_call *call, const fetch_invoice *cmd, invoice *result);
+
+typedef struct IDEM_COMMAND {
+    IDEM_KEY const char *key;
+    size_t count;
+} fetch_text;
+IDEM_HANDLER idem_status give_text(idem_call *call, const fetch_text *cmd, receipt *result);

@@ -13,13 +13,6 @@ void write_key(const workload *work, size_t index, char key[KEY_LENGTH + 1])
     key[KEY_LENGTH] = '\0';
 }
 
-static double number_after(const char *text, const char *label)
-{
-    const char *found = strstr(text, label);
-    REQUIRE(found);
-    return strtod(found + strlen(label), NULL);
-}
-
 typedef struct redis_totals {
     double cpu_us, reads, bytes;
 } redis_totals;
@@ -30,10 +23,10 @@ static redis_totals read_totals(const test_redis *redis)
         return (redis_totals){ 0 };
     redisReply *info = test_redis_command(redis, "INFO");
     redis_totals totals = {
-        1e6 *
-            (number_after(info->str, "used_cpu_sys:") + number_after(info->str, "used_cpu_user:")),
-        number_after(info->str, "total_reads_processed:"),
-        number_after(info->str, "used_memory:"),
+        1e6 * (bench_number_after(info->str, "used_cpu_sys:") +
+               bench_number_after(info->str, "used_cpu_user:")),
+        bench_number_after(info->str, "total_reads_processed:"),
+        bench_number_after(info->str, "used_memory:"),
     };
     freeReplyObject(info);
     return totals;
@@ -104,11 +97,11 @@ double peer_round(void *context)
     char json[1024];
     REQUIRE(output && fgets(json, sizeof json, output) && pclose(output) == 0);
 
-    work->p50_us = number_after(json, "\"p50_us\":");
-    work->p99_us = number_after(json, "\"p99_us\":");
-    work->redis_cpu_us = number_after(json, "\"redis_cpu_us_per_op\":");
-    work->redis_reads = number_after(json, "\"redis_reads_per_op\":");
-    work->redis_bytes = number_after(json, "\"redis_bytes_per_key\":");
-    work->peak_mib = number_after(json, "\"max_rss_mib\":");
-    return number_after(json, "\"ops_per_s\":");
+    work->p50_us = bench_number_after(json, "\"p50_us\":");
+    work->p99_us = bench_number_after(json, "\"p99_us\":");
+    work->redis_cpu_us = bench_number_after(json, "\"redis_cpu_us_per_op\":");
+    work->redis_reads = bench_number_after(json, "\"redis_reads_per_op\":");
+    work->redis_bytes = bench_number_after(json, "\"redis_bytes_per_key\":");
+    work->peak_mib = bench_number_after(json, "\"max_rss_mib\":");
+    return bench_number_after(json, "\"ops_per_s\":");
 }

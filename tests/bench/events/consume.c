@@ -2,6 +2,9 @@
  * A consumer over Redis, against a plain librdkafka loop that checks and sets a key for each
  * message. Each reads the same topic from the mock cluster, as a new group on an empty store, and
  * is timed from its first message to its last.
+ *
+ * With the argument "store": a consumer on the store in IDEM_TEST_URL, against the same consumer
+ * with a handler that needs no store. The memory transport carries these messages.
  */
 #include "bench/measure.h"
 #include "broker.h"
@@ -39,6 +42,11 @@ idem_status post_payment(idem_call *call, const payment_made *payment)
     return IDEM_OK;
 }
 
+idem_status count_payment(idem_call *call, const payment_made *payment)
+{
+    return post_payment(call, payment);
+}
+
 static void publish(const workload *work)
 {
     payment_made *payments = calloc(work->messages, sizeof *payments);
@@ -64,22 +72,28 @@ static void publish(const workload *work)
     free(payments);
 }
 
-static double idem_round(void *context)
+/* Returns messages a second, and closes the consumer. */
+static double consume(const workload *work, idem_bus *bus, idem_consumer *consumer)
 {
-    const workload *work = context;
-    idem_bus *bus = buses[next_round];
-    idem_consumer *consumer = consumers[next_round++];
-    test_redis_run(&redis, "FLUSHALL");
     handled = 0;
-    while (handled + idem_bus_count(bus, IDEM_NOTICE_REPLAYED) < work->messages) {
-        if (handled == 0)
+    const uint64_t before = idem_bus_count(bus, IDEM_NOTICE_REPLAYED);
+    while (handled + idem_bus_count(bus, IDEM_NOTICE_REPLAYED) - before < work->messages) {
+        if (handled + idem_bus_count(bus, IDEM_NOTICE_REPLAYED) == before)
             first_s = bench_seconds();
         REQUIRE(idem_consumer_poll(consumer, 1, NULL) == IDEM_OK);
     }
     const double rate = (double)work->messages / (bench_seconds() - first_s);
-    REQUIRE(handled == work->messages / work->copies);
     idem_consumer_close(consumer);
-    idem_bus_close(bus);
+    return rate;
+}
+
+static double idem_round(void *context)
+{
+    const workload *work = context;
+    test_redis_run(&redis, "FLUSHALL");
+    const double rate = consume(work, buses[next_round], consumers[next_round]);
+    idem_bus_close(buses[next_round++]);
+    REQUIRE(handled == work->messages / work->copies);
     return rate;
 }
 
@@ -174,8 +188,67 @@ static void measure(workload work)
     test_redis_stop(&redis);
 }
 
-int main(void)
+static idem_bus *store_bus;
+
+static double consume_as(const workload *work, const char *name, const char *group,
+                         size_t expected_runs)
 {
+    idem_consumer *consumer;
+    const idem_consumer_options options = { .group = group };
+    REQUIRE(idem_consumer_open(&consumer, store_bus, transport, &payments_events, name, "orders",
+                               &options, NULL) == IDEM_OK);
+    const double rate = consume(work, store_bus, consumer);
+    REQUIRE(handled == expected_runs);
+    return rate;
+}
+
+/* It comes first in a round, and publishes the events that the other two read. */
+static double idempotent_round(void *context)
+{
+    const workload *work = context;
+    idem_transport_close(transport);
+    REQUIRE(idem_memory_transport_open(&transport, PARTITIONS, NULL) == IDEM_OK);
+    publish(work);
+    return consume_as(work, "tally", "tally", work->messages);
+}
+
+static double new_events_round(void *context)
+{
+    const workload *work = context;
+    return consume_as(work, "ledger", "first", work->messages);
+}
+
+static double duplicates_round(void *work)
+{
+    return consume_as(work, "ledger", "second", 0);
+}
+
+static void measure_store(workload work)
+{
+    REQUIRE(idem_bus_open(&store_bus, getenv("IDEM_TEST_URL"), NULL, NULL) == IDEM_OK);
+    char title[96];
+    snprintf(title, sizeof title, "Events of %s, recorded in %s", work.title, bench_store_name());
+    bench_compare(title, "messages/s", ROUNDS,
+                  (bench_contender[]){
+                      { "IDEM_IDEMPOTENT", idempotent_round, &work },
+                      { "new events", new_events_round, &work },
+                      { "duplicates", duplicates_round, &work },
+                      { 0 },
+                  });
+    idem_transport_close(transport);
+    transport = NULL;
+    idem_bus_close(store_bus);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1) {
+        REQUIRE(strcmp(argv[1], "store") == 0);
+        measure_store((workload){ "16 bytes", 10000, 1, 16, -1 });
+        measure_store((workload){ "400 bytes", 10000, 1, 400, -1 });
+        measure_store((workload){ "4 KiB", 10000, 1, 4096, -1 });
+        return 0;
+    }
     /* The mock keeps 5 MiB of each partition. */
     const workload workloads[] = {
         { "100,000 small events, all new", 100000, 1, 16, -1 },

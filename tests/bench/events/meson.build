@@ -1,8 +1,11 @@
-if rdkafka_dep.found() and 'redis' in store_kinds
-  benchmark('events',
-    executable('bench-events', 'consume.c', idem_generator.process('payments.h'),
-      dependencies: [bench_dep, broker_dep],
-    ),
-    timeout: 0,
-  )
+if not rdkafka_dep.found() or 'redis' not in store_kinds
+  subdir_done()
 endif
+
+events_bench = executable('bench-events', 'consume.c', idem_generator.process('payments.h'),
+  dependencies: [bench_dep, broker_dep],
+)
+benchmark('events', events_bench, timeout: 0)
+foreach kind : store_kinds
+  benchmark(kind + '-events', with_store, args: [kind, events_bench, 'store'], timeout: 0)
+endforeach

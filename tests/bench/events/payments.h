@@ -10,3 +10,6 @@ typedef struct IDEM_EVENT payment_made {
 
 IDEM_EVENT_HANDLER("ledger.post", "ledger")
 idem_status post_payment(idem_call *call, const payment_made *payment);
+
+IDEM_EVENT_HANDLER("tally.count", "tally")
+IDEM_IDEMPOTENT idem_status count_payment(idem_call *call, const payment_made *payment);

@@ -52,7 +52,7 @@ int main(int argc, char **argv)
         char work[32];
         snprintf(work, sizeof work, "%d commands", sizes[i]);
         write_header(header, sizes[i]);
-        bench_compare(work, "ms", 9,
+        bench_compare(work, "ms", sizes[i] < 10000 ? 9 : 3,
                       (const bench_contender[]){
                           { "idem-gen", milliseconds_to_run, generate },
                           { "clang -fsyntax-only", milliseconds_to_run, parse },

@@ -5,17 +5,24 @@ if idem_http_dep.found()
   )
 endif
 
-if idem_microhttpd_dep.found() and hiredis_dep.found()
-  benchmark('http',
-    executable('http-requests', 'requests.c',
-      c_args: [
-        '-Wno-missing-field-initializers',
-        '-DHTTP_PAYMENTS="@0@"'.format(http_payments.full_path()),
-        '-DPEERS="@0@"'.format(meson.project_source_root() / 'tests/bench/peers'),
-      ],
-      dependencies: [bench_dep, http_client_dep],
-    ),
-    depends: http_payments,
-    timeout: 0,
-  )
+if not idem_microhttpd_dep.found() or not hiredis_dep.found()
+  subdir_done()
 endif
+
+http_load = {
+  'c_args': [
+    '-Wno-missing-field-initializers',
+    '-DHTTP_PAYMENTS="@0@"'.format(http_payments.full_path()),
+    '-DPEERS="@0@"'.format(meson.project_source_root() / 'tests/bench/peers'),
+  ],
+  'dependencies': [bench_dep, http_client_dep],
+}
+benchmark('http', executable('http-requests', 'requests.c', 'load.c', kwargs: http_load),
+  depends: http_payments,
+  timeout: 0,
+)
+
+http_stores = executable('http-stores', 'stores.c', 'load.c', kwargs: http_load)
+foreach kind : store_kinds
+  benchmark(kind + '-http', with_store, args: [kind, http_stores], depends: http_payments, timeout: 0)
+endforeach
