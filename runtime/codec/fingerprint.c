@@ -154,6 +154,28 @@ static bool hash_element(printer *self, const idem_type *type, const unsigned ch
     return true;
 }
 
+/* As hash_element() on each, but gathered here, where the compiler can keep its place in registers.
+ */
+static void hash_integers(idem_hasher *hasher, const idem_type *type, idem_bytes items)
+{
+    const idem_type element = { .kind = type->kind, .size = type->size };
+    unsigned char forms[1024];
+    for (size_t i = 0; i < items.size;) {
+        unsigned char *end = forms;
+        for (; i < items.size && end < forms + sizeof forms - IDEM_LEB128_MAX; i++) {
+            const idem_integer integer = idem_integer_of(
+                &element, idem_load_integer(&element, items.data + i * element.size));
+            if (integer.bits == 0) {
+                *end++ = FORM_ZERO;
+            } else {
+                *end++ = integer.negative ? FORM_NEGATIVE : FORM_POSITIVE;
+                end = idem_write_leb128(end, integer.negative ? ~integer.bits : integer.bits);
+            }
+        }
+        idem_hash_raw(hasher, forms, (size_t)(end - forms));
+    }
+}
+
 static bool hash_elements(printer *self, const idem_type *type, const unsigned char *at,
                           const idem_siblings *siblings)
 {
@@ -165,6 +187,10 @@ static bool hash_elements(printer *self, const idem_type *type, const unsigned c
         return false;
     idem_hash_number(self->hasher, FORM_ELEMENTS);
     idem_hash_number(self->hasher, items.size);
+    if (element->kind == IDEM_KIND_INT || element->kind == IDEM_KIND_UINT) {
+        hash_integers(self->hasher, element, items);
+        return idem_walk_leave(&self->walk);
+    }
     for (size_t i = 0; i < items.size; i++)
         if (!hash_element(self, element, items.data + i * element->size, &shared))
             return idem_walk_fail_at(&self->walk, i);

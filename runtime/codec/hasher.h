@@ -43,15 +43,23 @@ static inline void idem_hash_raw(idem_hasher *hasher, const void *data, size_t s
     }
 }
 
-/* A number as unsigned LEB128, so one below 128 is a single byte. */
+enum { IDEM_LEB128_MAX = 10 };
+
+/* Write unsigned LEB128, in which a number below 128 is a single byte. Returns its end. */
+static inline unsigned char *idem_write_leb128(unsigned char *at, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *at++ = (unsigned char)(number | 0x80);
+    *at++ = (unsigned char)number;
+    return at;
+}
+
+/* A number as LEB128. */
 static inline void idem_hash_number(idem_hasher *hasher, uint64_t number)
 {
-    size_t waiting = hasher->waiting;
-    for (; number >= 0x80; number >>= 7)
-        hasher->batch[waiting++] = (unsigned char)(number | 0x80);
-    hasher->batch[waiting++] = (unsigned char)number;
-    hasher->waiting = waiting;
-    if (waiting >= IDEM_HASHER_BATCH)
+    const unsigned char *const end = idem_write_leb128(hasher->batch + hasher->waiting, number);
+    hasher->waiting = (size_t)(end - hasher->batch);
+    if (hasher->waiting >= IDEM_HASHER_BATCH)
         idem_hasher_flush(hasher, NULL, 0);
 }
 

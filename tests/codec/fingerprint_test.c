@@ -115,3 +115,36 @@ Test(golden, fingerprint_with_every_form)
                            .method = { BY_CARD, .as.card = "visa" }, .price = { 1, 2 }),
                      "b42ab6ae6fb127842dc09aa939fa3b7d");
 }
+
+static const char *array_print(idem_kind kind, size_t size, const void *items, size_t length)
+{
+    const idem_type element = { .kind = kind, .size = size };
+    const idem_type array = {
+        .kind = IDEM_KIND_ARRAY, .size = size * length, .length = length, .element = &element
+    };
+    return fingerprint(&array, items);
+}
+
+/* Integers take a path of their own through an array, and reals the general one. */
+Test(fingerprint, long_arrays_of_integers_match_the_same_values_as_reals)
+{
+    enum { LENGTH = 3000 };
+    static int64_t large[LENGTH];
+    static int8_t small[LENGTH];
+    static uint64_t huge[LENGTH];
+    static double reals[3][LENGTH];
+    for (int i = 0; i < LENGTH; i++) {
+        large[i] = (int64_t)((uint64_t)(i % 7 - 3) << (i % 64));
+        small[i] = (int8_t)i;
+        huge[i] = (uint64_t)(i | 2048) << (i < 1000 ? i % 52 : 52);
+        reals[0][i] = (double)large[i];
+        reals[1][i] = small[i];
+        reals[2][i] = (double)huge[i];
+    }
+    cr_expect_str_eq(array_print(IDEM_KIND_INT, 8, large, LENGTH),
+                     array_print(IDEM_KIND_FLOAT, 8, reals[0], LENGTH));
+    cr_expect_str_eq(array_print(IDEM_KIND_INT, 1, small, LENGTH),
+                     array_print(IDEM_KIND_FLOAT, 8, reals[1], LENGTH));
+    cr_expect_str_eq(array_print(IDEM_KIND_UINT, 8, huge, LENGTH),
+                     array_print(IDEM_KIND_FLOAT, 8, reals[2], LENGTH));
+}
