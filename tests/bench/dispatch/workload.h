@@ -41,5 +41,5 @@ driver blocking, batched, looped, by_threads, bare, bare_pipelined;
 void write_key(const workload *work, size_t index, char key[KEY_LENGTH + 1]);
 
 /* For bench_compare(), given a workload: payments a second. */
-double own_round(void *work);
-double peer_round(void *work);
+double own_round(void *context);
+double peer_round(void *context);

@@ -16,4 +16,4 @@ typedef struct load {
 void load_warm_up(const load *work);
 
 /* For bench_compare(), given a load: requests a second. */
-double load_round(void *work);
+double load_round(void *context);
