@@ -52,6 +52,7 @@ typedef struct IDEM_COMMAND {
 
 typedef struct IDEM_COMMAND {
     IDEM_KEY const char *key;
+    IDEM_IGNORE behaviour *then;
 } post_entry;
 
 IDEM_HANDLER idem_status on_charge(idem_call *call, const charge *cmd, receipt *result);

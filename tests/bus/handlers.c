@@ -97,7 +97,7 @@ idem_status on_ping(idem_call *call, const ping *cmd)
 
 idem_status on_post_entry(idem_call *call, const post_entry *cmd)
 {
-    return run(call, 0, cmd->key, NULL, &(receipt){ 0 });
+    return run(call, 0, cmd->key, cmd->then, &(receipt){ 0 });
 }
 
 const char *top_up_idempotency_key(const top_up *cmd, idem_call *call)

@@ -24,7 +24,7 @@ endforeach
 
 on_any_store = executable('bus',
   'allocations.c', 'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
-  'outcomes.c', 'processes.c', 'reconcile.c', 'spy.c', 'starved.c',
+  'outcomes.c', 'processes.c', 'reconcile.c', 'refusals.c', 'settling.c', 'spy.c', 'starved.c',
   dependencies: fixture_dep,
   link_args: wrapped,
 )

@@ -77,16 +77,28 @@ static void answer_nothing(idem_connection *connection, idem_op *const *ops, siz
     (void)connection, (void)ops, (void)count, (void)ms;
 }
 
+static void drop_nothing(idem_connection *connection, bool inherited)
+{
+    (void)connection, (void)inherited;
+}
+
+static void begin_nothing(idem_connection *connection, idem_op *claim, uint64_t ms)
+{
+    (void)connection, (void)claim, (void)ms;
+}
+
 Test(open, incomplete_store_is_refused_and_closed)
 {
     idem_store_methods methods[] = {
         { sizeof *methods, NULL, count_close },
         { sizeof *methods, answer_nothing, count_close, .submit = answer_nothing },
+        { sizeof *methods, answer_nothing, count_close, .disconnect = drop_nothing },
+        { sizeof *methods, answer_nothing, count_close, .begin = begin_nothing },
     };
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 4; i++)
         EXPECT(IDEM_ERR_ARGUMENT,
                idem_bus_open_store(&bus, &(idem_store){ &methods[i] }, NULL, NULL));
-    CHECK(closes == 2);
+    CHECK(closes == 4);
     EXPECT(IDEM_ERR_ARGUMENT, idem_bus_open_store(&bus, NULL, NULL, NULL));
 }
 

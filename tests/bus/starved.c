@@ -84,6 +84,7 @@ Test(starved, no_failed_allocation_crashes_leaks_or_runs_a_handler_twice)
         bus = NULL;
     }
     CHECK(allocations.fail_at > 20);
+    allocations.fail_at = 0;
 }
 
 Test(starved, replay_with_a_reused_reply_allocates_nothing)

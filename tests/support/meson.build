@@ -11,6 +11,7 @@ support_includes = include_directories('..')
 support_sources = files('process.c')
 subdir('redis')
 subdir('postgresql')
+support_sources += get_option('b_coverage') ? files('coverage.c') : []
 
 support_dep = declare_dependency(
   link_with: static_library('support', support_sources,
@@ -18,6 +19,7 @@ support_dep = declare_dependency(
     dependencies: internal_dep,
   ),
   include_directories: support_includes,
+  link_args: get_option('b_coverage') ? ['-Wl,--wrap=_exit'] : [],
   dependencies: internal_dep,
 )
 
