@@ -166,7 +166,7 @@ idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request
         open_job(opened, &identity);
         idem_job_drive(&opened->job);
     }
-    if (needs_confirming(opened))
+    while (needs_confirming(opened))
         idem_job_drive(&opened->job);
     return advance(opened);
 }

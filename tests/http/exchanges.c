@@ -1,6 +1,8 @@
 /* What each kind of request gets, on any store. */
 #include "fixture.h"
 
+#include <idem/store.h>
+
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -260,4 +262,37 @@ Test(exchanges, ending_a_submitted_run_abandons_its_key)
     idem_loop_close(loop);
     cr_assert_null(request.sent);
     EXPECT(ASK(.key = "k"), 500, OUTCOME_UNKNOWN);
+}
+
+static void grant_slowly(idem_connection *connection, idem_op *const *ops, size_t count,
+                         uint64_t timeout_ms)
+{
+    (void)connection, (void)timeout_ms;
+    test_sleep_ms(30);
+    const idem_record own = { IDEM_RECORD_FORMAT, IDEM_RECORD_PENDING, .attempt = 1, .name = "" };
+    for (size_t i = 0; i < count; i++)
+        idem_op_answer(ops[i], IDEM_VERDICT_GRANTED, &own, 0);
+}
+
+static void close_nothing(idem_store *store)
+{
+    (void)store;
+}
+
+Test(exchanges, store_that_is_slower_than_the_lease_runs_no_handler)
+{
+    static const idem_store_methods methods = { sizeof methods, grant_slowly, close_nothing };
+    static idem_store store = { &methods };
+    REQUIRE(idem_bus_open_store(&the.bus, &store, &(idem_bus_options){ .lease_ms = 10 }, NULL) ==
+            IDEM_OK);
+    cr_assert_eq(ASK(.key = "blocking")->response->status, 503);
+    cr_assert_eq(the.runs, 0);
+
+    idem_loop *loop = open_loop(0);
+    submitted request;
+    submit(loop, (asking){ .key = "submitted" }, &request);
+    cr_assert_eq(await(loop, &request.sent)->response->status, 503);
+    cr_assert_null(request.running);
+    idem_http_end(request.sent);
+    idem_loop_close(loop);
 }

@@ -73,6 +73,7 @@ Test(fingerprints, what_does_not_count)
         { JSON("{\"\\u00e9\":-0.5e+3,\"\\ud83d\\ude00\":\"\xc3\xa9\\ud800\",\"\":{}}"),
           JSON("{\"\":{ },\"\\ud83d\\ude00\":\"\xc3\xa9\\ud800\",\"\\u00e9\":-0.5e+3}") },
         { JSON("true"), JSON(" true\n") },
+        { JSON("[false,null]"), JSON("[ false, null ]") },
         { JSON("{\"a\":1,\"b\":2}"),
           { "Application/JSON ; Charset=\"UTF-8\"", "{\"b\":2,\"a\":1}" } },
         { JSON("{\"a\":1,\"b\":2}"), { "application/json;", "{\"b\":2,\"a\":1}" } },
