@@ -38,8 +38,7 @@ static double time_command(void *context)
 static void compare(const char *work, long records, int rounds, command ours, command floor)
 {
     char title[128];
-    snprintf(title, sizeof title, "%.*s, %ld records: %s", (int)strcspn(url, ":"), url, records,
-             work);
+    snprintf(title, sizeof title, "%s, %ld records: %s", bench_store_name(), records, work);
     ours.before = floor.before;
     bench_compare(title, "ms", rounds,
                   (bench_contender[]){ { "idemctl", time_command, &ours },
@@ -59,18 +58,41 @@ static command sql(const char *statement)
     return (command){ .argv = { "psql", "-XAt", url, "-c", statement } };
 }
 
+/* The address in a cluster's URL, which redis-cli cannot read. */
+static const char *cluster_node(void)
+{
+    return url + strlen("redis+cluster://");
+}
+
+static command redis_get(const char *key)
+{
+    if (is_store("redis:"))
+        return (command){ .argv = { "redis-cli", "-u", url, "get", key } };
+    return (command){ .argv = { "redis-cli", "-c", "-p", strrchr(cluster_node(), ':') + 1, "get",
+                                key } };
+}
+
+static command redis_keys(void)
+{
+    if (is_store("redis:"))
+        return (command){ .argv = { "redis-cli", "-u", url, "keys", "idem:*" } };
+    return (
+        command){ .argv = { "redis-cli", "--cluster", "call", cluster_node(), "keys", "idem:*" } };
+}
+
 static void compare_show(long records)
 {
     const idem_bytes key = { (const unsigned char *)"7", 1 };
     const idem_digest id =
         idem_record_id(&(idem_address){ IDEM_RECORD_OF_COMMAND, "", "paid", NULL, 0, &key, 1 });
     char text[128] = "idem:";
-    command floor = { .argv = { "redis-cli", "-u", url, "get", text } };
-    if (is_store("redis:")) {
+    command floor;
+    if (is_store("redis")) {
         EVP_EncodeBlock((unsigned char *)text + strlen(text), id.bytes, sizeof id.bytes);
         *strchr(text, '=') = '\0';
         for (char *c = text; (c = strpbrk(c, "+/"));)
             *c = *c == '+' ? '-' : '_';
+        floor = redis_get(text);
     } else {
         char *end = stpcpy(text, "SELECT * FROM idem_records WHERE id = ");
         end = stpcpy(end, is_store("sqlite:") ? "x'" : "'\\x");
@@ -94,9 +116,8 @@ static void compare_at(long records)
 
     compare_show(records);
     compare("list the unfinished 1%", records, 5, (command){ .argv = { idemctl, "list" } },
-            is_store("redis:") ? (command){ .argv = { "redis-cli", "-u", url, "keys", "idem:*" } }
-                               : sql("SELECT * FROM idem_records WHERE state < 3"));
-    if (is_store("redis:"))
+            is_store("redis") ? redis_keys() : sql("SELECT * FROM idem_records WHERE state < 3"));
+    if (is_store("redis"))
         return;
 
     command floor = sql("DELETE FROM idem_records WHERE expires_at_ms < "

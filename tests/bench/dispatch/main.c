@@ -98,7 +98,7 @@ static void one_in_flight(void)
 {
     test_redis redis = start_redis_on(0);
     workload common = { .url = redis.url, .redis = &redis, .count = 10000 };
-    compare("Redis on the same core, 1 in flight", 5, common,
+    compare("Redis on the same core, 1 in flight", 3, common,
             (entry[]){ { "blocking", { blocking } },
                        { "bare hiredis", { bare } },
                        { "Powertools", { .peer = "--peer powertools" } },
@@ -153,7 +153,7 @@ static void many_in_flight(bool with_peers, size_t result_bytes, size_t count)
     char title[96];
     snprintf(title, sizeof title, "Redis on the other core, 64 in flight, %zu KiB results",
              result_bytes >> 10);
-    compare(result_bytes ? title : "Redis on the other core, 64 in flight", 5,
+    compare(result_bytes ? title : "Redis on the other core, 64 in flight", 3,
             (workload){ .url = redis.url, .redis = &redis, .count = count }, entries + !with_peers);
     payment_status = "created";
     free(status);
@@ -163,9 +163,7 @@ static void many_in_flight(bool with_peers, size_t result_bytes, size_t count)
 static void on_given_store(void)
 {
     workload common = { .url = getenv("IDEM_TEST_URL"), .count = 12800 };
-    char title[32];
-    snprintf(title, sizeof title, "%.*s", (int)strcspn(common.url, ":"), common.url);
-    compare(title, 3, common,
+    compare(bench_store_name(), 3, common,
             (entry[]){ { "blocking", { blocking, .count = 1000 } },
                        { "batch", { batched } },
                        { "event loop", { looped } },
