@@ -28,7 +28,7 @@ on_any_store = executable('bus',
   dependencies: fixture_dep,
   link_args: wrapped,
 )
-in_memory = executable('bus-in-memory', 'allocations.c', 'hooks.c', 'memory.c', 'open.c',
+in_memory = executable('bus-in-memory', 'allocations.c', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',
   dependencies: fixture_dep,
   link_args: wrapped,
 )
