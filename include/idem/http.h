@@ -189,13 +189,14 @@ typedef struct idem_http_options {
     idem_http_observer *observer;
     const char *key_header;          /* NULL: "Idempotency-Key" */
     const char *replayed_header;     /* NULL: "Idempotent-Replayed" */
-    const char *const *kept_headers; /* an allow-list that ends with NULL; NULL: no list */
-    uint64_t max_key_bytes;          /* 0: 255 */
-    uint64_t max_body_bytes;         /* of a request; 0: 16 MiB */
-    uint64_t max_response_bytes;     /* of a stored response; 0: IDEM_RESULT_MAX */
-    uint64_t wait_ms;                /* how long a duplicate waits for the first; 0: the bus's */
-    uint64_t missing_key_status;     /* 400 or 422; 0: 400 */
-    uint64_t require_record;         /* 1: send 503 instead of a response that was not recorded */
+    const char *const *kept_headers; /* an allow-list; NULL: no list */
+    size_t kept_header_count;
+    uint64_t max_key_bytes;      /* 0: 255 */
+    uint64_t max_body_bytes;     /* of a request; 0: 16 MiB */
+    uint64_t max_response_bytes; /* of a stored response; 0: IDEM_RESULT_MAX */
+    uint64_t wait_ms;            /* how long a duplicate waits for the first; 0: the bus's */
+    uint64_t missing_key_status; /* 400 or 422; 0: 400 */
+    uint64_t require_record;     /* 1: send 503 instead of a response that was not recorded */
 } idem_http_options;
 
 #define IDEM_HTTP_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_http_options)

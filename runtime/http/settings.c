@@ -33,7 +33,7 @@ static idem_status read_numbers(idem_http_options *options, const idem_bus *bus,
 static idem_status copy_header_name(const char **name, const char *option, idem_arena *memory,
                                     idem_error *error)
 {
-    if (!idem_is_token(*name))
+    if (!*name || !idem_is_token(*name))
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "%s must be a header's name, without spaces, colons or line breaks",
                               option);
@@ -48,9 +48,11 @@ static idem_status copy_header_name(const char **name, const char *option, idem_
 static idem_status copy_kept_headers(idem_http *http, idem_error *error)
 {
     const char *const *const given = http->options.kept_headers;
-    size_t count = 0;
-    while (given[count])
-        count++;
+    const size_t count = http->options.kept_header_count;
+    if (!given || count == 0)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "kept_headers and kept_header_count must be set together");
+    /* The copy ends with NULL. */
     const char **const names = idem_arena_alloc(&http->memory, (count + 1) * sizeof *names);
     if (!names)
         return idem_error_no_memory(error);
@@ -85,7 +87,7 @@ static idem_status set_up(idem_http *http, const idem_http_options *given, idem_
     if (status == IDEM_OK)
         status =
             copy_header_name(&options->replayed_header, "replayed_header", &http->memory, error);
-    if (status == IDEM_OK && options->kept_headers)
+    if (status == IDEM_OK && (options->kept_headers || options->kept_header_count > 0))
         status = copy_kept_headers(http, error);
     if (status == IDEM_OK)
         status = idem_router_build(&http->router, options->routes, options->route_count,

@@ -36,7 +36,8 @@ Test(responses, headers_replay_as_given_except_those_of_one_connection)
                      "Link: <a>\ncontent-TYPE: text/plain\nX-Odd:  caf\xe9\t\"x\" \nX-Empty: \n"
                      "link: <b>\nIdempotent-Replayed: true\n");
 
-    the.options.kept_headers = (const char *[]){ "LINK", NULL };
+    the.options.kept_headers = (const char *[]){ "LINK" };
+    the.options.kept_header_count = 1;
     fixture_open();
     ASK(.key = "listed");
     cr_assert_str_eq(headers_of(ASK(.key = "listed")),

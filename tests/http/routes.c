@@ -179,7 +179,10 @@ Test(routes, option_that_cannot_work_fails_set_up)
     REFUSED("key_header", key_header = "Key: x");
     REFUSED("replayed_header", replayed_header = "X\r\nSet-Cookie");
     REFUSED("replayed_header", replayed_header = "Content-Length");
-    REFUSED("kept_headers", kept_headers = ((const char *[]){ "ETag", "set-cookie", NULL }));
+    REFUSED("together", kept_header_count = 1);
+    the.options.kept_header_count = 2;
+    REFUSED("cannot be set-cookie", kept_headers = ((const char *[]){ "ETag", "set-cookie" }));
+    the.options.kept_header_count = 0;
     REFUSED("max_key_bytes", max_key_bytes = IDEM_KEY_MAX + 1);
     REFUSED("max_body_bytes", max_body_bytes = -1);
     REFUSED("max_response_bytes", max_response_bytes = IDEM_RESULT_MAX + 1);
