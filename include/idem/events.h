@@ -212,12 +212,17 @@ IDEM_API void idem_consumer_close(idem_consumer *consumer);
 
 /**
  * Open a transport whose topics appear on first use, each with `partitions` (1 to 1024), and
- * keep every message until it is closed. `*transport` is NULL after a failure.
+ * keep every message until it is closed.
+ *
+ * Ownership: close `*transport` with idem_transport_close(); it is NULL after any failure.
  */
 IDEM_API idem_status idem_memory_transport_open(idem_transport **transport, size_t partitions,
                                                 idem_error *error);
 
-/** A topic's messages in the order of publishing; NULL past the last, or on another transport. */
+/**
+ * A topic's messages in the order of publishing; NULL past the last, or on another transport.
+ * Ownership: the transport's, until it is closed.
+ */
 IDEM_API const idem_message *idem_testing_message(idem_transport *transport, const char *topic,
                                                   size_t index);
 

@@ -284,9 +284,10 @@ IDEM_API idem_status idem_bus_open(idem_bus **bus, const char *url, const idem_b
                                    idem_error *error);
 
 /**
- * Close the bus, which may be NULL. Outcomes that the store has yet to acknowledge get
- * `timeout_ms` more, after any store call that is under way. Every dispatch must have returned, and
- * every loop be closed.
+ * Close the bus, which may be NULL. Every dispatch must have returned, and every loop be closed.
+ *
+ * It waits for any store call that is under way, and then gives outcomes that the store has yet to
+ * acknowledge `timeout_ms` more. On Redis it waits up to 30 seconds for a name lookup that hangs.
  */
 IDEM_API void idem_bus_close(idem_bus *bus);
 
