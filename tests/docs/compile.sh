@@ -26,5 +26,12 @@ for page in README.md docs/*.md; do
     for source in "$work"/*.c; do
         "$compiler" -std=c11 -Wall -Wextra -Werror -fsyntax-only -I"$work" "$@" "$source"
     done
+
+    while read -r target; do
+        [[ -e $(dirname "$page")/$target ]] || {
+            echo "$page links to $target, which is missing"
+            exit 1
+        }
+    done < <(grep -oE '\]\([^):#]+[)#]' "$page" | sed 's/^..//; s/.$//')
 done
 [[ -s $scratch/README.md/page.c ]]
