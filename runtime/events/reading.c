@@ -38,7 +38,8 @@ static idem_status sole_header(const idem_message *message, const char *name, id
     *value = (idem_bytes){ 0 };
     for (size_t i = 0; i < message->header_count; i++) {
         const idem_header *const header = &message->headers[i];
-        if (!idem_header_is(header, name) || idem_is_blank_value(header->value))
+        if (!header->value.data || !idem_header_is(header, name) ||
+            idem_is_blank_value(header->value))
             continue;
         if (value->data && !idem_bytes_equal(*value, header->value))
             return idem_error_set(error, IDEM_ERR_ARGUMENT,
