@@ -40,12 +40,14 @@ redis_faults() {
     local redis=(redis-cli -u "$IDEM_STORE")
     ctl 5 check --json
     json '.findings[] | select(.setting == "appendonly") | has("risk")'
-    "${redis[@]}" config set appendonly yes appendfsync always >/dev/null
+    "${redis[@]}" config set appendonly yes >/dev/null
+    "${redis[@]}" config set appendfsync always >/dev/null
     ctl 0 check
     prints 'keep every acknowledged record'
 
     # A bus would refuse this server, and an operator must still see into it.
-    "${redis[@]}" config set maxmemory 1gb maxmemory-policy volatile-lru >/dev/null
+    "${redis[@]}" config set maxmemory 1gb >/dev/null
+    "${redis[@]}" config set maxmemory-policy volatile-lru >/dev/null
     ctl 5 check
     prints '^RISK  maxmemory-policy = volatile-lru$'
     ctl 0 show "${order[@]}" doubtful
