@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "bus/fork.h"
+#include "store/methods.h"
 #include "store/open.h"
 
 #include <stdlib.h>
@@ -40,27 +41,6 @@ static idem_status read_options(idem_bus_options *options, const idem_bus_option
     if (!options->name_space)
         options->name_space = "";
     return idem_options_settle(ranges, error);
-}
-
-static idem_status read_methods(idem_store_methods *methods, const idem_store *store,
-                                idem_error *error)
-{
-    const idem_status status =
-        idem_options_read(methods, sizeof *methods, store->methods, "idem_store_methods", error);
-    if (status != IDEM_OK)
-        return status;
-
-    const char *needed = NULL;
-    if (!methods->execute || !methods->close)
-        needed = "execute and close";
-    else if (!methods->connect != !methods->disconnect)
-        needed = "both connect and disconnect, or neither";
-    else if (methods->submit &&
-             !(methods->collect && methods->descriptor && methods->patience_ms && methods->connect))
-        needed = "collect, descriptor, patience_ms and connect to go with submit";
-    else if (methods->begin && !methods->end)
-        needed = "end to go with begin";
-    return needed ? idem_error_set(error, IDEM_ERR_ARGUMENT, "a store needs %s", needed) : IDEM_OK;
 }
 
 static bool copy_borrowed_options(idem_bus *bus)
@@ -122,7 +102,7 @@ idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bu
 
     idem_bus_options settings;
     idem_store_methods methods;
-    idem_status status = read_methods(&methods, store, error);
+    idem_status status = idem_methods_read(&methods, store, error);
     if (status == IDEM_OK)
         status = read_options(&settings, options, error);
     if (status == IDEM_OK && !bus)

@@ -1,4 +1,4 @@
-core_sources += files('op.c', 'open.c', 'url.c')
+core_sources += files('methods.c', 'op.c', 'open.c', 'url.c')
 
 subdir('memory')
 subdir('redis')

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "store/methods.h"
 
 #include <idem/conformance.h>
 
@@ -12,26 +13,6 @@ static const idem_case *const groups[] = {
     idem_rule_cases,        idem_value_cases,  idem_race_cases, idem_later_cases,
     idem_transaction_cases, idem_upkeep_cases, idem_fork_cases,
 };
-
-static idem_status read_methods(idem_store_methods *methods, const idem_store *store,
-                                idem_error *error)
-{
-    const idem_status status = idem_options_read(
-        methods, sizeof *methods, store ? store->methods : NULL, "idem_store_methods", error);
-    if (status != IDEM_OK)
-        return status;
-    const char *lack = NULL;
-    if (!methods->execute || !methods->close)
-        lack = "`execute` and `close`";
-    else if (!methods->connect != !methods->disconnect)
-        lack = "both of `connect` and `disconnect`, or neither";
-    else if (!methods->submit != !methods->collect || !methods->submit != !methods->descriptor ||
-             !methods->submit != !methods->patience_ms)
-        lack = "all of `submit`, `collect`, `descriptor` and `patience_ms`, or none";
-    else if (!methods->begin != !methods->end)
-        lack = "both of `begin` and `end`, or neither";
-    return lack ? idem_error_set(error, IDEM_ERR_ARGUMENT, "a store needs %s", lack) : IDEM_OK;
-}
 
 static idem_case_report run_case(idem_trial *trial, const idem_case *chosen)
 {
@@ -77,7 +58,7 @@ idem_status idem_conformance_run(idem_store *store, const idem_conformance_optio
     idem_status status =
         idem_options_read(&settings, sizeof settings, options, "idem_conformance_options", error);
     if (status == IDEM_OK)
-        status = read_methods(&methods, store, error);
+        status = idem_methods_read(&methods, store, error);
     if (status != IDEM_OK)
         return status;
 
