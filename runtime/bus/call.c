@@ -90,13 +90,7 @@ const char *idem_derive_key(idem_call *call, const char *step)
         const uint64_t random[2] = { idem_token_new(), idem_token_new() };
         memcpy(&source, random, sizeof source);
     }
-    const idem_digest derived = idem_derived_digest(&source, step ? step : "");
-    char *const text = idem_alloc(call, 2 * sizeof derived + 1);
-    for (size_t i = 0; text && i < sizeof derived; i++) {
-        text[2 * i] = "0123456789abcdef"[derived.bytes[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[derived.bytes[i] & 0xf];
-    }
-    return text;
+    return idem_derived_key(idem_alloc(call, IDEM_DERIVED_KEY_SIZE), &source, step);
 }
 
 #define DECLARE_AND_RETURN(status) \

@@ -47,7 +47,7 @@ void idem_call_open(idem_call *call, idem_bus *bus, const idem_command *command,
     }
 }
 
-void idem_call_pass_middleware(idem_call *call)
+static void pass_middleware(idem_call *call)
 {
     if (call->job.ticket.step == IDEM_STEP_END || call->bus->options.middleware_count == 0)
         return;
@@ -145,7 +145,7 @@ void idem_call_claim(idem_call *call, const idem_identity *identity, uint64_t wa
 
 void idem_call_begin(idem_call *call)
 {
-    idem_call_pass_middleware(call);
+    pass_middleware(call);
     idem_identity identity;
     if (idem_call_identify(call, &identity))
         idem_call_claim(call, &identity, call->bus->options.wait_ms);

@@ -14,7 +14,6 @@ void idem_call_open(idem_call *call, idem_bus *bus, const idem_command *command,
 void idem_call_begin(idem_call *call);
 
 /* The parts of that, for callers with another source of identity or no use for middleware. */
-void idem_call_pass_middleware(idem_call *call);
 bool idem_call_identify(idem_call *call, idem_identity *identity); /* false: no key, or ended */
 void idem_call_claim(idem_call *call, const idem_identity *identity, uint64_t wait_ms);
 

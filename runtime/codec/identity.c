@@ -162,3 +162,16 @@ idem_digest idem_derived_digest(const idem_digest *id, const char *step)
     idem_hash_text(&hasher, step);
     return idem_hasher_finish(&hasher);
 }
+
+const char *idem_derived_key(char *text, const idem_digest *id, const char *step)
+{
+    if (!text)
+        return NULL;
+    const idem_digest derived = idem_derived_digest(id, step ? step : "");
+    for (size_t i = 0; i < sizeof derived; i++) {
+        text[2 * i] = "0123456789abcdef"[derived.bytes[i] >> 4];
+        text[2 * i + 1] = "0123456789abcdef"[derived.bytes[i] & 0xf];
+    }
+    text[2 * sizeof derived] = '\0';
+    return text;
+}

@@ -40,4 +40,9 @@ idem_status idem_identify(const idem_command *command, const void *payload, cons
                           idem_error *error);
 
 /* The digest behind idem_derive_key(). */
-IDEM_API idem_digest idem_derived_digest(const idem_digest *id, const char *step);
+idem_digest idem_derived_digest(const idem_digest *id, const char *step);
+
+enum { IDEM_DERIVED_KEY_SIZE = 2 * sizeof(idem_digest) + 1 };
+
+/* Write that digest in hex, with a NUL, and return `text`. `text` and `step` may be NULL. */
+IDEM_API const char *idem_derived_key(char *text, const idem_digest *id, const char *step);

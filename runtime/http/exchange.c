@@ -7,7 +7,6 @@
 #include "bus/loop.h"
 #include "http/stored.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static idem_http_exchange no_memory = {
@@ -275,9 +274,6 @@ const char *idem_http_parameter(const idem_http_exchange *exchange, const char *
 const char *idem_http_derive_key(idem_http_exchange *exchange, const char *step)
 {
     char *const text =
-        exchange->scope ? idem_arena_alloc(exchange->memory, 2 * sizeof(idem_digest) + 1) : NULL;
-    const idem_digest derived = idem_derived_digest(&exchange->id, step ? step : "");
-    for (size_t i = 0; text && i < sizeof derived; i++)
-        snprintf(&text[2 * i], 3, "%02x", derived.bytes[i]);
-    return text;
+        exchange->scope ? idem_arena_alloc(exchange->memory, IDEM_DERIVED_KEY_SIZE) : NULL;
+    return idem_derived_key(text, &exchange->id, step);
 }
