@@ -65,7 +65,10 @@ typedef enum IDEM_ENUM32 idem_op_kind {
     IDEM_OP_ABANDON,
     /* Give its own pending record, lapsed or not, a new lease + TTL. Other states: NOT_OWNER. */
     IDEM_OP_RENEW,
-    /* DONE or PENDING, with the whole record. */
+    /*
+     * DONE or PENDING, with the whole record. With `done_only`, a store may leave out a done
+     * record's times, and may answer NO_RECORD for one that is not done.
+     */
     IDEM_OP_PEEK,
     /*
      * Delete the record of this `owner` and `attempt`, as a peek gave them. An `owner` of 0 matches
@@ -105,6 +108,9 @@ typedef struct idem_op {
     int64_t now_ms; /* the store's time when it read `record` */
     idem_arena *memory;
     idem_error *error;
+
+    bool done_only;               /* of a peek */
+    struct idem_request *request; /* private to the bus */
 } idem_op;
 
 /**
@@ -214,9 +220,11 @@ struct idem_store_methods {
      * it without waiting for a duplicate. Unless that is GRANTED, it undoes what it opened.
      *
      * `end` closes the innermost level. A COMPLETE commits the outcome, and the handler's writes
-     * if `keep_writes`; a RELEASE undoes the level. It answers GRANTED; NOT_APPLIED if the level
-     * is surely undone instead; UNKNOWN if a commit's answer was lost; or NOT_OWNER, with a
-     * message in `op->error`, if the handler ended the transaction and may have left writes.
+     * if `keep_writes`; an ABANDON commits the abandoned record without them; a RELEASE undoes the
+     * level. It answers GRANTED; NOT_APPLIED if the level is surely undone instead; UNKNOWN if a
+     * commit's answer was lost; or NOT_OWNER, with a message in `op->error`, if the handler ended
+     * the transaction and may have left writes. A savepoint may be on another thread than its
+     * transaction.
      */
     void (*begin)(idem_connection *connection, idem_op *claim, uint64_t timeout_ms);
     void (*end)(idem_connection *connection, idem_op *op, bool keep_writes, uint64_t timeout_ms);
@@ -236,6 +244,9 @@ struct idem_store_methods {
     /* Report the settings that decide whether an acknowledged record can be lost. */
     idem_status (*check)(idem_connection *connection, idem_finding_visitor *visit, void *context,
                          idem_error *error);
+
+    /* 1, with `submit`: some records can be out of reach while others are not. */
+    uint64_t sharded;
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */
