@@ -1,6 +1,8 @@
 /* Cases for a store with transactions. A nested level's record stands in for a handler's writes. */
 #include "store/conformance/cases.h"
 
+#include <pthread.h>
+
 static bool has_begin(const idem_store_methods *methods)
 {
     return methods->begin != NULL;
@@ -35,10 +37,10 @@ static void end(idem_trial *trial, idem_connection *connection, idem_trial_key *
 }
 
 /* Tell the model that the key's level has committed. */
-static void committed(idem_trial *trial, idem_trial_key *key)
+static void committed(idem_trial *trial, idem_trial_key *key, idem_op_kind kind)
 {
     idem_trial_step step;
-    idem_op *const op = idem_trial_prepare(trial, &step, key, IDEM_OP_COMPLETE);
+    idem_op *const op = idem_trial_prepare(trial, &step, key, kind);
     op->verdict = IDEM_VERDICT_GRANTED;
     idem_trial_judge(trial, key, op, op);
 }
@@ -52,10 +54,10 @@ static void nest(idem_trial *trial, idem_connection *connection, idem_op_kind in
     begin(trial, connection, inner);
     end(trial, connection, inner, inner_end, inner_end == IDEM_OP_COMPLETE);
     end(trial, connection, outer, outer_end, keep_writes);
-    if (outer_end == IDEM_OP_COMPLETE)
-        committed(trial, outer);
-    if (inner_end == IDEM_OP_COMPLETE && keep_writes)
-        committed(trial, inner);
+    if (outer_end != IDEM_OP_RELEASE)
+        committed(trial, outer, outer_end);
+    if (inner_end != IDEM_OP_RELEASE && outer_end == IDEM_OP_COMPLETE && keep_writes)
+        committed(trial, inner, inner_end);
     idem_trial_audit(trial);
 }
 
@@ -67,6 +69,39 @@ static void commit_and_undo(idem_trial *trial)
     nest(trial, connection, IDEM_OP_COMPLETE, IDEM_OP_COMPLETE, false);
     nest(trial, connection, IDEM_OP_COMPLETE, IDEM_OP_RELEASE, false);
     idem_trial_disconnect(trial, connection);
+}
+
+static void abandon_without_writes(idem_trial *trial)
+{
+    idem_connection *const connection = idem_trial_connect(trial);
+    nest(trial, connection, IDEM_OP_COMPLETE, IDEM_OP_ABANDON, false);
+    nest(trial, connection, IDEM_OP_ABANDON, IDEM_OP_COMPLETE, true);
+    nest(trial, connection, IDEM_OP_ABANDON, IDEM_OP_RELEASE, false);
+    idem_trial_disconnect(trial, connection);
+}
+
+static void *run_savepoint(void *context)
+{
+    idem_trial *const trial = context;
+    begin(trial, trial->connection, &trial->keys[1]);
+    end(trial, trial->connection, &trial->keys[1], IDEM_OP_COMPLETE, true);
+    return NULL;
+}
+
+static void savepoint_on_another_thread(idem_trial *trial)
+{
+    idem_trial_key *const outer = idem_trial_key_in(trial, IDEM_TRIAL_NONE);
+    idem_trial_key *const inner = idem_trial_key_in(trial, IDEM_TRIAL_NONE);
+    begin(trial, trial->connection, outer);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_savepoint, trial) == 0)
+        pthread_join(thread, NULL);
+    else
+        idem_trial_fail(trial, "a thread cannot be started");
+    end(trial, trial->connection, outer, IDEM_OP_COMPLETE, true);
+    committed(trial, outer, IDEM_OP_COMPLETE);
+    committed(trial, inner, IDEM_OP_COMPLETE);
+    idem_trial_audit(trial);
 }
 
 static void begin_in_every_state(idem_trial *trial)
@@ -139,13 +174,15 @@ static void open_transaction_holds_key(idem_trial *trial)
         idem_trial_send(trial);
     }
     end(trial, connection, key, IDEM_OP_COMPLETE, true);
-    committed(trial, key);
+    committed(trial, key, IDEM_OP_COMPLETE);
     idem_trial_audit(trial);
     idem_trial_disconnect(trial, connection);
 }
 
 const idem_case idem_transaction_cases[] = {
     { "transactions/levels_commit_and_undo", commit_and_undo, has_begin },
+    { "transactions/abandon_commits_no_writes", abandon_without_writes, has_begin },
+    { "transactions/savepoint_on_another_thread", savepoint_on_another_thread, has_begin },
     { "transactions/begin_in_every_state", begin_in_every_state, has_begin },
     { "transactions/open_one_holds_its_key", open_transaction_holds_key, has_begin },
     { 0 },

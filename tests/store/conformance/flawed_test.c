@@ -90,6 +90,7 @@ Test(conformance, catches_broken_optional_groups)
     expect_caught(FLAW_EXECUTE_OVERTAKEN, "submit/execute", "not in flight");
     expect_caught(FLAW_OPEN_KEY_NOT_HELD, "transactions/open_one", "GRANTED, not LOCKED");
     expect_caught(FLAW_KEEPS_REJECTED_WRITES, "transactions/levels", "DONE, not NO_RECORD");
+    expect_caught(FLAW_KEEPS_REJECTED_WRITES, "transactions/abandon", "DONE, not NO_RECORD");
     expect_caught(FLAW_PURGE_TAKES_LAPSED, "purge/", "NO_RECORD, not PENDING");
     expect_caught(FLAW_PURGE_DOES_NOTHING, "purge/", "never removed");
     expect_caught(FLAW_PURGE_UNBOUNDED, "purge/", "with a limit of 2");

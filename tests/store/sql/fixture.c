@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "base/arena.h"
+
 #include <criterion/options.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@ const char *url;
 idem_bus *bus;
 idem_reply reply = IDEM_REPLY_INIT;
 atomic_int runs;
+static idem_arena answers;
 
 int main(int argc, char **argv)
 {
@@ -33,6 +36,7 @@ void tear_down(void)
 {
     idem_reply_free(&reply);
     idem_bus_close(bus);
+    idem_arena_free(&answers);
     database_remove();
 }
 
@@ -87,6 +91,40 @@ void close_store(idem_connection *connection)
     idem_store *store = connection->store;
     store->methods->disconnect(connection, false);
     store->methods->close(store);
+}
+
+idem_op op_on(idem_op_kind kind, unsigned char key)
+{
+    return (idem_op){ .kind = kind,
+                      .attempt = 1,
+                      .owner = 1,
+                      .id.bytes = { key },
+                      .lease_ms = PATIENT_MS,
+                      .ttl_ms = PATIENT_MS,
+                      .name = "test",
+                      .memory = &answers,
+                      .error = &reply.error };
+}
+
+idem_verdict execute(idem_connection *connection, idem_op_kind kind, unsigned char key)
+{
+    idem_op op = op_on(kind, key);
+    connection->store->methods->execute(connection, &(idem_op *){ &op }, 1, PATIENT_MS);
+    return op.verdict;
+}
+
+idem_verdict begin(idem_connection *connection, unsigned char key)
+{
+    idem_op claim = op_on(IDEM_OP_CLAIM, key);
+    connection->store->methods->begin(connection, &claim, PATIENT_MS);
+    return claim.verdict;
+}
+
+idem_verdict end(idem_connection *connection, idem_op_kind kind, unsigned char key)
+{
+    idem_op op = op_on(kind, key);
+    connection->store->methods->end(connection, &op, kind == IDEM_OP_COMPLETE, PATIENT_MS);
+    return op.verdict;
 }
 
 static void add_risk(void *context, const idem_finding *finding)

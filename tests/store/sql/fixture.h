@@ -34,6 +34,14 @@ const char *refusal(const char *store_url, bool inspect, idem_status status);
 idem_connection *open_store(const char *store_url, bool inspect);
 void close_store(idem_connection *connection);
 
+/* An operation on the record numbered `key`, whose answer lasts until the test ends. */
+idem_op op_on(idem_op_kind kind, unsigned char key);
+
+/* Its verdict through `execute`, `begin` and `end`. */
+idem_verdict execute(idem_connection *connection, idem_op_kind kind, unsigned char key);
+idem_verdict begin(idem_connection *connection, unsigned char key);
+idem_verdict end(idem_connection *connection, idem_op_kind kind, unsigned char key);
+
 /* The risks that `check` reports, as "setting=value " each. */
 const char *risks_of(const char *store_url);
 

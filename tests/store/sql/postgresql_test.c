@@ -72,6 +72,19 @@ Test(postgresql, a_user_needs_no_right_to_create_a_table_that_exists)
     cr_expect_eq(effects(), 1);
 }
 
+Test(postgresql, a_server_with_no_session_to_spare_applies_nothing)
+{
+    database_run(text_of("CREATE USER teller; GRANT ALL ON SCHEMA test_%d TO teller", getpid()));
+    idem_connection *connection = open_store(url_with("teller", server_port(), ""), false);
+    database_run("ALTER USER teller CONNECTION LIMIT 0");
+    cr_expect_eq(execute(connection, IDEM_OP_COMPLETE, 1), IDEM_VERDICT_NOT_APPLIED);
+    cr_expect_eq(begin(connection, 1), IDEM_VERDICT_NOT_APPLIED);
+    expect_message("too many connections");
+    database_run("ALTER USER teller CONNECTION LIMIT -1");
+    cr_expect_eq(execute(connection, IDEM_OP_COMPLETE, 1), IDEM_VERDICT_GRANTED);
+    close_store(connection);
+}
+
 Test(postgresql, what_can_lose_records_is_reported_or_refused)
 {
     close_store(open_store(url, false));

@@ -1,6 +1,8 @@
 /* What is particular to the sqlite: store. */
 #include "fixture.h"
 
+#include "store/sql/sqlite/store.h"
+
 #include <idem/sqlite.h>
 
 #include <stdio.h>
@@ -138,6 +140,21 @@ Test(sqlite, after_sqlite_rolls_back_only_a_rejection_is_recorded)
     expect_status(run("a", sql, reject), IDEM_ERR_REJECTED);
     cr_expect(run("a", INSERT, NULL) == IDEM_ERR_REJECTED && reply.replayed);
     cr_expect_eq(effects(), 0);
+}
+
+Test(sqlite, an_unknown_outcome_is_recorded_whatever_became_of_the_transaction)
+{
+    idem_connection *connection = open_store(url, false);
+    const char *scripts[] = { INSERT, INSERT "ROLLBACK", INSERT "COMMIT",
+                              "ROLLBACK; BEGIN;" INSERT };
+    for (unsigned char key = 0; key < 4; key++) {
+        cr_assert_eq(begin(connection, key), IDEM_VERDICT_GRANTED);
+        sqlite3_exec(((idem_sqlite_connection *)connection)->db, scripts[key], NULL, NULL, NULL);
+        cr_expect_eq(end(connection, IDEM_OP_ABANDON, key), IDEM_VERDICT_GRANTED);
+    }
+    cr_expect_eq(database_run("SELECT count(*) FROM idem_records WHERE state = 2"), 4);
+    cr_expect_eq(effects(), 0);
+    close_store(connection);
 }
 
 static idem_status force_a_commit(idem_call *call)

@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 TestSuite(store, .init = set_up, .fini = tear_down, .timeout = 200);
@@ -177,6 +178,43 @@ Test(store, a_replay_writes_nothing)
         cr_assert(run("a", INSERT, NULL) == IDEM_OK && reply.replayed);
     }
     cr_expect_eq(database_write_mark(), mark);
+}
+
+/* Were any of these to wait for the transaction, it would time out. */
+Test(store, peeks_and_replays_on_a_new_connection_pass_an_open_transaction)
+{
+    idem_connection *writer = open_store(url, false), *reader = open_store(url, false);
+    cr_assert_eq(execute(writer, IDEM_OP_COMPLETE, 1), IDEM_VERDICT_GRANTED);
+    cr_assert_eq(begin(writer, 2), IDEM_VERDICT_GRANTED);
+    const long long mark = database_write_mark();
+    cr_expect_eq(begin(reader, 1), IDEM_VERDICT_DONE);
+    cr_expect_eq(execute(reader, IDEM_OP_PEEK, 1), IDEM_VERDICT_DONE);
+    cr_expect_eq(execute(reader, IDEM_OP_PEEK, 2), IDEM_VERDICT_NO_RECORD);
+    cr_expect_eq(database_write_mark(), mark);
+    cr_expect_eq(end(writer, IDEM_OP_ABANDON, 2), IDEM_VERDICT_GRANTED);
+    cr_expect_eq(begin(reader, 2), IDEM_VERDICT_PENDING);
+    close_store(reader);
+    close_store(writer);
+}
+
+Test(store, a_connection_that_lacks_descriptors_applies_nothing_and_recovers)
+{
+    idem_connection *connection = open_store(url, false);
+    struct rlimit usual;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    idem_verdict verdict = IDEM_VERDICT_NOT_APPLIED;
+    rlim_t limit = 0;
+    for (; verdict == IDEM_VERDICT_NOT_APPLIED && limit < 200; limit++) {
+        REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit, usual.rlim_max }) == 0);
+        verdict = execute(connection, IDEM_OP_COMPLETE, 1);
+        const idem_verdict begun = begin(connection, 1);
+        REQUIRE(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+        cr_assert_eq(begun, verdict == IDEM_VERDICT_GRANTED ? IDEM_VERDICT_DONE : verdict);
+        cr_assert_null(strstr(reply.error.message, "timed out"));
+    }
+    cr_expect_gt(limit, 3);
+    cr_expect_eq(verdict, IDEM_VERDICT_GRANTED);
+    close_store(connection);
 }
 
 Test(store, an_acknowledged_record_outlives_its_killed_process)

@@ -198,16 +198,18 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
                        int64_t deadline_ms)
 {
     const bool rolled_back = sqlite3_get_autocommit(connection->db);
+    /* An unknown outcome is recorded whatever became of the handler's writes. */
+    const bool must_record = op->kind == IDEM_OP_ABANDON && !is_nested(connection);
     undo(connection);
     if (connection->hook_replaced) {
         idem_op_fail(op, IDEM_VERDICT_NOT_OWNER,
                      "the handler replaced the commit hook and ended idem's transaction");
-    } else if (connection->commit_vetoed) {
+    } else if (connection->commit_vetoed && !must_record) {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the handler tried to commit outside idem's control, so all was rolled back");
     } else if (op->kind == IDEM_OP_RELEASE) {
         idem_op_answer(op, IDEM_VERDICT_GRANTED, NULL, 0);
-    } else if (!rolled_back) {
+    } else if (!rolled_back && !must_record) {
         connection->spoilt = true;
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the handler left the transaction unfit to commit (%s)",
