@@ -60,7 +60,7 @@ static bool find_key(idem_exchange *exchange)
                    : refuse(exchange, IDEM_HTTP_KEY_MISSING, NULL);
     case IDEM_KEY_MALFORMED:
         return refuse(exchange, IDEM_HTTP_KEY_INVALID, text);
-    case IDEM_KEY_OBSCURED:
+    case IDEM_KEY_BAD_HEADER:
         return refuse(exchange, IDEM_HTTP_REQUEST_AMBIGUOUS, text);
     default:
         return refuse_for_memory(exchange);

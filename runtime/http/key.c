@@ -31,8 +31,8 @@ static const char *unquote(char *key)
     return closed ? NULL : "A quoted key must end with its closing quote.";
 }
 
-static idem_key_finding read_key(idem_span value, size_t max_bytes, idem_arena *memory,
-                                 const char **text)
+static idem_key_status read_key(idem_span value, size_t max_bytes, idem_arena *memory,
+                                const char **text)
 {
     char *const key = idem_arena_copy(memory, value.at, value.size);
     if (!key)
@@ -48,8 +48,8 @@ static idem_key_finding read_key(idem_span value, size_t max_bytes, idem_arena *
     return fault ? IDEM_KEY_MALFORMED : IDEM_KEY_FOUND;
 }
 
-idem_key_finding idem_http_find_key(const idem_http_request *request, const char *header_name,
-                                    size_t max_bytes, idem_arena *memory, const char **text)
+idem_key_status idem_http_find_key(const idem_http_request *request, const char *header_name,
+                                   size_t max_bytes, idem_arena *memory, const char **text)
 {
     const char *value = NULL;
     for (size_t i = 0; i < request->header_count; i++) {
@@ -58,7 +58,7 @@ idem_key_finding idem_http_find_key(const idem_http_request *request, const char
         if (!idem_is_token(header->name) || strpbrk(header->value, "\r\n")) {
             *text = "A header is folded over several lines, or is malformed.";
             return idem_span_starts(idem_span_trim(name), header_name) ? IDEM_KEY_MALFORMED
-                                                                       : IDEM_KEY_OBSCURED;
+                                                                       : IDEM_KEY_BAD_HEADER;
         }
         if (!idem_span_is(name, header_name))
             continue;

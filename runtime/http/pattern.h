@@ -10,7 +10,7 @@ enum { IDEM_HTTP_METHODS = 4, IDEM_HTTP_SEGMENTS_MAX = 32, IDEM_HTTP_STATUS_END 
 /* The methods that can be protected. */
 extern const char *const idem_http_methods[IDEM_HTTP_METHODS];
 
-/* From the most particular to the least. */
+/* From the most specific to the least. */
 typedef enum idem_segment_kind {
     IDEM_SEGMENT_LITERAL,
     IDEM_SEGMENT_PARAMETER, /* {name} */
@@ -34,7 +34,7 @@ const char *idem_http_pattern_read(idem_http_pattern *pattern, const char *text)
 /* What that returns for GET, HEAD, OPTIONS and TRACE. */
 extern const char idem_http_safe_method_fault[];
 
-/* Puts the more particular path first. Zero if both match the same paths. */
+/* Puts the more specific path first. Zero if both match the same paths. */
 int idem_http_pattern_compare(const idem_http_pattern *a, const idem_http_pattern *b);
 
 /* The statuses whose responses are stored. */

@@ -1,13 +1,13 @@
 /*
  * The plain reading of a path splits it at slashes, drops empty segments and decodes the rest.
- * Servers take further liberties, each in its own mix. A path whose route depends on the mix is
+ * Servers have further quirks, each its own mix. A path whose route depends on the mix is
  * ambiguous: passing it on could run a protected handler without its record.
  */
 #include "http/router.h"
 
 #include "base/arena.h"
 
-enum liberty {
+enum quirk {
     SPLITS_AT_ENCODED_SLASH = 1 << 0,
     SPLITS_AT_BACKSLASH = 1 << 1,
     STOPS_AT_NUL = 1 << 2,
@@ -18,13 +18,13 @@ enum liberty {
     SKIPS_HOST = 1 << 7, /* //host/a */
 };
 
-/* A path that has many oddities and is also long is not read in every way, but refused. */
-enum { REREAD_BYTES_MAX = 128 << 10 };
+/* A path that has many quirks and is also long is not read in every way, but refused. */
+enum { REPARSE_BYTES_MAX = 128 << 10 };
 
-typedef struct reading {
+typedef struct parsed_path {
     size_t count; /* may be more than are kept */
     idem_span segments[IDEM_HTTP_SEGMENTS_MAX];
-} reading;
+} parsed_path;
 
 idem_target idem_target_split(const char *target)
 {
@@ -41,7 +41,7 @@ idem_target idem_target_split(const char *target)
     return split;
 }
 
-static unsigned liberty_at(char c, bool encoded)
+static unsigned quirk_at(char c, bool encoded)
 {
     switch (c) {
     case '/':
@@ -59,8 +59,8 @@ static unsigned liberty_at(char c, bool encoded)
     }
 }
 
-/* The liberties that might change how `path` is read. */
-static unsigned liberties_in(idem_span path)
+/* The quirks that might change how `path` is read. */
+static unsigned quirks_in(idem_span path)
 {
     unsigned found = idem_span_starts(path, "//") ? SKIPS_HOST : 0;
     bool after_separator = false;
@@ -68,7 +68,7 @@ static unsigned liberties_in(idem_span path)
         const char *const at = path.at;
         const char c = idem_span_take_decoded(&path);
         const bool separates = c == '/' || c == '\\';
-        found |= liberty_at(c, path.at - at > 1);
+        found |= quirk_at(c, path.at - at > 1);
         if (c == '.' && (after_separator || at == start))
             found |= RESOLVES_DOTS;
         if (after_separator && (separates || c == ';'))
@@ -79,14 +79,14 @@ static unsigned liberties_in(idem_span path)
 }
 
 /* Remove and return the next segment. */
-static idem_span take_segment(idem_span *path, unsigned liberties)
+static idem_span take_segment(idem_span *path, unsigned quirks)
 {
     idem_span segment = { path->at, 0 };
     bool in_matrix = false;
     while (path->size > 0) {
         const char *const at = path->at;
         const char c = idem_span_take_decoded(path);
-        const unsigned taken = liberty_at(c, path->at - at > 1) & liberties;
+        const unsigned taken = quirk_at(c, path->at - at > 1) & quirks;
         if (taken & (STOPS_AT_NUL | STOPS_AT_HASH))
             path->size = 0;
         if (*at == '/' || taken & ~(unsigned)DROPS_MATRIX_PARAMETERS)
@@ -110,48 +110,49 @@ static bool decodes_to(idem_span segment, idem_span literal, bool any_case)
     return segment.size == 0;
 }
 
-static void read_path(reading *read, idem_span path, unsigned liberties)
+static void parse_path(parsed_path *parsed, idem_span path, unsigned quirks)
 {
-    read->count = 0;
-    if (liberties & SKIPS_HOST) {
+    parsed->count = 0;
+    if (quirks & SKIPS_HOST) {
         path = idem_span_after(path, 2);
         idem_span_cut(&path, '/');
     } else if (idem_span_starts(path, "/")) {
         path = idem_span_after(path, 1);
     }
     while (path.size > 0) {
-        const idem_span segment = take_segment(&path, liberties);
-        const bool resolves = liberties & RESOLVES_DOTS;
+        const idem_span segment = take_segment(&path, quirks);
+        const bool resolves = quirks & RESOLVES_DOTS;
         if (resolves && decodes_to(segment, idem_span_of(".."), false))
-            read->count -= read->count > 0;
-        else if ((segment.size == 0 && !(liberties & KEEPS_EMPTY_SEGMENTS)) ||
+            parsed->count -= parsed->count > 0;
+        else if ((segment.size == 0 && !(quirks & KEEPS_EMPTY_SEGMENTS)) ||
                  (resolves && decodes_to(segment, idem_span_of("."), false)))
             continue;
-        else if (read->count++ < IDEM_HTTP_SEGMENTS_MAX)
-            read->segments[read->count - 1] = segment;
+        else if (parsed->count++ < IDEM_HTTP_SEGMENTS_MAX)
+            parsed->segments[parsed->count - 1] = segment;
     }
 }
 
-static bool fits(const idem_http_pattern *pattern, const reading *read, bool any_case)
+static bool matches(const idem_http_pattern *pattern, const parsed_path *parsed, bool any_case)
 {
     const bool has_rest =
         pattern->count > 0 && pattern->segments[pattern->count - 1].kind == IDEM_SEGMENT_REST;
     const size_t fixed = pattern->count - has_rest;
-    if (has_rest ? read->count < fixed : read->count != fixed)
+    if (has_rest ? parsed->count < fixed : parsed->count != fixed)
         return false;
     for (size_t i = 0; i < fixed; i++)
         if (pattern->segments[i].kind == IDEM_SEGMENT_LITERAL &&
-            !decodes_to(read->segments[i], pattern->segments[i].text, any_case))
+            !decodes_to(parsed->segments[i], pattern->segments[i].text, any_case))
             return false;
     return true;
 }
 
-/* With no reading, any route that has the method. */
-static const idem_route *find(const idem_router *router, unsigned method, const reading *read)
+/* With no path, any route that has the method. */
+static const idem_route *find(const idem_router *router, unsigned method, const parsed_path *parsed)
 {
     for (size_t i = 0; i < router->count; i++) {
         const idem_route *const route = &router->routes[i];
-        if (route->pattern.methods & 1U << method && (!read || fits(&route->pattern, read, true)))
+        if (route->pattern.methods & 1U << method &&
+            (!parsed || matches(&route->pattern, parsed, true)))
             return route;
     }
     return NULL;
@@ -164,20 +165,20 @@ idem_match idem_router_match(const idem_router *router, const char *method, idem
         if (++index == IDEM_HTTP_METHODS)
             return (idem_match){ 0 };
 
-    reading read;
-    read_path(&read, path, 0);
-    idem_match match = { .route = find(router, index, &read) };
-    const unsigned possible = liberties_in(path);
+    parsed_path parsed;
+    parse_path(&parsed, path, 0);
+    idem_match match = { .route = find(router, index, &parsed) };
+    const unsigned possible = quirks_in(path);
     /* A NUL would also cut a parameter short. */
     match.ambiguous =
-        match.route && (possible & STOPS_AT_NUL || !fits(&match.route->pattern, &read, false));
+        match.route && (possible & STOPS_AT_NUL || !matches(&match.route->pattern, &parsed, false));
 
-    if (possible != 0 && path.size << __builtin_popcount(possible) > REREAD_BYTES_MAX)
+    if (possible != 0 && path.size << __builtin_popcount(possible) > REPARSE_BYTES_MAX)
         match = (idem_match){ match.route ? match.route : find(router, index, NULL), NULL, true };
 
     for (unsigned mix = possible; mix != 0 && !match.ambiguous; mix = (mix - 1) & possible) {
-        read_path(&read, path, mix);
-        const idem_route *const other = find(router, index, &read);
+        parse_path(&parsed, path, mix);
+        const idem_route *const other = find(router, index, &parsed);
         if (other && other != match.route)
             match = (idem_match){ .route = other, .ambiguous = true };
     }

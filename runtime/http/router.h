@@ -13,7 +13,7 @@ typedef struct idem_route {
 } idem_route;
 
 typedef struct idem_router {
-    idem_route *routes; /* the most particular first */
+    idem_route *routes; /* the most specific first */
     size_t count;
 } idem_router;
 

@@ -73,22 +73,22 @@ static idem_status read_route(idem_route *route, const void *given, idem_arena *
     return IDEM_OK;
 }
 
-static int by_particularity(const void *a, const void *b)
+static int by_specificity(const void *a, const void *b)
 {
     return idem_http_pattern_compare(&((const idem_route *)a)->pattern,
                                      &((const idem_route *)b)->pattern);
 }
 
-static idem_status refuse_twins(const idem_router *router, idem_error *error)
+static idem_status refuse_duplicates(const idem_router *router, idem_error *error)
 {
     const idem_route *const end = router->routes + router->count;
     for (const idem_route *route = router->routes; route < end; route++)
-        for (const idem_route *twin = route + 1; twin < end && by_particularity(route, twin) == 0;
-             twin++)
-            if (route->pattern.methods & twin->pattern.methods)
+        for (const idem_route *other = route + 1; other < end && by_specificity(route, other) == 0;
+             other++)
+            if (route->pattern.methods & other->pattern.methods)
                 return idem_error_set(error, IDEM_ERR_ARGUMENT,
                                       "routes '%.80s' and '%.80s' match the same requests",
-                                      route->options.pattern, twin->options.pattern);
+                                      route->options.pattern, other->options.pattern);
     return IDEM_OK;
 }
 
@@ -109,6 +109,6 @@ idem_status idem_router_build(idem_router *router, const idem_http_route *routes
         if (status != IDEM_OK)
             return status;
     }
-    qsort(router->routes, count, sizeof(idem_route), by_particularity);
-    return refuse_twins(router, error);
+    qsort(router->routes, count, sizeof(idem_route), by_specificity);
+    return refuse_duplicates(router, error);
 }

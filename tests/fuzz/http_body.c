@@ -4,8 +4,8 @@
  */
 #include "base/common.h"
 #include "fuzz.h"
+#include "http/fingerprint/formats.h"
 #include "http/fingerprint/request.h"
-#include "http/fingerprint/shapes.h"
 
 #include <stdlib.h>
 
@@ -43,7 +43,7 @@ static void require_spacing_counts_only_if_not_json(idem_span text)
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_HTTP_PAYLOAD);
-    const bool is_json = idem_hash_json(&hasher, text) == IDEM_SHAPE_JSON;
+    const bool is_json = idem_hash_json(&hasher, text) == IDEM_BODY_JSON;
 
     char *const spaced = malloc(2 * text.size + 1);
     size_t size = 0;

@@ -2,7 +2,7 @@
  * JSON's canonical form is its text without whitespace, and with each object's members sorted. A
  * large object is then replaced by its digest, so that nesting cannot have it copied many times.
  */
-#include "http/fingerprint/shapes.h"
+#include "http/fingerprint/formats.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -286,21 +286,21 @@ static bool take_value(parser *json, unsigned levels)
     }
 }
 
-idem_shape idem_hash_json(idem_hasher *hasher, idem_span text)
+idem_body_format idem_hash_json(idem_hasher *hasher, idem_span text)
 {
     parser json = { .next = text.at, .end = text.at + text.size, .out = malloc(text.size + 1) };
     const bool valid = json.out && take_value(&json, IDEM_DEPTH_MAX);
     skip_whitespace(&json);
 
-    idem_shape shape = IDEM_SHAPE_BYTES;
+    idem_body_format format = IDEM_BODY_BYTES;
     if (!json.out || json.members.failed) {
-        shape = IDEM_SHAPE_NO_MEMORY;
+        format = IDEM_BODY_NO_MEMORY;
     } else if (valid && json.next == json.end) {
-        shape = IDEM_SHAPE_JSON;
-        idem_hash_number(hasher, shape);
+        format = IDEM_BODY_JSON;
+        idem_hash_number(hasher, format);
         idem_hash_bytes(hasher, json.out, json.size);
     }
     idem_buffer_free(&json.members);
     free(json.out);
-    return shape;
+    return format;
 }

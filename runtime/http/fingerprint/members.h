@@ -10,13 +10,13 @@
 #include "http/text.h"
 
 /* How a body was read. It is hashed, so these values are part of the stored format. */
-typedef enum idem_shape {
-    IDEM_SHAPE_BYTES,
-    IDEM_SHAPE_JSON,
-    IDEM_SHAPE_FORM,
-    IDEM_SHAPE_MULTIPART,
-    IDEM_SHAPE_NO_MEMORY,
-} idem_shape;
+typedef enum idem_body_format {
+    IDEM_BODY_BYTES,
+    IDEM_BODY_JSON,
+    IDEM_BODY_FORM,
+    IDEM_BODY_MULTIPART,
+    IDEM_BODY_NO_MEMORY,
+} idem_body_format;
 
 /* Offsets fit, since no text is over IDEM_HTTP_BODY_BYTES_MAX. */
 typedef struct idem_member {

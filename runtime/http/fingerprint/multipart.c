@@ -1,5 +1,5 @@
+#include "http/fingerprint/formats.h"
 #include "http/fingerprint/parameters.h"
-#include "http/fingerprint/shapes.h"
 
 enum { BOUNDARY_MAX = 70 };
 
@@ -41,12 +41,6 @@ static bool read_part_name(idem_span part, uint64_t *name)
     }
 }
 
-/* The text before the first part and after the last, which means nothing but still counts. */
-typedef struct margins {
-    idem_span before;
-    idem_span after;
-} margins;
-
 static const char *find(idem_span text, idem_span delimiter)
 {
     return memmem(text.at, text.size, delimiter.at, delimiter.size);
@@ -65,13 +59,13 @@ static bool take_piece(idem_span *text, idem_span delimiter, idem_span *piece)
 
 /* False unless all that looks like a delimiter is exactly one: readers differ on anything less. */
 static bool split(idem_span text, idem_span delimiter, idem_buffer *parts, bool *by_name,
-                  margins *around)
+                  idem_span *preamble, idem_span *epilogue)
 {
     const char *const start = text.at;
-    around->before = (idem_span){ start, 0 };
+    *preamble = (idem_span){ start, 0 };
     if (find(text, delimiter) == start)
         text = idem_span_after(text, delimiter.size);
-    else if (!take_piece(&text, delimiter, &around->before))
+    else if (!take_piece(&text, delimiter, preamble))
         return false;
 
     while (idem_span_starts(text, "\r\n")) {
@@ -85,29 +79,30 @@ static bool split(idem_span text, idem_span delimiter, idem_buffer *parts, bool 
     }
     if (!idem_span_is(text, "--") && !idem_span_starts(text, "--\r\n"))
         return false;
-    around->after = idem_span_after(text, text.size == 2 ? 2 : 4);
+    *epilogue = idem_span_after(text, text.size == 2 ? 2 : 4);
     return !find(text, delimiter);
 }
 
-idem_shape idem_hash_multipart(idem_hasher *hasher, idem_span text, idem_span boundary,
-                               bool is_form)
+idem_body_format idem_hash_multipart(idem_hasher *hasher, idem_span text, idem_span boundary,
+                                     bool is_form)
 {
     if (boundary.size == 0 || boundary.size > BOUNDARY_MAX)
-        return IDEM_SHAPE_BYTES;
+        return IDEM_BODY_BYTES;
     char delimiter[2 + BOUNDARY_MAX] = { '-', '-' };
     memcpy(delimiter + 2, boundary.at, boundary.size);
 
     idem_buffer parts = { 0 };
     bool by_name = is_form;
-    margins around;
-    if (!split(text, (idem_span){ delimiter, 2 + boundary.size }, &parts, &by_name, &around)) {
+    idem_span preamble, epilogue; /* they mean nothing, but still count */
+    if (!split(text, (idem_span){ delimiter, 2 + boundary.size }, &parts, &by_name, &preamble,
+               &epilogue)) {
         idem_buffer_free(&parts);
-        return IDEM_SHAPE_BYTES;
+        return IDEM_BODY_BYTES;
     }
     for (size_t i = 0; !by_name && i < idem_members_count(&parts); i++)
         idem_members_from(&parts, i)->name = 0;
-    idem_hash_number(hasher, IDEM_SHAPE_MULTIPART);
-    idem_hash_bytes(hasher, around.before.at, around.before.size);
-    idem_hash_bytes(hasher, around.after.at, around.after.size);
-    return idem_members_hash(&parts, text.at, hasher) ? IDEM_SHAPE_MULTIPART : IDEM_SHAPE_NO_MEMORY;
+    idem_hash_number(hasher, IDEM_BODY_MULTIPART);
+    idem_hash_bytes(hasher, preamble.at, preamble.size);
+    idem_hash_bytes(hasher, epilogue.at, epilogue.size);
+    return idem_members_hash(&parts, text.at, hasher) ? IDEM_BODY_MULTIPART : IDEM_BODY_NO_MEMORY;
 }

@@ -1,7 +1,7 @@
 #include "http/fingerprint/request.h"
 
+#include "http/fingerprint/formats.h"
 #include "http/fingerprint/parameters.h"
-#include "http/fingerprint/shapes.h"
 #include "http/router.h"
 
 /* Each of these starts an item in the list that describes the body. */
@@ -11,7 +11,7 @@ typedef struct media_type {
     idem_span essence; /* "type/subtype" */
     idem_span parameters;
     idem_span boundary;
-    idem_shape shape; /* that the body should have */
+    idem_body_format format; /* that the body should have */
 } media_type;
 
 static bool is_utf8_charset(const idem_parameter *parameter)
@@ -19,16 +19,16 @@ static bool is_utf8_charset(const idem_parameter *parameter)
     return idem_span_is(parameter->name, "charset") && idem_span_is(parameter->value, "utf-8");
 }
 
-static idem_shape shape_of(idem_span essence)
+static idem_body_format format_of(idem_span essence)
 {
     const size_t suffix = sizeof "+json" - 1;
     if (idem_span_is(essence, "application/json") ||
         (essence.size > suffix &&
          idem_span_is(idem_span_after(essence, essence.size - suffix), "+json")))
-        return IDEM_SHAPE_JSON;
+        return IDEM_BODY_JSON;
     if (idem_span_is(essence, "application/x-www-form-urlencoded"))
-        return IDEM_SHAPE_FORM;
-    return idem_span_starts(essence, "multipart/") ? IDEM_SHAPE_MULTIPART : IDEM_SHAPE_BYTES;
+        return IDEM_BODY_FORM;
+    return idem_span_starts(essence, "multipart/") ? IDEM_BODY_MULTIPART : IDEM_BODY_BYTES;
 }
 
 static bool read_media_type(idem_span text, media_type *type)
@@ -40,14 +40,14 @@ static bool read_media_type(idem_span text, media_type *type)
     text = idem_span_after(text, 1);
     idem_span_take_token(&text);
     *type = (media_type){ .essence = { start, (size_t)(text.at - start) }, .parameters = text };
-    type->shape = shape_of(type->essence);
+    type->format = format_of(type->essence);
 
     /* In another character set, a byte that looks like a quote may be half of a letter. */
     unsigned charsets = 0;
     for (idem_parameter parameter; idem_take_parameter(&text, &parameter);) {
         if (idem_span_is(parameter.name, "charset")) {
-            if (++charsets > 1 || (type->shape == IDEM_SHAPE_JSON && !is_utf8_charset(&parameter)))
-                type->shape = IDEM_SHAPE_BYTES;
+            if (++charsets > 1 || (type->format == IDEM_BODY_JSON && !is_utf8_charset(&parameter)))
+                type->format = IDEM_BODY_BYTES;
         } else if (idem_span_starts(parameter.name, "boundary")) {
             if (type->boundary.at || !idem_span_starts(type->essence, "multipart/") ||
                 !idem_span_is(parameter.name, "boundary"))
@@ -78,7 +78,7 @@ static void hash_media_type(idem_hasher *hasher, const media_type *type)
     for (idem_parameter parameter; idem_take_parameter(&text, &parameter);) {
         /* The boundary goes with the body, and JSON is UTF-8 whether or not that is said. */
         if (parameter.value.at == type->boundary.at ||
-            (type->shape == IDEM_SHAPE_JSON && is_utf8_charset(&parameter)))
+            (type->format == IDEM_BODY_JSON && is_utf8_charset(&parameter)))
             continue;
         idem_hash_number(hasher, PARAMETER);
         hash_lower_case(hasher, parameter.name);
@@ -103,14 +103,14 @@ static media_type hash_description(idem_hasher *hasher, const idem_http_request 
             type = read;
             hash_media_type(hasher, &type);
         } else {
-            type.shape = IDEM_SHAPE_BYTES;
+            type.format = IDEM_BODY_BYTES;
             idem_hash_number(hasher, RAW_TYPE);
             hash_span(hasher, idem_span_trim(value));
         }
     }
     for (size_t i = 0; i < request->header_count; i++) {
         if (idem_span_is(idem_span_of(request->headers[i].name), "Content-Encoding")) {
-            type.shape = IDEM_SHAPE_BYTES;
+            type.format = IDEM_BODY_BYTES;
             idem_hash_number(hasher, CODING);
             hash_lower_case(hasher, idem_span_trim(idem_span_of(request->headers[i].value)));
         }
@@ -121,20 +121,20 @@ static media_type hash_description(idem_hasher *hasher, const idem_http_request 
 
 static bool hash_content(idem_hasher *hasher, const media_type *type, idem_span text)
 {
-    idem_shape shape = text.size > IDEM_HTTP_BODY_BYTES_MAX ? IDEM_SHAPE_BYTES : type->shape;
-    if (shape == IDEM_SHAPE_JSON)
-        shape = idem_hash_json(hasher, text);
-    else if (shape == IDEM_SHAPE_FORM)
-        shape = idem_hash_form(hasher, text);
-    else if (shape == IDEM_SHAPE_MULTIPART)
-        shape = idem_hash_multipart(hasher, text, type->boundary,
-                                    idem_span_is(type->essence, "multipart/form-data"));
-    if (shape == IDEM_SHAPE_BYTES) {
-        idem_hash_number(hasher, shape);
+    idem_body_format format = text.size > IDEM_HTTP_BODY_BYTES_MAX ? IDEM_BODY_BYTES : type->format;
+    if (format == IDEM_BODY_JSON)
+        format = idem_hash_json(hasher, text);
+    else if (format == IDEM_BODY_FORM)
+        format = idem_hash_form(hasher, text);
+    else if (format == IDEM_BODY_MULTIPART)
+        format = idem_hash_multipart(hasher, text, type->boundary,
+                                     idem_span_is(type->essence, "multipart/form-data"));
+    if (format == IDEM_BODY_BYTES) {
+        idem_hash_number(hasher, format);
         hash_span(hasher, type->boundary);
         hash_span(hasher, text);
     }
-    return shape != IDEM_SHAPE_NO_MEMORY;
+    return format != IDEM_BODY_NO_MEMORY;
 }
 
 static void start(idem_hasher *hasher, const char *source, const char *key)
@@ -152,7 +152,7 @@ bool idem_http_fingerprint_request(const idem_http_request *request, const char 
     start(&hasher, "request", key);
     idem_hash_text(&hasher, request->method);
     hash_span(&hasher, target.path);
-    if (!hash_content(&hasher, &(const media_type){ .shape = IDEM_SHAPE_FORM }, target.query))
+    if (!hash_content(&hasher, &(const media_type){ .format = IDEM_BODY_FORM }, target.query))
         return false;
 
     const media_type type = hash_description(&hasher, request);

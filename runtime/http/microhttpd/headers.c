@@ -8,7 +8,7 @@
 #include "base/arena.h"
 #include "http/text.h"
 
-static const char garbled[] = "\r\n";
+static const char malformed[] = "\r\n";
 
 typedef struct collector {
     idem_http_header *headers;
@@ -34,12 +34,12 @@ static bool is_folded(const idem_http_header *header)
     return (uintptr_t)header->value <= end_of(header->name);
 }
 
-static void mark_garbled(const collector *found, uintptr_t end_of_head)
+static void mark_malformed(const collector *found, uintptr_t end_of_head)
 {
     const uintptr_t line_break = sizeof "\r\n" - 1;
     for (size_t i = 0; i < found->count; i++) {
         if (is_folded(&found->headers[i])) {
-            found->headers[i].value = garbled;
+            found->headers[i].value = malformed;
             return;
         }
     }
@@ -47,7 +47,7 @@ static void mark_garbled(const collector *found, uintptr_t end_of_head)
         const uintptr_t next =
             i + 1 < found->count ? (uintptr_t)found->headers[i + 1].name : end_of_head - line_break;
         if (next > end_of(found->headers[i].value) + line_break)
-            found->headers[i].value = garbled;
+            found->headers[i].value = malformed;
     }
 }
 
@@ -80,12 +80,12 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
     if (MHD_get_version()[0] == '0') {
         const union MHD_ConnectionInfo *const head =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
-        mark_garbled(&found, (uintptr_t)request->method + head->header_size);
+        mark_malformed(&found, (uintptr_t)request->method + head->header_size);
         if ((uintptr_t)version != (uintptr_t)url + strlen(request->target) + 1)
-            found.headers[found.count++] = (idem_http_header){ "Request-Line", garbled };
+            found.headers[found.count++] = (idem_http_header){ "Request-Line", malformed };
     }
     if (is_framed_ambiguously(&found))
-        found.headers[found.count++] = (idem_http_header){ "Framing", garbled };
+        found.headers[found.count++] = (idem_http_header){ "Framing", malformed };
     for (size_t i = 0; i < found.count; i++) {
         const idem_span value = idem_span_trim(idem_span_of(found.headers[i].value));
         if (value.at[value.size] != '\0' &&
@@ -97,10 +97,10 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
     return true;
 }
 
-bool idem_microhttpd_is_garbled(const idem_http_request *request)
+bool idem_microhttpd_is_malformed(const idem_http_request *request)
 {
     for (size_t i = 0; i < request->header_count; i++)
-        if (request->headers[i].value == garbled)
+        if (request->headers[i].value == malformed)
             return true;
     return false;
 }

@@ -11,4 +11,4 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
                                   const char *url, const char *version, idem_arena *memory);
 
 /* Whether idem-http will refuse the request for these headers, whatever its body. */
-bool idem_microhttpd_is_garbled(const idem_http_request *request);
+bool idem_microhttpd_is_malformed(const idem_http_request *request);

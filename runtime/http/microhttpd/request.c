@@ -1,8 +1,10 @@
 /* One request's way through libmicrohttpd's callbacks. Returning MHD_NO closes its connection. */
+#include "http/microhttpd/request.h"
+
 #include "base/buffer.h"
 #include "http/exchange.h"
 #include "http/microhttpd/headers.h"
-#include "http/microhttpd/server.h"
+#include "http/microhttpd/worker.h"
 
 #include <stdlib.h>
 
@@ -12,7 +14,7 @@ enum { EXCESS_BYTES_MAX = 64 << 20 };
 
 typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, RECEIVED, SUBMITTED } stage;
 
-typedef struct visit {
+typedef struct request_state {
     idem_microhttpd_worker *worker;
     struct MHD_Connection *connection;
     const idem_http_route *route;
@@ -22,37 +24,36 @@ typedef struct visit {
     void *state; /* the application's */
     idem_http_request request;
     idem_buffer body;
-    idem_http_exchange *answered;
+    idem_http_exchange *exchange;
     struct MHD_Response *stream;
     idem_arena memory;
     alignas(max_align_t) unsigned char seed[512];
-} visit;
+} request_state;
 
-static visit *visit_of(const idem_http_exchange *exchange)
+static request_state *state_of(const idem_http_exchange *exchange)
 {
     return idem_exchange_behind(exchange)->callback_context;
 }
 
 struct MHD_Connection *idem_microhttpd_connection(const idem_http_exchange *exchange)
 {
-    return exchange->request ? visit_of(exchange)->connection : NULL;
+    return exchange->request ? state_of(exchange)->connection : NULL;
 }
 
 void idem_microhttpd_stream(idem_http_exchange *exchange, int status, struct MHD_Response *response)
 {
-    visit_of(exchange)->stream = response;
+    state_of(exchange)->stream = response;
     idem_http_finish(exchange, &(const idem_http_response){ .status = status, .streamed = 1 });
 }
 
-void *idem_microhttpd_request_seen(void *context, const char *uri,
-                                   struct MHD_Connection *connection)
+void *idem_microhttpd_started(void *context, const char *uri, struct MHD_Connection *connection)
 {
     idem_microhttpd_worker *const worker = context;
     const idem_microhttpd *const server = worker->server;
-    visit *const seen = malloc(sizeof *seen);
+    request_state *const seen = malloc(sizeof *seen);
     if (!seen)
         return NULL;
-    memset(seen, 0, offsetof(visit, seed));
+    memset(seen, 0, offsetof(request_state, seed));
     seen->worker = worker;
     seen->connection = connection;
     seen->memory = idem_arena_seeded(seen->seed, sizeof seen->seed);
@@ -64,14 +65,14 @@ void *idem_microhttpd_request_seen(void *context, const char *uri,
     return seen;
 }
 
-static void take_step(void *context, idem_http_exchange *exchange, idem_http_step step)
+static void on_step(void *context, idem_http_exchange *exchange, idem_http_step step)
 {
-    visit *const current = context;
+    request_state *const current = context;
     if (step == IDEM_HTTP_RUN) {
         exchange->route->handler(current->worker->server->http->options.context, exchange);
         return;
     }
-    current->answered = exchange;
+    current->exchange = exchange;
     if (current->suspended) {
         current->worker->suspended--;
         current->worker->resumed = true;
@@ -103,10 +104,10 @@ static enum MHD_Result queue(struct MHD_Connection *connection, int status,
     return queued;
 }
 
-static enum MHD_Result send_answer(visit *current)
+static enum MHD_Result send_response(request_state *current)
 {
     const idem_microhttpd_options *const options = &current->worker->server->options;
-    const idem_http_response *const answer = current->answered->response;
+    const idem_http_response *const answer = current->exchange->response;
     struct MHD_Response *response = current->stream;
     if (answer->streamed)
         current->stream = NULL;
@@ -119,36 +120,35 @@ static enum MHD_Result send_answer(visit *current)
         MHD_destroy_response(response);
         return MHD_NO;
     }
-    if (options->decorator && current->answered->request)
-        options->decorator(options->context, current->answered, response);
+    if (options->decorator && current->exchange->request)
+        options->decorator(options->context, current->exchange, response);
     return queue(current->connection, answer->status, response);
 }
 
-static enum MHD_Result submit(visit *current)
+static enum MHD_Result submit(request_state *current)
 {
     idem_microhttpd_worker *const worker = current->worker;
     current->request.body = current->body.data;
     current->request.context = current->state;
     if (worker->stopping || current->body.failed ||
-        !idem_http_submit(worker->server->http, worker->loop, &current->request, take_step,
-                          current))
+        !idem_http_submit(worker->server->http, worker->loop, &current->request, on_step, current))
         return MHD_NO;
     current->stage = SUBMITTED;
     worker->unsent++;
-    if (current->answered)
-        return send_answer(current);
+    if (current->exchange)
+        return send_response(current);
     current->suspended = true;
     worker->suspended++;
     MHD_suspend_connection(current->connection);
     return MHD_YES;
 }
 
-static uint64_t body_limit(const visit *current)
+static uint64_t body_limit(const request_state *current)
 {
     return current->worker->server->http->options.max_body_bytes;
 }
 
-static enum MHD_Result receive_head(visit *current, const char *url, const char *version)
+static enum MHD_Result receive_head(request_state *current, const char *url, const char *version)
 {
     const idem_microhttpd_options *const options = &current->worker->server->options;
     idem_http_request *const request = &current->request;
@@ -164,7 +164,7 @@ static enum MHD_Result receive_head(visit *current, const char *url, const char 
         current->stage = REFUSED;
         return MHD_YES;
     }
-    if (idem_microhttpd_is_garbled(request))
+    if (idem_microhttpd_is_malformed(request))
         return submit(current);
     const char *const length = idem_http_request_header(request, "Content-Length");
     if (length && strtoull(length, NULL, 10) > body_limit(current)) {
@@ -176,7 +176,7 @@ static enum MHD_Result receive_head(visit *current, const char *url, const char 
     return MHD_YES;
 }
 
-static enum MHD_Result receive_body(visit *current, const char *upload, size_t *upload_size)
+static enum MHD_Result receive_body(request_state *current, const char *upload, size_t *upload_size)
 {
     const size_t total = current->request.body_size += *upload_size;
     if (total <= body_limit(current))
@@ -199,7 +199,7 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
                                        const char *upload, size_t *upload_size, void **state)
 {
     const idem_microhttpd *const server = ((const idem_microhttpd_worker *)context)->server;
-    visit *const current = *state;
+    request_state *const current = *state;
     if (!current || !current->request.target)
         return MHD_NO;
     if (current->stage == NEW &&
@@ -224,7 +224,7 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
     case RECEIVED:
         return submit(current);
     case SUBMITTED:
-        return send_answer(current);
+        return send_response(current);
     case PASSED:
         current->body_unread = !server->options.fallback;
         return server->options.fallback
@@ -241,7 +241,7 @@ void idem_microhttpd_completed(void *context, struct MHD_Connection *connection,
 {
     idem_microhttpd_worker *const worker = context;
     const idem_microhttpd *const server = worker->server;
-    visit *const done = *state;
+    request_state *const done = *state;
     if (!done)
         return;
     *state = NULL;
@@ -252,7 +252,7 @@ void idem_microhttpd_completed(void *context, struct MHD_Connection *connection,
 
     worker->passed -= done->stage == PASSED;
     worker->unsent -= done->stage == SUBMITTED;
-    idem_http_end(done->answered);
+    idem_http_end(done->exchange);
     if (done->stream)
         MHD_destroy_response(done->stream);
     if (server->completed)

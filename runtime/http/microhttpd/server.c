@@ -1,11 +1,11 @@
 /* Starting, running and stopping the daemons. Each shares a thread with its loop. */
-#include "http/microhttpd/server.h"
-
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/error.h"
 #include "base/options.h"
 #include "base/thread.h"
+#include "http/microhttpd/request.h"
+#include "http/microhttpd/worker.h"
 #include "http/settings.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ enum {
     THREADS_MAX = 1024,
     DAEMON_OPTIONS_MAX = 64,
     IDLE_CONNECTION_S = 60,
-    FAREWELL_MS = 5000,
+    DRAIN_MS = 5000,
     FALLBACK_RESUME_MS = 5,
     OUR_FLAGS = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL |
                 MHD_USE_AUTO | MHD_USE_NO_LISTEN_SOCKET,
@@ -33,7 +33,7 @@ static int64_t sooner(int64_t a, int64_t b)
 }
 
 /* Wait for at most `limit_ms`, and do what is ready. False once the server is told to stop. */
-static bool turn(idem_microhttpd_worker *worker, int64_t limit_ms)
+static bool run_once(idem_microhttpd_worker *worker, int64_t limit_ms)
 {
     enum { DAEMON, LOOP, STOP, LINGERERS };
     struct pollfd watched[LINGERERS + IDEM_LINGERERS_MAX];
@@ -63,7 +63,7 @@ static bool turn(idem_microhttpd_worker *worker, int64_t limit_ms)
 static void *serve(void *context)
 {
     idem_microhttpd_worker *const worker = context;
-    while (turn(worker, -1))
+    while (run_once(worker, -1))
         continue;
 
     /* libmicrohttpd aborts if it is stopped with a connection suspended. */
@@ -72,10 +72,10 @@ static void *serve(void *context)
     if (listener >= 0)
         close(listener);
     while (worker->suspended > 0)
-        turn(worker, -1);
-    const int64_t deadline_ms = idem_now_ms() + FAREWELL_MS;
+        run_once(worker, -1);
+    const int64_t deadline_ms = idem_now_ms() + DRAIN_MS;
     for (int64_t left_ms; worker->unsent > 0 && (left_ms = deadline_ms - idem_now_ms()) > 0;)
-        turn(worker, left_ms);
+        run_once(worker, left_ms);
     MHD_stop_daemon(worker->daemon);
     worker->daemon = NULL;
     return NULL;
@@ -149,8 +149,8 @@ static idem_status open_worker(idem_microhttpd *server, idem_microhttpd_worker *
         (unsigned)server->options.flags | MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME,
         (uint16_t)server->options.port, NULL, NULL, idem_microhttpd_access, worker,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S, MHD_OPTION_ARRAY, passed,
-        MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_request_seen, worker,
-        MHD_OPTION_NOTIFY_COMPLETED, idem_microhttpd_completed, worker, MHD_OPTION_END);
+        MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_started, worker, MHD_OPTION_NOTIFY_COMPLETED,
+        idem_microhttpd_completed, worker, MHD_OPTION_END);
     if (worker->daemon)
         return IDEM_OK;
     return idem_error_set(error, IDEM_ERR_ARGUMENT, "libmicrohttpd cannot serve on port %u: %s",

@@ -1,0 +1,11 @@
+/* libmicrohttpd's callbacks, in the order of a request's life. Each one's context is a worker. */
+#pragma once
+
+#include <idem/microhttpd.h>
+
+void *idem_microhttpd_started(void *context, const char *uri, struct MHD_Connection *connection);
+enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *connection,
+                                       const char *url, const char *method, const char *version,
+                                       const char *upload, size_t *upload_size, void **state);
+void idem_microhttpd_completed(void *context, struct MHD_Connection *connection, void **state,
+                               enum MHD_RequestTerminationCode reason);
