@@ -56,14 +56,14 @@ if libclang_dep.found()
     'check/routes.c', 'check/shapes.c',
     'emit/commands.c', 'emit/events.c', 'emit/files.c', 'emit/list.c', 'emit/members.c',
     'emit/routes.c', 'emit/types.c',
-    http_pattern_sources,
+    base_sources, http_pattern_sources,
     c_args: strict_args + [
       '-DIDEM_VERSION="@0@"'.format(meson.project_version()),
       '-DIDEM_HEADERS_INSTALLED="@0@"'.format(headers_from_bindir),
       '-DIDEM_HEADERS_IN_BUILD="idem-gen.headers"',
     ],
     include_directories: runtime_includes,
-    dependencies: libclang_dep,
+    dependencies: [libclang_dep, threads_dep],
     install: true,
     install_rpath: libclang_folder,
   )

@@ -1,3 +1,4 @@
+subdir('base')
 subdir('codec')
 subdir('codegen')
 subdir('store')

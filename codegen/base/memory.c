@@ -1,30 +1,22 @@
 #include "base/memory.h"
 
+#include "base/arena.h"
 #include "base/diagnostics.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#define obstack_chunk_alloc malloc
-#define obstack_chunk_free free
-#include <obstack.h>
+enum { FIRST_LIST_SLOTS = 4 };
 
-enum { CHUNK_BYTES = 1 << 20, FIRST_LIST_SLOTS = 4 };
-
-static struct obstack *heap(void)
-{
-    static struct obstack stack;
-    if (!stack.chunk)
-        obstack_begin(&stack, CHUNK_BYTES);
-    return &stack;
-}
+idem_arena heap;
 
 void *allocate(size_t size)
 {
-    if (size > INT32_MAX)
-        fail("the input is too large");
-    return memset(obstack_alloc(heap(), (int)size), 0, size);
+    void *const memory = idem_arena_alloc(&heap, size);
+    if (!memory)
+        fail("out of memory");
+    return memory;
 }
 
 char *copy_text(const char *text, size_t length)
@@ -34,12 +26,15 @@ char *copy_text(const char *text, size_t length)
 
 char *format(const char *pattern, ...)
 {
-    va_list arguments;
+    va_list arguments, again;
     va_start(arguments, pattern);
-    obstack_vprintf(heap(), pattern, arguments);
+    va_copy(again, arguments);
+    const size_t size = (size_t)vsnprintf(NULL, 0, pattern, arguments) + 1;
+    char *const text = allocate(size);
+    vsnprintf(text, size, pattern, again);
+    va_end(again);
     va_end(arguments);
-    obstack_1grow(heap(), '\0');
-    return obstack_finish(heap());
+    return text;
 }
 
 void *list_with_room(void *items, size_t count)

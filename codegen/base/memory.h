@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+extern idem_arena heap;
+
 /* Zeroed. */
 void *allocate(size_t size) __attribute__((returns_nonnull));
 #define NEW(type) ((type *)allocate(sizeof(type)))

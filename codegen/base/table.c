@@ -1,50 +1,38 @@
 #include "base/table.h"
 
+#include "base/diagnostics.h"
 #include "base/memory.h"
 
-#include <string.h>
-
-typedef struct table_entry {
-    size_t hash;
+typedef struct entry {
     const void *key;
     void *value;
-} table_entry;
+} entry;
 
-static size_t first_slot(const table *in, size_t hash)
+typedef struct search {
+    const void *key;
+    idem_hashtable_match *same;
+} search;
+
+static bool has_key(const void *item, const void *wanted)
 {
-    return (size_t)((hash * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (in->capacity - 1);
+    const search *const by = wanted;
+    return by->same(((const entry *)item)->key, by->key);
 }
 
-void *table_find(const table *in, size_t hash, const void *key, table_same *same)
+void *table_find(const table *in, size_t hash, const void *key, idem_hashtable_match *same)
 {
-    if (in->count == 0)
-        return NULL;
-    for (size_t at = first_slot(in, hash); in->entries[at].key; at = (at + 1) & (in->capacity - 1))
-        if (in->entries[at].hash == hash && same(key, in->entries[at].key))
-            return in->entries[at].value;
-    return NULL;
-}
-
-static void insert(table *to, table_entry entry)
-{
-    size_t at = first_slot(to, entry.hash);
-    while (to->entries[at].key)
-        at = (at + 1) & (to->capacity - 1);
-    to->entries[at] = entry;
-    to->count++;
+    const idem_hashtable_slot *const slot = idem_hashtable_find(
+        in, idem_hashtable_mix(hash, IDEM_HASHTABLE_SEED), &(search){ key, same }, has_key);
+    return slot ? ((const entry *)slot->item)->value : NULL;
 }
 
 void table_add(table *to, size_t hash, const void *key, void *value)
 {
-    if (2 * to->count >= to->capacity) {
-        const table old = *to;
-        *to = (table){ .capacity = old.capacity ? 4 * old.capacity : 16 };
-        to->entries = allocate(to->capacity * sizeof *to->entries);
-        for (size_t i = 0; i < old.capacity; i++)
-            if (old.entries[i].key)
-                insert(to, old.entries[i]);
-    }
-    insert(to, (table_entry){ hash, key, value });
+    entry *const added = NEW(entry);
+    *added = (entry){ key, value };
+    to->arena = &heap;
+    if (!idem_hashtable_add(to, idem_hashtable_mix(hash, IDEM_HASHTABLE_SEED), added))
+        fail("out of memory");
 }
 
 static size_t hash_text(const char *text)

@@ -1,19 +1,12 @@
-/* A hash table. A zeroed one is empty. Keys are borrowed. */
+/* Values by key, on the runtime's hash table. A zeroed one is empty. Keys are borrowed. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/hashtable.h"
 
-typedef struct table {
-    struct table_entry *entries;
-    size_t capacity;
-    size_t count;
-} table;
-
-typedef bool table_same(const void *key, const void *other);
+typedef idem_hashtable table;
 
 /* The value under `key`, or NULL. */
-void *table_find(const table *in, size_t hash, const void *key, table_same *same);
+void *table_find(const table *in, size_t hash, const void *key, idem_hashtable_match *same);
 
 /* `key` must not be there yet. */
 void table_add(table *to, size_t hash, const void *key, void *value);

@@ -1,8 +1,10 @@
 /* Checks on annotations that do not depend on what they are used for. */
 #include "base/text.h"
+#include "base/utf8.h"
 #include "check/checks.h"
 
-#include <iconv.h>
+#include <idem/events.h>
+
 #include <string.h>
 
 enum { STORED_NAME_BYTES_MAX = 255 };
@@ -54,21 +56,9 @@ static void check_conflicts(const member *of)
     }
 }
 
-static bool is_utf8(const char *text)
-{
-    size_t left = strlen(text);
-    size_t room = 4 * left;
-    char *input = copy_text(text, left);
-    char *output = allocate(room + 1);
-    iconv_t converter = iconv_open("UTF-8", "UTF-8");
-    const bool valid = iconv(converter, &input, &left, &output, &room) != (size_t)-1;
-    iconv_close(converter);
-    return valid;
-}
-
 bool is_stored_name(const char *text)
 {
-    return *text && strlen(text) <= STORED_NAME_BYTES_MAX && is_utf8(text);
+    return *text && strlen(text) <= STORED_NAME_BYTES_MAX && idem_is_utf8(idem_text(text));
 }
 
 static void check_stored_name(const annotation *mark)

@@ -1,5 +1,8 @@
 /* --list, for people and for programs. */
+#include "base/json.h"
 #include "emit/emit.h"
+
+#include <idem/events.h>
 
 #include <inttypes.h>
 #include <string.h>
@@ -94,18 +97,10 @@ void emit_list(FILE *out, const plan *from)
 
 static void emit_json_text(FILE *out, const char *text)
 {
-    if (!text) {
+    if (text)
+        idem_json_write_string(out, idem_text(text));
+    else
         fputs("null", out);
-        return;
-    }
-    fputc('"', out);
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ')
-            fprintf(out, "\\u%04x", (unsigned)*text);
-        else
-            fprintf(out, "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
-    }
-    fputc('"', out);
 }
 
 static void emit_json_member(FILE *out, const char *name, const char *text)

@@ -1,1 +1,4 @@
-core_sources += files('arena.c', 'buffer.c', 'error.c', 'options.c', 'thread.c')
+base_sources = files(
+  'arena.c', 'buffer.c', 'error.c', 'hashtable.c', 'json.c', 'options.c', 'thread.c',
+)
+core_sources += base_sources

@@ -1,11 +1,11 @@
 /* The command line. Any word on it may be a password or a key, so none is ever quoted. */
+#include "base/hex.h"
 #include "ctl/ctl.h"
 #include "ctl/output.h"
 #include "store/url.h"
 
 #include <getopt.h>
 #include <limits.h>
-#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,15 +127,14 @@ static bool read_hex(char *text, idem_bytes *bytes)
     static const char spacing[] = " \t\r\n-";
     unsigned char *const data = (unsigned char *)text;
     const char *next = text + strspn(text, " \t");
-    if (strncasecmp(next, "0x", 2) == 0 || strncmp(next, "\\x", 2) == 0)
+    if (idem_caseless_starts(next, "0x") || strncmp(next, "\\x", 2) == 0)
         next += 2;
     *bytes = (idem_bytes){ data, 0 };
     for (; *(next += strspn(next, spacing)); next += 2) {
-        const int high = OPENSSL_hexchar2int((unsigned char)next[0]);
-        const int low = OPENSSL_hexchar2int((unsigned char)next[1]);
-        if (high < 0 || low < 0)
+        const int byte = idem_hex_byte(next);
+        if (byte < 0)
             return false;
-        data[bytes->size++] = (unsigned char)(high * 16 + low);
+        data[bytes->size++] = (unsigned char)byte;
     }
     return true;
 }
@@ -200,10 +199,10 @@ static idem_exit take_word(parser *state, const char *word, int position)
         return MISUSE("argument %d is not expected: give one store URL, such as sqlite:PATH, and "
                       "name a record with --command and --key",
                       position);
-    if (strcasecmp(word, "help") == 0)
+    if (idem_caseless_equal(word, "help"))
         return take_option(state, HELP, NULL);
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
-        if (strcasecmp(word, verbs[i].name) == 0)
+        if (idem_caseless_equal(word, verbs[i].name))
             state->verb = &verbs[i];
     return state->verb
                ? IDEM_EXIT_OK

@@ -1,99 +1,29 @@
 #include "ctl/json.h"
 
+#include "base/hex.h"
+#include "base/json.h"
+#include "base/utf8.h"
 #include "codec/reader.h"
+
+#include <idem/events.h>
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-/* The length of the UTF-8 character at `at`, or 0 if there is none. */
-static size_t read_character(const unsigned char *at, size_t left, uint32_t *character)
-{
-    static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-    *character = *at;
-    if (*at < 0x80)
-        return 1;
-    const size_t length = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
-    if (*at < 0xc0 || *at >= 0xf8 || length > left)
-        return 0;
-    *character &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0U) != 0x80)
-            return 0;
-        *character = *character << 6 | (at[i] & 0x3fU);
-    }
-    const bool surrogate = *character >= 0xd800 && *character < 0xe000;
-    return *character < least[length] || *character > 0x10ffff || surrogate ? 0 : length;
-}
-
-static bool is_utf8(idem_bytes text)
-{
-    uint32_t character;
-    for (size_t at = 0, length; at < text.size; at += length)
-        if (!(length = read_character(text.data + at, text.size - at, &character)))
-            return false;
-    return true;
-}
-
-/* Controls, line separators, and the marks that reorder text around them. */
-static bool steers_terminal(uint32_t c)
-{
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200e || c == 0x200f ||
-           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-}
-
-static void write_escaped(FILE *out, idem_bytes text, bool quoted)
-{
-    static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";
-    size_t written = 0;
-    for (size_t at = 0; at < text.size;) {
-        uint32_t c;
-        const size_t length = read_character(text.data + at, text.size - at, &c);
-        if (length > 0 && !steers_terminal(c) && !(quoted && (c == '"' || c == '\\'))) {
-            at += length;
-            continue;
-        }
-        fwrite_unlocked(text.data + written, 1, at - written, out);
-        const char *const known = c < 0x80 ? memchr(plain, (int)c, sizeof plain - 1) : NULL;
-        if (known && length > 0)
-            fprintf(out, "\\%c", escaped[known - plain]);
-        else
-            fprintf(out, "\\u%04" PRIx32, length > 0 ? c : 0xfffd);
-        written = at += length > 0 ? length : 1;
-    }
-    fwrite_unlocked(text.data + written, 1, text.size - written, out);
-}
-
-static idem_bytes bytes_of(const char *text)
-{
-    return (idem_bytes){ (const unsigned char *)text, strlen(text) };
-}
-
-static void write_string(idem_bytes text)
-{
-    putchar_unlocked('"');
-    write_escaped(stdout, text, true);
-    putchar_unlocked('"');
-}
 
 void idem_json_readable(FILE *out, const char *text)
 {
-    write_escaped(out, bytes_of(text), false);
-}
-
-void idem_json_string(const char *text)
-{
-    write_string(bytes_of(text));
+    idem_json_write_bare(out, idem_text(text));
 }
 
 void idem_json_hex(idem_bytes bytes)
 {
-    static const char digits[] = "0123456789abcdef";
+    char digits[3];
     for (size_t i = 0; i < bytes.size; i++) {
-        putchar_unlocked(digits[bytes.data[i] >> 4]);
-        putchar_unlocked(digits[bytes.data[i] & 0xfU]);
+        idem_hex_write(digits, &bytes.data[i], 1);
+        putchar_unlocked(digits[0]);
+        putchar_unlocked(digits[1]);
     }
 }
 
@@ -134,8 +64,8 @@ static void write_key(idem_reader *reader)
     const idem_reader start = *reader;
     idem_token key = { 0 };
     idem_read_token(reader, &key);
-    if (key.kind == IDEM_TOKEN_STR && is_utf8((idem_bytes){ key.data, key.size })) {
-        write_string((idem_bytes){ key.data, key.size });
+    if (key.kind == IDEM_TOKEN_STR && idem_is_utf8((idem_bytes){ key.data, key.size })) {
+        idem_json_write_string(stdout, (idem_bytes){ key.data, key.size });
     } else if (key.kind == IDEM_TOKEN_NATURAL || key.kind == IDEM_TOKEN_NEGATIVE) {
         putchar_unlocked('"');
         write_integer(&key);
@@ -172,8 +102,8 @@ static void write_value(idem_reader *reader)
     case IDEM_TOKEN_STR:
     case IDEM_TOKEN_BIN: {
         const idem_bytes bytes = { token.data, token.size };
-        if (token.kind == IDEM_TOKEN_STR && is_utf8(bytes))
-            write_string(bytes);
+        if (token.kind == IDEM_TOKEN_STR && idem_is_utf8(bytes))
+            idem_json_write_string(stdout, bytes);
         else
             write_hex_between("{\"$hex\":\"", bytes, "\"}");
         break;

@@ -8,9 +8,6 @@
 /* Write `text` with its control characters escaped, and U+FFFD for what is not UTF-8. */
 void idem_json_readable(FILE *out, const char *text);
 
-/* The same as a JSON string. */
-void idem_json_string(const char *text);
-
 /* Bare hex digits. */
 void idem_json_hex(idem_bytes bytes);
 

@@ -1,6 +1,9 @@
 #include "ctl/output.h"
 
+#include "base/json.h"
 #include "ctl/json.h"
+
+#include <idem/events.h>
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -43,7 +46,7 @@ void idem_field_text(idem_fields *fields, const char *key, const char *text)
 {
     idem_field_start(fields, key);
     if (fields->json)
-        idem_json_string(text);
+        idem_json_write_string(stdout, idem_text(text));
     else
         idem_json_readable(stdout, text);
 }

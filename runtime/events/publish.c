@@ -2,6 +2,7 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/hex.h"
 #include "base/options.h"
 #include "codec/codec.h"
 #include "events/message.h"
@@ -27,10 +28,8 @@ idem_status idem_uuid_new(char uuid[IDEM_UUID_SIZE])
     for (size_t i = 0; i < sizeof bytes; i++) {
         if (i == 4 || i == 6 || i == 8 || i == 10)
             *uuid++ = '-';
-        *uuid++ = "0123456789abcdef"[bytes[i] >> 4];
-        *uuid++ = "0123456789abcdef"[bytes[i] & 0xf];
+        uuid = idem_hex_write(uuid, &bytes[i], 1);
     }
-    *uuid = '\0';
     return IDEM_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "store/open.h"
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 #include <stdlib.h>
@@ -40,8 +41,7 @@ static char *clean_copy(const char *url)
 
     char *const copy = strndup(url, length);
     for (char *c = copy; c && *c && *c != ':'; c++)
-        if (*c >= 'A' && *c <= 'Z')
-            *c += 'a' - 'A';
+        *c = idem_lower(*c);
     return copy;
 }
 

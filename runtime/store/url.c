@@ -1,24 +1,20 @@
 #include "store/url.h"
 
-#include <ctype.h>
+#include "base/hex.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 bool idem_url_decode(char *text)
 {
     char *out = text;
-    for (const char *in = text; *in; in++, out++) {
-        *out = *in;
-        if (*in != '%')
-            continue;
-        if (!isxdigit((unsigned char)in[1]) || !isxdigit((unsigned char)in[2]))
+    for (const char *in = text; *in;) {
+        const int byte = *in == '%' ? idem_percent_byte(in, SIZE_MAX) : (unsigned char)*in;
+        if (byte <= 0)
             return false;
-        *out = (char)strtol((const char[]){ in[1], in[2], '\0' }, NULL, 16);
-        if (*out == '\0')
-            return false;
-        in += 2;
+        in += *in == '%' ? 3 : 1;
+        *out++ = (char)byte;
     }
     *out = '\0';
     return true;
@@ -29,7 +25,7 @@ bool idem_url_number(const char *text, uint64_t max, uint64_t *number)
     char *end;
     errno = 0;
     *number = strtoull(text, &end, 10);
-    return isdigit((unsigned char)*text) && *end == '\0' && errno == 0 && *number <= max;
+    return idem_is_digit(*text) && *end == '\0' && errno == 0 && *number <= max;
 }
 
 static idem_status refuse_unknown(const idem_url_parameter *parameters, size_t count,
@@ -52,7 +48,7 @@ idem_status idem_url_parameters(char *query, idem_url_parameter *parameters, siz
         const char *const name = strsep(&value, "=");
 
         size_t i = 0;
-        while (i < count && strcasecmp(name, parameters[i].name) != 0)
+        while (i < count && !idem_caseless_equal(name, parameters[i].name))
             i++;
         if (i == count)
             return refuse_unknown(parameters, count, error);

@@ -57,14 +57,13 @@ Test(command_line, the_json_list_escapes_stored_names)
                "    IDEM_KEY int y, x; IDEM_SCOPE int user; };\n"
                "IDEM_HANDLER IDEM_RERUN idem_status on_a(idem_call *, const struct a *);\n");
     SUCCEEDS("\"$GEN\" --list=json -o a a.h && gcc $FLAGS -c a.idem.c");
-    cr_assert_str_eq(
-        printed(),
-        "{\"commands\": [\n"
-        "  {\"name\": \"\\\"q\\\"\\\\\\u000a\", \"type\": \"a\", \"strategy\": \"field\", "
-        "\"handler\": \"on_a\", \"result\": null, \"key_function\": null, "
-        "\"keys\": [\"x\", \"y\"], \"scopes\": [\"user\"], \"ttl_s\": 60, "
-        "\"rerun\": true, \"transactional\": false}\n"
-        "]}\n");
+    cr_assert_str_eq(printed(),
+                     "{\"commands\": [\n"
+                     "  {\"name\": \"\\\"q\\\"\\\\\\n\", \"type\": \"a\", \"strategy\": \"field\", "
+                     "\"handler\": \"on_a\", \"result\": null, \"key_function\": null, "
+                     "\"keys\": [\"x\", \"y\"], \"scopes\": [\"user\"], \"ttl_s\": 60, "
+                     "\"rerun\": true, \"transactional\": false}\n"
+                     "]}\n");
 }
 
 Test(command_line, flags_that_only_gcc_knows_are_ignored)
