@@ -75,7 +75,7 @@ idem_key_status idem_http_find_key(const idem_http_request *request, const char 
 const char *idem_http_request_header(const idem_http_request *request, const char *name)
 {
     for (size_t i = 0; i < request->header_count; i++)
-        if (idem_span_is(idem_span_of(request->headers[i].name), name))
+        if (idem_caseless_equal(request->headers[i].name, name))
             return request->headers[i].value;
     return NULL;
 }

@@ -161,7 +161,7 @@ static const idem_route *find(const idem_router *router, unsigned method, const 
 idem_match idem_router_match(const idem_router *router, const char *method, idem_span path)
 {
     unsigned index = 0;
-    while (!idem_span_is(idem_span_of(method), idem_http_methods[index]))
+    while (!idem_caseless_equal(method, idem_http_methods[index]))
         if (++index == IDEM_HTTP_METHODS)
             return (idem_match){ 0 };
 

@@ -140,7 +140,7 @@ static idem_http_header *replayed_headers(const idem_http_options *options,
         if (is_replayed(options, all[i].name))
             headers[kept++] = all[i];
     for (size_t i = 0; i < *count; i++)
-        if (idem_span_is(idem_span_of(all[i].name), "Connection"))
+        if (idem_caseless_equal(all[i].name, "Connection"))
             kept = without_listed(headers, kept, idem_span_of(all[i].value));
     *count = kept;
     return headers;

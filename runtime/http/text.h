@@ -1,9 +1,7 @@
 /* Spans of HTTP text. Letter case is ASCII's, whatever the locale. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <string.h>
+#include "base/hex.h"
 
 typedef struct idem_span {
     const char *at;
@@ -32,28 +30,6 @@ static inline idem_span idem_span_cut(idem_span *span, char separator)
 static inline bool idem_is_blank(char c)
 {
     return c == ' ' || c == '\t';
-}
-
-static inline bool idem_is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static inline char idem_lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
-}
-
-static inline bool idem_is_letter(char c)
-{
-    return idem_lower(c) >= 'a' && idem_lower(c) <= 'z';
-}
-
-/* The value of a hex digit, or -1. */
-static inline int idem_hex_value(char c)
-{
-    const char lower = idem_lower(c);
-    return idem_is_digit(c) ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
 static inline idem_span idem_span_trim(idem_span span)
@@ -105,9 +81,8 @@ static inline bool idem_is_token(const char *text)
 /* Remove one byte from a span that has some, undoing percent-encoding. A stray '%' is itself. */
 static inline char idem_span_take_decoded(idem_span *span)
 {
-    const char *const at = span->at;
-    const int high = at[0] == '%' && span->size >= 3 ? idem_hex_value(at[1]) : -1;
-    const int low = high >= 0 ? idem_hex_value(at[2]) : -1;
-    *span = idem_span_after(*span, low >= 0 ? 3 : 1);
-    return (char)(low >= 0 ? high * 16 + low : at[0]);
+    const char first = span->at[0];
+    const int byte = idem_percent_byte(span->at, span->size);
+    *span = idem_span_after(*span, byte >= 0 ? 3 : 1);
+    return (char)(byte >= 0 ? byte : first);
 }

@@ -2,6 +2,7 @@
  * JSON's canonical form is its text without whitespace, and with each object's members sorted. A
  * large object is then replaced by its digest, so that nesting cannot have it copied many times.
  */
+#include "base/utf8.h"
 #include "http/fingerprint/formats.h"
 
 #include <endian.h>
@@ -43,21 +44,6 @@ static bool take(parser *json, char c)
     return true;
 }
 
-/* The length of the UTF-8 character at `at`, which is not ASCII; 0 if it is invalid. */
-static size_t utf8_length(const unsigned char *at, size_t left)
-{
-    const unsigned lead = at[0];
-    const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    const unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    const unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (lead < 0xc2 || lead > 0xf4 || left < length || at[1] < low || at[1] > high)
-        return 0;
-    for (size_t i = 2; i < length; i++)
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
 /* Remove the escape that `text` starts with. Returns its UTF-16 unit, or -1. */
 static int32_t take_escape(idem_span *text)
 {
@@ -70,15 +56,12 @@ static int32_t take_escape(idem_span *text)
         *text = idem_span_after(*text, 2);
         return letter ? meanings[letter - letters] : -1;
     }
-    int32_t unit = 0;
-    for (size_t i = 2; i < 6; i++) {
-        const int digit = i < text->size ? idem_hex_value(text->at[i]) : -1;
-        if (digit < 0)
-            return -1;
-        unit = 16 * unit + digit;
-    }
+    const int high = text->size >= 6 ? idem_hex_byte(text->at + 2) : -1;
+    const int low = high >= 0 ? idem_hex_byte(text->at + 4) : -1;
+    if (low < 0)
+        return -1;
     *text = idem_span_after(*text, 6);
-    return unit;
+    return high << 8 | low;
 }
 
 /* Pass over printable ASCII other than quotes and backslashes, a word at a time. */
@@ -105,9 +88,10 @@ static bool take_string(parser *json)
     const char *at = json->next;
     while ((at = skip_plain(at, json->end)) < json->end && *at != '"') {
         idem_span rest = { at, (size_t)(json->end - at) };
-        const size_t length = *at == '\\' ? (take_escape(&rest) < 0 ? 0 : (size_t)(rest.at - at))
-                                          : utf8_length((const unsigned char *)at, rest.size);
-        if (length == 0)
+        const size_t length =
+            *at == '\\' ? (take_escape(&rest) < 0 ? 0 : (size_t)(rest.at - at))
+                        : idem_utf8_read((const unsigned char *)at, rest.size, &(uint32_t){ 0 });
+        if (length == 0 || (unsigned char)*at < ' ')
             return false;
         at += length;
     }

@@ -95,7 +95,7 @@ static media_type hash_description(idem_hasher *hasher, const idem_http_request 
     media_type type = { 0 };
     size_t types = 0;
     for (size_t i = 0; i < request->header_count; i++) {
-        if (!idem_span_is(idem_span_of(request->headers[i].name), "Content-Type"))
+        if (!idem_caseless_equal(request->headers[i].name, "Content-Type"))
             continue;
         const idem_span value = idem_span_of(request->headers[i].value);
         media_type read;
@@ -109,7 +109,7 @@ static media_type hash_description(idem_hasher *hasher, const idem_http_request 
         }
     }
     for (size_t i = 0; i < request->header_count; i++) {
-        if (idem_span_is(idem_span_of(request->headers[i].name), "Content-Encoding")) {
+        if (idem_caseless_equal(request->headers[i].name, "Content-Encoding")) {
             type.format = IDEM_BODY_BYTES;
             idem_hash_number(hasher, CODING);
             hash_lower_case(hasher, idem_span_trim(idem_span_of(request->headers[i].value)));

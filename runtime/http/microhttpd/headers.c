@@ -57,10 +57,10 @@ static bool is_framed_ambiguously(const collector *found)
     const idem_http_header *first = NULL;
     for (size_t i = 0; i < found->count; i++) {
         const idem_http_header *const header = &found->headers[i];
-        const bool is_coding = idem_span_is(idem_span_of(header->name), "Transfer-Encoding");
-        if (!is_coding && !idem_span_is(idem_span_of(header->name), "Content-Length"))
+        const bool is_coding = idem_caseless_equal(header->name, "Transfer-Encoding");
+        if (!is_coding && !idem_caseless_equal(header->name, "Content-Length"))
             continue;
-        if (is_coding ? first || !idem_span_is(idem_span_of(header->value), "chunked")
+        if (is_coding ? first || !idem_caseless_equal(header->value, "chunked")
                       : first && strcmp(first->value, header->value) != 0)
             return true;
         first = header;
