@@ -4,73 +4,121 @@ threads_dep = dependency('threads')
 msgpack_dep = dependency('msgpack-c', 'msgpack')
 crypto_dep = dependency('libcrypto')
 
-# Each part of libidem adds to these.
+# Each folder adds to idem-core, or adds the library idem-NAME.
 core_sources = []
+libraries = {}
 core_args = []
-core_deps = [threads_dep, msgpack_dep, crypto_dep]
 
 subdir('base')
 subdir('codec')
 subdir('store')
 subdir('bus')
 subdir('events')
+subdir('testing')
 
-tuning_args = cc.get_supported_arguments('-fno-semantic-interposition')
+runtime_build = {
+  'c_args': strict_args + core_args + cc.get_supported_arguments('-fno-semantic-interposition'),
+  'include_directories': runtime_includes,
+  'gnu_symbol_visibility': 'hidden',
+}
 
-# Distributions' libpq.pc names static libraries that they do not ship. If idem.pc required it,
-# `pkg-config --static` would give flags that cannot link.
-libidem_deps = []
-foreach dep : core_deps
-  if dep.name() == 'libpq' and dep.type_name() == 'pkgconfig' and not get_option('prefer_static')
-    dep = declare_dependency(
-      compile_args: '-isystem' + dep.get_variable('includedir'),
-      dependencies: cc.find_library('pq', dirs: dep.get_variable('libdir')),
-    )
-  endif
-  libidem_deps += dep
-endforeach
+# These hold no state, so each library takes its own copy and none has to export them.
+libbase = static_library('idem-base', base_sources, store_helper_sources, kwargs: runtime_build)
 
 private_symbols = configure_file(input: 'private.map.in', output: 'private.map',
   configuration: {'VERSION': meson.project_version()},
 )
+link_args = cc.get_supported_link_arguments('-Wl,--undefined-version') + [
+  '-Wl,--version-script=' + meson.current_build_dir() / 'private.map',
+  '-Wl,-z,nodelete', # a library's threads may outlive dlclose()
+]
+installed = runtime_build + {
+  'link_depends': private_symbols,
+  'version': meson.project_version(),
+  'install': true,
+  'install_rpath': '$ORIGIN',
+}
 
-libidem = both_libraries('idem', core_sources,
-  c_args: strict_args + tuning_args + core_args,
-  include_directories: runtime_includes,
-  dependencies: libidem_deps,
-  # A name lookup that hangs can outlive a failed open, so the code must stay mapped.
-  link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_build_dir() / 'private.map'],
-  link_depends: private_symbols,
-  gnu_symbol_visibility: 'hidden',
-  version: meson.project_version(),
-  install: true,
+core_deps = [threads_dep, msgpack_dep, crypto_dep]
+libidem_core = both_libraries('idem-core', core_sources,
+  dependencies: core_deps, link_with: libbase, link_args: link_args, kwargs: installed,
+)
+generator_path = 'idem_gen=' + '${prefix}' / get_option('bindir') / 'idem-gen'
+pkgconfig.generate(libidem_core,
+  description: 'The bus, events and the memory store of idem', variables: generator_path,
 )
 
-idem_dep = declare_dependency(link_with: libidem, include_directories: public_includes)
+# The structs that the libraries share may change in any release. Asking for one private symbol
+# makes a mix of versions fail to load.
+on_core = installed + {
+  'link_with': [libidem_core, libbase],
+  'link_args': link_args + ['-Wl,--exclude-libs,libidem-base.a', '-Wl,-u,idem_memory_open'],
+}
+
+parts = {}
+client_deps = []
+foreach name, part : libraries
+  client_deps += part.get('dependencies', [])
+  library = both_libraries('idem-' + name, part['sources'],
+    dependencies: [threads_dep, part.get('dependencies', [])], kwargs: on_core,
+  )
+  pkgconfig.generate(library,
+    description: part['description'], requires: libidem_core, variables: generator_path,
+  )
+  parts += {name: library}
+endforeach
+
+# libidem.so loads every store. libidem.a holds all of the above.
+stores = []
+objects = []
+all_parts = []
+part_flags = []
+foreach name, library : parts + {'core': libidem_core}
+  stores += name == 'testing' ? [] : library
+  all_parts += library
+  part_flags += '-lidem-' + name
+  objects += library.extract_all_objects(recursive: false)
+endforeach
+libidem = shared_library('idem', 'open.c', kwargs: on_core + {'link_with': [stores, libbase]})
+libidem_static = static_library('idem', 'open.c',
+  objects: objects, link_with: libbase, dependencies: core_deps + client_deps, install: true,
+  kwargs: runtime_build,
+)
+
+# A program loads only those that it calls, whatever its compiler's default.
+pkgconfig.generate(name: 'idem',
+  description: 'A command bus that makes retries safe',
+  libraries: ['-L${libdir}', '-Wl,--push-state,--as-needed', '-lidem', part_flags, '-Wl,--pop-state'],
+  libraries_private: core_deps + client_deps,
+  variables: generator_path,
+)
+
+idem_dep = declare_dependency(link_with: [libidem, all_parts], include_directories: public_includes)
 
 # For a parent project. The first of the two also answers one that does not say `static`.
 foreach static : get_option('default_library') == 'static' ? [true, false] : [false, true]
-  meson.override_dependency('idem',
-    declare_dependency(
-      link_with: static ? libidem.get_static_lib() : libidem.get_shared_lib(),
-      include_directories: public_includes,
-      variables: {'idem_gen': 'idem-gen'},
-    ),
-    static: static,
-  )
+  provided = {'idem': [libidem, all_parts]}
+  foreach name, library : parts + {'core': libidem_core}
+    provided += {'idem-' + name: [library, libidem_core]}
+  endforeach
+  foreach name, shared : provided
+    meson.override_dependency(name,
+      declare_dependency(
+        link_with: static ? libidem_static : shared,
+        include_directories: public_includes,
+        variables: {'idem_gen': 'idem-gen'},
+      ),
+      static: static,
+    )
+  endforeach
 endforeach
 
 # For programs in this tree that use more than the public interface.
 internal_dep = declare_dependency(
-  link_with: libidem.get_static_lib(),
+  link_with: libidem_static,
   include_directories: runtime_includes,
   compile_args: core_args,
-  dependencies: core_deps,
-)
-
-pkgconfig.generate(libidem,
-  description: 'A command bus that makes retries safe',
-  variables: ['idem_gen=' + '${prefix}' / get_option('bindir') / 'idem-gen'],
+  dependencies: core_deps + client_deps,
 )
 
 subdir('http')

@@ -13,7 +13,7 @@ foreach folder : ['bindir', 'includedir']
 endforeach
 
 private_modules = []
-foreach dep : core_deps
+foreach dep : core_deps + client_deps + libpq_dep
   if dep.type_name() == 'pkgconfig'
     private_modules += dep.name()
   endif

@@ -2,7 +2,7 @@
 #ifndef IDEM_POSTGRESQL_H
 #define IDEM_POSTGRESQL_H
 
-#include <idem/idem.h>
+#include <idem/store.h>
 
 #include <libpq-fe.h>
 

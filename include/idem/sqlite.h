@@ -2,7 +2,7 @@
 #ifndef IDEM_SQLITE_H
 #define IDEM_SQLITE_H
 
-#include <idem/idem.h>
+#include <idem/store.h>
 
 #include <sqlite3.h>
 

@@ -253,7 +253,22 @@ struct idem_store_methods {
 IDEM_API idem_connection *idem_call_transaction(const idem_call *call);
 
 /**
- * Open a bus on a store of your own. Otherwise as idem_bus_open().
+ * Open the store that `url` names, for idem_bus_open_store(). Each takes its own schemes only, and
+ * is in its own library: idem-core, idem-redis, idem-sqlite and idem-postgresql. They fail as
+ * idem_bus_open() does. Opening, and the store's upkeep, have the default `timeout_ms`.
+ *
+ * Ownership: `url` is copied. Give `*store` to a bus, or free it with its `close` method; it is
+ * NULL after any failure. `error` may be NULL.
+ * Threads: any.
+ */
+IDEM_API idem_status idem_memory_store_open(idem_store **store, const char *url, idem_error *error);
+IDEM_API idem_status idem_redis_store_open(idem_store **store, const char *url, idem_error *error);
+IDEM_API idem_status idem_sqlite_store_open(idem_store **store, const char *url, idem_error *error);
+IDEM_API idem_status idem_postgresql_store_open(idem_store **store, const char *url,
+                                                idem_error *error);
+
+/**
+ * Open a bus on one of those stores, or on your own. Otherwise as idem_bus_open().
  *
  * Ownership: the store is the bus's from this call on, and is closed if the call fails.
  */

@@ -21,7 +21,7 @@ static inline idem_arena idem_arena_seeded(unsigned char *seed, size_t size)
 }
 
 /* Start a new block of at least `size` bytes. */
-IDEM_API bool idem_arena_grow(idem_arena *arena, size_t size);
+bool idem_arena_grow(idem_arena *arena, size_t size);
 
 /* As idem_arena_alloc(), but not zeroed. */
 static inline void *idem_arena_take(idem_arena *arena, size_t size)
@@ -38,7 +38,7 @@ static inline void *idem_arena_take(idem_arena *arena, size_t size)
 }
 
 /* A copy of `size` bytes with a NUL after them, or NULL. */
-IDEM_API char *idem_arena_copy(idem_arena *arena, const void *data, size_t size);
+char *idem_arena_copy(idem_arena *arena, const void *data, size_t size);
 
 /* Zeroed memory for one struct of `size` bytes, which may be over-aligned; or NULL. */
 static inline void *idem_arena_struct(idem_arena *arena, size_t size)
@@ -54,4 +54,4 @@ static inline void *idem_arena_struct(idem_arena *arena, size_t size)
 /* Forget every allocation. One block of a moderate size is kept for the next use. */
 void idem_arena_reset(idem_arena *arena);
 
-IDEM_API void idem_arena_free(idem_arena *arena);
+void idem_arena_free(idem_arena *arena);

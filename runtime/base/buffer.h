@@ -13,8 +13,8 @@ typedef struct idem_buffer {
     bool failed;
 } idem_buffer;
 
-IDEM_API bool idem_buffer_grow(idem_buffer *buffer, size_t extra);
-IDEM_API void idem_buffer_free(idem_buffer *buffer);
+bool idem_buffer_grow(idem_buffer *buffer, size_t extra);
+void idem_buffer_free(idem_buffer *buffer);
 
 /* Make room for `extra` bytes past `size`. */
 static inline bool idem_buffer_reserve(idem_buffer *buffer, size_t extra)

@@ -1,4 +1,3 @@
 base_sources = files(
   'arena.c', 'buffer.c', 'error.c', 'hashtable.c', 'json.c', 'options.c', 'thread.c',
 )
-core_sources += base_sources

@@ -7,8 +7,8 @@
  * Copy `given`, which may be NULL, over `options`, zeroing what it lacks. It is refused if it
  * sets a field that this library does not know. `type_name` is for the message.
  */
-IDEM_API idem_status idem_options_read(void *options, size_t size, const void *given,
-                                       const char *type_name, idem_error *error);
+idem_status idem_options_read(void *options, size_t size, const void *given, const char *type_name,
+                              idem_error *error);
 
 /* A numeric option: `preset` replaces 0, and a value over `max` is refused. */
 typedef struct idem_option_range {
@@ -19,4 +19,4 @@ typedef struct idem_option_range {
 } idem_option_range;
 
 /* The list ends with an entry that has no name. */
-IDEM_API idem_status idem_options_settle(const idem_option_range ranges[], idem_error *error);
+idem_status idem_options_settle(const idem_option_range ranges[], idem_error *error);

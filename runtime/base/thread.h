@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 /* Start a thread that no signal is delivered to. */
-IDEM_API bool idem_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+bool idem_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 void idem_cond_init(pthread_cond_t *cond);
 

@@ -12,13 +12,12 @@
 enum {
     DEFAULT_TTL_S = 24 * 60 * 60,
     DEFAULT_LEASE_MS = 30 * 1000,
-    DEFAULT_TIMEOUT_MS = 5 * 1000,
     DEFAULT_MAX_RUN_MS = 60 * 60 * 1000,
     DEFAULT_MAX_CONNECTIONS = 8,
 };
 
-static idem_status read_options(idem_bus_options *options, const idem_bus_options *given,
-                                idem_error *error)
+idem_status idem_bus_options_read(idem_bus_options *options, const idem_bus_options *given,
+                                  idem_error *error)
 {
     const idem_status status =
         idem_options_read(options, sizeof *options, given, "idem_bus_options", error);
@@ -29,7 +28,7 @@ static idem_status read_options(idem_bus_options *options, const idem_bus_option
         { "ttl_s", &options->ttl_s, DEFAULT_TTL_S, IDEM_DURATION_S_MAX },
         { "lease_ms", &options->lease_ms, DEFAULT_LEASE_MS, INT32_MAX },
         { "wait_ms", &options->wait_ms, 0, INT32_MAX },
-        { "timeout_ms", &options->timeout_ms, DEFAULT_TIMEOUT_MS, INT32_MAX },
+        { "timeout_ms", &options->timeout_ms, IDEM_DEFAULT_TIMEOUT_MS, INT32_MAX },
         { "max_run_ms", &options->max_run_ms, DEFAULT_MAX_RUN_MS, IDEM_DURATION_S_MAX * 1000 },
         { "max_connections", &options->max_connections, 0, UINT16_MAX },
         { "early_reply", &options->early_reply, 0, 1 },
@@ -104,7 +103,7 @@ idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bu
     idem_store_methods methods;
     idem_status status = idem_methods_read(&methods, store, error);
     if (status == IDEM_OK)
-        status = read_options(&settings, options, error);
+        status = idem_bus_options_read(&settings, options, error);
     if (status == IDEM_OK && !bus)
         status = idem_error_set(error, IDEM_ERR_ARGUMENT, "there is nowhere to put the bus");
 
@@ -124,20 +123,6 @@ idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bu
     }
     *bus = opened;
     return IDEM_OK;
-}
-
-idem_status idem_bus_open(idem_bus **bus, const char *url, const idem_bus_options *options,
-                          idem_error *error)
-{
-    if (bus)
-        *bus = NULL;
-    idem_bus_options settings;
-    idem_store *store = NULL;
-    idem_status status = read_options(&settings, options, error);
-    if (status == IDEM_OK)
-        status = idem_store_open(
-            &store, url, &(const idem_store_settings){ .timeout_ms = settings.timeout_ms }, error);
-    return status == IDEM_OK ? idem_bus_open_store(bus, store, options, error) : status;
 }
 
 void idem_bus_close(idem_bus *bus)

@@ -25,5 +25,9 @@ struct idem_bus {
 /* The longest TTL, lease or timeout: 100 years, which no sum of them can overflow. */
 #define IDEM_DURATION_S_MAX UINT64_C(3155760000)
 
+/* Copy and check `given`, which may be NULL, and fill in the defaults. */
+IDEM_API idem_status idem_bus_options_read(idem_bus_options *options, const idem_bus_options *given,
+                                           idem_error *error);
+
 /* Set up a pool of connections to the bus's store. */
 void idem_bus_init_pool(idem_bus *bus, idem_pool *pool, uint64_t line_limit);

@@ -18,7 +18,6 @@ core_sources += files(
   'reply.c',
   'stages.c',
   'submit.c',
-  'testing.c',
   'ticket.c',
   'token.c',
   'transaction.c',

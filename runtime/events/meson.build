@@ -3,7 +3,6 @@ core_sources += files(
   'dead_letter.c',
   'delivery.c',
   'gist.c',
-  'memory.c',
   'message.c',
   'partition.c',
   'poll.c',

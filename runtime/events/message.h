@@ -14,7 +14,7 @@ typedef struct idem_letter {
 } idem_letter;
 
 /* NULL if memory runs out. */
-idem_letter *idem_letter_new(const idem_message *message);
+IDEM_API idem_letter *idem_letter_new(const idem_message *message);
 
 static inline bool idem_bytes_equal(idem_bytes a, idem_bytes b)
 {

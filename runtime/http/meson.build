@@ -17,33 +17,26 @@ if get_option('http').disabled()
   subdir_done()
 endif
 
-# libidem's private headers include those of its dependencies.
-http_library = {
-  'c_args': strict_args,
-  'include_directories': runtime_includes,
-  'gnu_symbol_visibility': 'hidden',
-  'version': meson.project_version(),
-  'install': true,
-}
+# idem-core's private headers include those of its dependencies.
 http_deps = [threads_dep, crypto_dep.partial_dependency(compile_args: true, includes: true)]
 
 libidem_http = both_libraries('idem-http', http_sources,
-  dependencies: http_deps + idem_dep,
-  kwargs: http_library,
+  dependencies: http_deps,
+  kwargs: on_core,
 )
 idem_http_dep = declare_dependency(link_with: libidem_http, dependencies: idem_dep)
 meson.override_dependency('idem-http', idem_http_dep)
 pkgconfig.generate(libidem_http,
   description: 'The Idempotency-Key header, for any HTTP server',
-  requires: libidem,
+  requires: 'idem',
 )
 
 if microhttpd_dep.found()
   libidem_microhttpd = both_libraries('idem-microhttpd',
     files('microhttpd/headers.c', 'microhttpd/linger.c', 'microhttpd/request.c',
           'microhttpd/server.c'),
-    dependencies: http_deps + [idem_http_dep, microhttpd_dep],
-    kwargs: http_library,
+    dependencies: http_deps + microhttpd_dep,
+    kwargs: on_core + {'link_with': [libidem_http, on_core['link_with']]},
   )
   idem_microhttpd_dep = declare_dependency(
     link_with: libidem_microhttpd,

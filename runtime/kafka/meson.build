@@ -2,13 +2,7 @@ rdkafka_dep = dependency('rdkafka', version: '>=2.0', required: get_option('kafk
 
 if rdkafka_dep.found()
   libidem_kafka = both_libraries('idem-kafka', 'member.c', 'settings.c', 'transport.c',
-    c_args: strict_args,
-    include_directories: runtime_includes,
-    dependencies: [rdkafka_dep, threads_dep],
-    link_with: libidem,
-    gnu_symbol_visibility: 'hidden',
-    version: meson.project_version(),
-    install: true,
+    dependencies: [rdkafka_dep, threads_dep], kwargs: on_core,
   )
 
   idem_kafka_dep = declare_dependency(link_with: libidem_kafka, dependencies: idem_dep)
@@ -16,6 +10,6 @@ if rdkafka_dep.found()
 
   pkgconfig.generate(libidem_kafka,
     description: 'Kafka for the event handlers of idem',
-    requires: libidem,
+    requires: 'idem',
   )
 endif

@@ -1,4 +1,5 @@
-core_sources += files('methods.c', 'op.c', 'open.c', 'url.c')
+core_sources += files('op.c')
+store_helper_sources = files('methods.c', 'open.c', 'url.c')
 
 subdir('memory')
 subdir('redis')

@@ -6,26 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef IDEM_WITH_REDIS
-#define idem_redis_open NULL
-#endif
-#ifndef IDEM_WITH_SQLITE
-#define idem_sqlite_open NULL
-#endif
-#ifndef IDEM_WITH_POSTGRESQL
-#define idem_postgresql_open NULL
-#endif
-
 static const struct {
     const char *prefix;
-    idem_store_opener *open;
+    idem_store_kind kind;
 } schemes[] = {
-    { "memory:", idem_memory_open },        { "redis:", idem_redis_open },
-    { "rediss:", idem_redis_open },         { "redis+unix:", idem_redis_open },
-    { "redis+sentinel:", idem_redis_open }, { "rediss+sentinel:", idem_redis_open },
-    { "redis+cluster:", idem_redis_open },  { "rediss+cluster:", idem_redis_open },
-    { "sqlite:", idem_sqlite_open },        { "postgresql:", idem_postgresql_open },
-    { "postgres:", idem_postgresql_open },
+    { "memory:", IDEM_STORE_MEMORY },        { "redis:", IDEM_STORE_REDIS },
+    { "rediss:", IDEM_STORE_REDIS },         { "redis+unix:", IDEM_STORE_REDIS },
+    { "redis+sentinel:", IDEM_STORE_REDIS }, { "rediss+sentinel:", IDEM_STORE_REDIS },
+    { "redis+cluster:", IDEM_STORE_REDIS },  { "rediss+cluster:", IDEM_STORE_REDIS },
+    { "sqlite:", IDEM_STORE_SQLITE },        { "postgresql:", IDEM_STORE_POSTGRESQL },
+    { "postgres:", IDEM_STORE_POSTGRESQL },
 };
 
 /* A URL that was read from a file or the environment often has a BOM or a line end on it. */
@@ -45,16 +35,18 @@ static char *clean_copy(const char *url)
     return copy;
 }
 
-static idem_status open_by_scheme(idem_store **store, const char *url,
-                                  const idem_store_settings *settings, idem_error *error)
+static idem_status open_by_scheme(const idem_store_openers *openers, idem_store **store,
+                                  const char *url, const idem_store_settings *settings,
+                                  idem_error *error)
 {
     for (size_t i = 0; i < sizeof schemes / sizeof *schemes; i++) {
         if (strncmp(url, schemes[i].prefix, strlen(schemes[i].prefix)) != 0)
             continue;
-        if (!schemes[i].open)
-            return idem_error_set(error, IDEM_ERR_ARGUMENT, "idem was built without the %s store",
+        idem_store_opener *const open = openers->by_kind[schemes[i].kind];
+        if (!open)
+            return idem_error_set(error, IDEM_ERR_ARGUMENT, "%s the %s store", openers->refusal,
                                   schemes[i].prefix);
-        return schemes[i].open(store, url, settings, error);
+        return open(store, url, settings, error);
     }
     return idem_error_set(error, IDEM_ERR_ARGUMENT,
                           "the store URL has no known scheme; use memory:, redis://, rediss://, "
@@ -62,16 +54,22 @@ static idem_status open_by_scheme(idem_store **store, const char *url,
                           "postgresql://");
 }
 
-idem_status idem_store_open(idem_store **store, const char *url,
-                            const idem_store_settings *settings, idem_error *error)
+idem_status idem_store_open_among(const idem_store_openers *openers, idem_store **store,
+                                  const char *url, const idem_store_settings *settings,
+                                  idem_error *error)
 {
+    static const idem_store_settings defaults = { .timeout_ms = IDEM_DEFAULT_TIMEOUT_MS };
+    idem_error_clear(error);
+    if (!store)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "there is nowhere to put the store");
     *store = NULL;
     if (!url)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "the store URL is NULL");
     char *const clean = clean_copy(url);
     if (!clean)
         return idem_error_no_memory(error);
-    const idem_status status = open_by_scheme(store, clean, settings, error);
+    const idem_status status =
+        open_by_scheme(openers, store, clean, settings ? settings : &defaults, error);
     free(clean);
     return status;
 }

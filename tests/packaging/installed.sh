@@ -112,15 +112,15 @@ cmake_passes_flags_and_links_statically() {
     [[ $(cmake/build/program) == 'first second' ]]
 }
 
-each_adapter_links() {
-    mkdir adapters
-    cd adapters
-    printf '%s\n' 'cmake_minimum_required(VERSION 3.20)' 'project(adapters C)' >CMakeLists.txt
+each_library_links() {
+    mkdir libraries
+    cd libraries
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.20)' 'project(libraries C)' >CMakeLists.txt
     for library in "$libdir"/libidem-*.so; do
         name=${library##*/libidem-} name=${name%.so}
-        symbol=$(nm -D --defined-only -j "$library" | sed -n 1p)
+        symbol=$(nm -D --defined-only -j "$library" | grep -v IDEM_PRIVATE | sed -n 1p)
         cat >"$name.c" <<-END
-			#include <idem/$name.h>
+			#include <idem/idem.h>
 			extern char exported __asm__("$symbol");
 			char *volatile used = &exported;
 			int main(void) { return !idem_status_name(IDEM_OK); }
@@ -135,6 +135,52 @@ each_adapter_links() {
     done
     cmake -B build -G Ninja -Didem_DIR="$libdir/cmake/idem" -DCMAKE_C_FLAGS=-fPIC
     cmake --build build
+}
+
+# --no-as-needed is clang's default, and gcc's on some systems.
+a_program_loads_only_the_stores_that_it_opens() {
+    mkdir stores
+    cd stores
+    cp "$source_root/tests/packaging/redis_alone.c" .
+    eval "cc -Wl,--no-as-needed -o by_pkg_config redis_alone.c \
+        $(pkg-config --cflags --libs idem-microhttpd idem-kafka idem-redis)"
+    cat >CMakeLists.txt <<-END
+		cmake_minimum_required(VERSION 3.20)
+		project(stores C)
+		find_package(idem REQUIRED COMPONENTS redis microhttpd kafka)
+		add_executable(by_cmake redis_alone.c)
+		target_link_libraries(by_cmake idem::microhttpd idem::kafka idem::redis)
+	END
+    cmake -B . -G Ninja -Didem_DIR="$libdir/cmake/idem" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--no-as-needed
+    cmake --build .
+    cat >meson.build <<-END
+		project('stores', 'c')
+		executable('by_meson', 'redis_alone.c', dependencies: [
+		  dependency('idem-microhttpd'), dependency('idem-kafka'), dependency('idem-redis')])
+	END
+    meson setup build
+    ninja -C build
+
+    export LD_LIBRARY_PATH=$libdir
+    for program in ./by_pkg_config ./by_cmake build/by_meson; do
+        links_none_of 'libpq|sqlite|libidem-testing' "$program"
+        fails_with 'idem_redis_store_open() does not open the sqlite: store' "$program" sqlite:x.db
+        fails_with 'No such file' "$program" "redis+unix://$scratch/none"
+    done
+}
+
+only_a_test_loads_the_test_library() {
+    mkdir doubles
+    cd doubles
+    for call in 'idem_bus_close(bus), 0' 'idem_testing_crash_next(bus)'; do
+        cat >main.c <<-END
+			#include <idem/testing.h>
+			int main(void) { idem_bus *bus; return idem_bus_open(&bus, "memory:", 0, 0) || ($call); }
+		END
+        eval "cc -Wl,--no-as-needed -o ${call%%(*} main.c $(pkg-config --cflags --libs idem-http)"
+        LD_LIBRARY_PATH=$libdir "./${call%%(*}"
+    done
+    LD_LIBRARY_PATH=$libdir links_none_of libidem-testing idem_bus_close
 }
 
 a_cross_build_finds_a_native_generator() {
@@ -180,6 +226,8 @@ check pkg_config_links_statically
 check meson_builds_the_example
 check cmake_builds_the_example
 check cmake_passes_flags_and_links_statically
-check each_adapter_links
+check each_library_links
+check a_program_loads_only_the_stores_that_it_opens
+check only_a_test_loads_the_test_library
 check a_cross_build_finds_a_native_generator
 finish

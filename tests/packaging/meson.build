@@ -4,7 +4,7 @@ endforeach
 
 # The scripts build these outside the tree. Here they meet its warnings and linters.
 static_library('packaged_programs',
-  'pay.c', '../../examples/build-common/main.c',
+  'pay.c', 'redis_alone.c', '../../examples/build-common/main.c',
   idem_generator.process('../../examples/shop/shop.h', '../../examples/build-common/booking.h'),
   include_directories: ['../../examples/shop', '../../examples/build-common'],
   dependencies: idem_dep,

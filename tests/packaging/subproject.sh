@@ -22,6 +22,7 @@ meson_builds_the_example_on_a_subproject() {
     books_once build/booking
     follows_depfile build/booking.idem.c ninja -C build booking
 
+    echo "assert(dependency('idem-core').found() and dependency('idem-testing').found())" >>meson.build
     meson configure build -Didem:default_library=static
     ninja -C build booking
     links_none_of libidem build/booking

@@ -2,7 +2,7 @@
 # check.sh STATIC_LIBRARY SHARED_LIBRARY...: the libraries export what is pinned, and no more.
 set -euo pipefail
 export LC_ALL=C
-cd "$(dirname "$0")"
+here=$(dirname "$0")
 static=$1
 shift
 
@@ -11,13 +11,19 @@ names() {
 }
 
 echo "The public headers declare the pinned symbols."
-cat ../../include/idem/*.h | tr '\n' ' ' | grep -oE 'IDEM_API [^;(#]*\(' | grep -oE 'idem_\w+\($' |
-    tr -d '(' | sort | diff public.txt -
+cat "$here"/../../include/idem/*.h | tr '\n' ' ' | grep -oE 'IDEM_API [^;(#]*\(' | grep -oE 'idem_\w+\($' |
+    tr -d '(' | sort | diff "$here/public.txt" -
 
-echo "The shared libraries export those, and private ones only for each other."
-names --dynamic --defined-only "$@" | grep -v @IDEM_PRIVATE | diff public.txt -
+echo "The shared libraries export each of those once, and private ones only for each other."
+for library; do names --dynamic --defined-only "$library"; done | grep -v @IDEM_PRIVATE | sort |
+    diff "$here/public.txt" -
 diff <(names --dynamic --defined-only "$@" | sed -n 's/@@IDEM_PRIVATE.*//p') \
     <(names --dynamic --undefined-only "$@" | sed -n 's/@IDEM_PRIVATE.*//p')
+
+echo "Each library loads only beside an idem-core of its own version."
+for library; do
+    [[ $library == */libidem-core.so* || $(names --dynamic --undefined-only "$library") == *@IDEM_PRIVATE* ]]
+done
 
 echo "Nothing in the static library can clash with a program's own names."
 diff /dev/null <(names --extern-only --defined-only "$static" | grep -v '^idem_')

@@ -257,3 +257,5 @@ idem_status idem_memory_open(idem_store **store, const char *url,
     *store = &memory->base;
     return IDEM_OK;
 }
+
+IDEM_DEFINE_STORE_OPEN(memory, IDEM_STORE_MEMORY)

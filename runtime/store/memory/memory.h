@@ -13,4 +13,4 @@ typedef struct idem_memory_controls {
 } idem_memory_controls;
 
 /* NULL if the store is of another kind. */
-idem_memory_controls *idem_memory_controls_of(idem_store *store);
+IDEM_API idem_memory_controls *idem_memory_controls_of(idem_store *store);

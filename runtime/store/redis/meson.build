@@ -3,10 +3,15 @@ if not hiredis_dep.found()
   subdir_done()
 endif
 
-core_deps += [hiredis_dep, dependency('libssl')]
 core_args += '-DIDEM_WITH_REDIS'
-core_sources += files(
+redis_sources = files(
   'check.c', 'commands.c', 'config.c', 'engine.c', 'greeting.c', 'layout.c', 'link.c', 'list.c',
   'lookup.c', 'plan.c', 'redis.c', 'replies.c', 'request.c', 'routes.c', 'stream.c', 'survey.c',
   'tend.c', 'tour.c', 'wire.c',
 )
+
+libraries += {'redis': {
+  'description': 'The Redis store of idem',
+  'sources': redis_sources,
+  'dependencies': [hiredis_dep, dependency('libssl'), crypto_dep],
+}}

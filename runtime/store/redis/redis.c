@@ -91,3 +91,5 @@ idem_status idem_redis_open(idem_store **opened, const char *url,
     }
     return status;
 }
+
+IDEM_DEFINE_STORE_OPEN(redis, IDEM_STORE_REDIS)

@@ -3,14 +3,11 @@ sqlite_dep = dependency('sqlite3', version: '>=3.31', required: get_option('sqli
 libpq_dep = dependency('libpq', version: '>=14', required: get_option('postgresql'),
   include_type: 'system')
 
-if sqlite_dep.found() or libpq_dep.found()
-  core_sources += files('table.c')
-endif
+store_helper_sources += files('table.c')
 
 if sqlite_dep.found()
-  core_deps += sqlite_dep
   core_args += '-DIDEM_WITH_SQLITE'
-  core_sources += files(
+  sqlite_sources = files(
     'sqlite/connection.c',
     'sqlite/fork.c',
     'sqlite/locks.c',
@@ -18,12 +15,16 @@ if sqlite_dep.found()
     'sqlite/store.c',
     'sqlite/transaction.c',
   )
+  libraries += {'sqlite': {
+    'description': 'The SQLite store of idem',
+    'sources': sqlite_sources,
+    'dependencies': sqlite_dep,
+  }}
 endif
 
 if libpq_dep.found()
-  core_deps += libpq_dep
   core_args += '-DIDEM_WITH_POSTGRESQL'
-  core_sources += files(
+  postgresql_sources = files(
     'postgresql/connection.c',
     'postgresql/records.c',
     'postgresql/schema.c',
@@ -33,4 +34,19 @@ if libpq_dep.found()
     'postgresql/upkeep.c',
     'postgresql/url.c',
   )
+
+  # Distributions' libpq.pc names static libraries that they do not ship. If idem's required it,
+  # `pkg-config --static` would give flags that cannot link.
+  libpq_link = libpq_dep
+  if libpq_dep.type_name() == 'pkgconfig' and not get_option('prefer_static')
+    libpq_link = declare_dependency(
+      compile_args: '-isystem' + libpq_dep.get_variable('includedir'),
+      dependencies: cc.find_library('pq', dirs: libpq_dep.get_variable('libdir')),
+    )
+  endif
+  libraries += {'postgresql': {
+    'description': 'The PostgreSQL store of idem',
+    'sources': postgresql_sources,
+    'dependencies': libpq_link,
+  }}
 endif

@@ -137,3 +137,5 @@ idem_status idem_postgresql_open(idem_store **store, const char *url,
         close_store(&postgresql->base);
     return status;
 }
+
+IDEM_DEFINE_STORE_OPEN(postgresql, IDEM_STORE_POSTGRESQL)

@@ -188,3 +188,5 @@ idem_status idem_sqlite_open(idem_store **store, const char *url,
         close_store(&sqlite->base);
     return status;
 }
+
+IDEM_DEFINE_STORE_OPEN(sqlite, IDEM_STORE_SQLITE)

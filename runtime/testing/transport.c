@@ -1,11 +1,11 @@
 /* The memory transport: topics, groups, offsets and rebalances as in Kafka, under one lock. */
+#include "events/transport.h"
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
 #include "events/message.h"
-#include "events/transport.h"
 
 #include <stdlib.h>
 
