@@ -1,7 +1,6 @@
 #include "base/arena.h"
 #include "codec/codec.h"
 #include "codec/drift.h"
-#include "codec/short.h"
 #include "codec/walk.h"
 
 #include <msgpack.h>
@@ -81,7 +80,7 @@ static inline bool decode_run(decoder *self, const idem_type *type, const idem_t
     }
     if (token->size > capacity(type))
         return too_long(self);
-    idem_copy_short(at, token->data, token->size);
+    memcpy(at, token->data, token->size);
     return true;
 }
 
@@ -216,7 +215,7 @@ static unsigned char *mark_of(const map_state *map, const idem_field *field)
 
 static inline bool has_name(const idem_field *field, const idem_token *name)
 {
-    return field->name_length == name->size && idem_same_short(field->name, name->data, name->size);
+    return field->name_length == name->size && memcmp(field->name, name->data, name->size) == 0;
 }
 
 static int compare_name(const void *wanted, const void *candidate)

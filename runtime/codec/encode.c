@@ -1,5 +1,4 @@
 #include "codec/codec.h"
-#include "codec/short.h"
 #include "codec/walk.h"
 
 #include <msgpack.h>
@@ -62,8 +61,7 @@ static inline bool encode_run(encoder *self, idem_bytes run, bool is_text)
         msgpack_pack_str(PACKER(self), run.size);
     else
         msgpack_pack_bin(PACKER(self), run.size);
-    self->out->size += run.size;
-    idem_copy_short(self->out->data + self->out->size - run.size, run.data, run.size);
+    write_reserved(self->out, (const char *)run.data, run.size);
     return true;
 }
 

@@ -1,8 +1,6 @@
 /* Streams values into 128 bits of SHA-256, without allocating. */
 #pragma once
 
-#include "codec/short.h"
-
 #include <idem/idem.h>
 
 #include <openssl/sha.h>
@@ -17,13 +15,13 @@ typedef enum idem_hash_domain {
     IDEM_HASH_DERIVED_KEY = 32,
 } idem_hash_domain;
 
-enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK };
+enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK, IDEM_LEB128_MAX = 10 };
 
 typedef struct idem_hasher {
     SHA256_CTX sha;
     uint64_t flushed;
     size_t waiting; /* below IDEM_HASHER_BATCH between calls */
-    unsigned char batch[IDEM_HASHER_BATCH + 2 * SHA256_CBLOCK]; /* with room for padding */
+    unsigned char batch[IDEM_HASHER_BATCH + IDEM_LEB128_MAX];
 } idem_hasher;
 
 IDEM_API void idem_hasher_start(idem_hasher *hasher, idem_hash_domain domain);
@@ -37,13 +35,11 @@ static inline void idem_hash_raw(idem_hasher *hasher, const void *data, size_t s
 {
     if (size >= IDEM_HASHER_BATCH - hasher->waiting) {
         idem_hasher_flush(hasher, data, size);
-    } else {
+    } else if (size > 0) {
+        memcpy(hasher->batch + hasher->waiting, data, size);
         hasher->waiting += size;
-        idem_copy_short(hasher->batch + hasher->waiting - size, data, size);
     }
 }
-
-enum { IDEM_LEB128_MAX = 10 };
 
 /* Write unsigned LEB128, in which a number below 128 is a single byte. Returns its end. */
 static inline unsigned char *idem_write_leb128(unsigned char *at, uint64_t number)
