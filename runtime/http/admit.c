@@ -104,7 +104,8 @@ static bool take_fingerprint(idem_exchange *exchange, idem_digest *fingerprint)
     if (custom.data)
         *fingerprint = idem_http_fingerprint_custom(custom, exchange->view.key);
     return custom.data ||
-           idem_http_fingerprint_request(&exchange->request, exchange->view.key, fingerprint) ||
+           idem_http_fingerprint_request(&exchange->request, exchange->view.key, true,
+                                         fingerprint) ||
            refuse_for_memory(exchange);
 }
 

@@ -12,7 +12,9 @@ static bool fails(void)
 
 static void *counted(void *memory)
 {
-    allocations.live_bytes += (long)malloc_usable_size(memory);
+    const long live_bytes = allocations.live_bytes += (long)malloc_usable_size(memory);
+    if (live_bytes > allocations.peak_bytes)
+        allocations.peak_bytes = live_bytes;
     return memory;
 }
 

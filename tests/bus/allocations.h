@@ -7,6 +7,7 @@
 typedef struct allocation_state {
     atomic_long count;
     atomic_long live_bytes;
+    atomic_long peak_bytes;
     atomic_long fail_at; /* the allocation that brings `count` to this fails */
 } allocation_state;
 

@@ -1,6 +1,7 @@
 /*
  * A Content-Type, a line break, then two bodies with the byte 1 between them. Bodies that match
- * can differ only in order and whitespace, and JSON that was understood survives more whitespace.
+ * can differ only in order, whitespace and escapes, and JSON that was understood survives more
+ * whitespace.
  */
 #include "base/common.h"
 #include "fuzz.h"
@@ -16,7 +17,7 @@ static idem_digest digest_of(const char *type, idem_span body)
     const idem_http_header header = { "Content-Type", type };
     idem_digest digest;
     REQUIRE(idem_http_fingerprint_request(
-        &(idem_http_request){ 0, "POST", "/", &header, 1, copy, body.size }, "k", &digest));
+        &(idem_http_request){ 0, "POST", "/", &header, 1, copy, body.size }, "k", false, &digest));
     free(copy);
     return digest;
 }
@@ -43,7 +44,7 @@ static void require_spacing_counts_only_if_not_json(idem_span text)
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_HTTP_PAYLOAD);
-    const bool is_json = idem_hash_json(&hasher, text) == IDEM_BODY_JSON;
+    const bool is_json = idem_hash_json(&hasher, text, false) == IDEM_BODY_JSON;
 
     char *const spaced = malloc(2 * text.size + 1);
     size_t size = 0;
@@ -66,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const idem_span line = idem_span_cut(&second, '\n');
     const idem_span first = idem_span_cut(&second, '\1');
     char *const type = strndup(line.at, line.size);
-    if (match(type, first, second))
+    if (match(type, first, second) && !memchr(data, '\\', size))
         require_same_bytes_but_whitespace(first, second);
     require_spacing_counts_only_if_not_json(first);
     free(type);

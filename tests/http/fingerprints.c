@@ -1,3 +1,4 @@
+#include "../bus/allocations.h"
 #include "base/buffer.h"
 #include "base/common.h"
 #include "fixture.h"
@@ -12,6 +13,7 @@ typedef struct sample {
     const char *target;
     const char *method;
     idem_http_header extra;
+    bool as_in_0_1;
 } sample;
 
 #define JSON(text) \
@@ -49,7 +51,7 @@ static idem_digest digest_of(sample request)
     cr_assert(idem_http_fingerprint_request(
         &(idem_http_request){ 0, request.method ? request.method : "POST",
                               request.target ? request.target : "/p", headers, count, body, size },
-        "k", &digest));
+        "k", request.as_in_0_1, &digest));
     free(body);
     return digest;
 }
@@ -95,6 +97,21 @@ Test(fingerprints, what_does_not_count)
     };
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         cr_expect(match(pairs[i][0], pairs[i][1]), "pair %zu", i);
+}
+
+Test(fingerprints, json_strings_count_by_value)
+{
+    static const char *const pairs[][2] = {
+        { "\"caf\xc3\xa9 a/b\"", "\"caf\\u00E9\\u0020a\\/b\"" },
+        { "\"\xf0\x9f\x98\x80\xe2\x80\xa8\x7f\"", "\"\\uD83D\\ude00\\u2028\\u007f\"" },
+        { "\"\\\"\\\\\\b\\f\\n\\r\\t\\u001f\"",
+          "\"\\u0022\\u005C\\u0008\\u000c\\u000A\\u000d\\u0009\\u001F\"" },
+        { "\"\\udbffA\\udfff\\u0000\"", "\"\\uDBFF\\u0041\\uDFFF\\u0000\"" },
+        { "\"\\ud800\xf0\x90\x80\x80\"", "\"\\ud800\\ud800\\udc00\"" },
+        { "{\"\xc3\xa9\":1,\"a/b\":{\"<\":2}}", "{\"a\\/b\":{\"\\u003c\":2},\"\\u00e9\":1}" },
+    };
+    for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
+        cr_expect(json_match(pairs[i][0], pairs[i][1]), "pair %zu", i);
 }
 
 Test(fingerprints, no_two_of_these_match)
@@ -159,7 +176,21 @@ Test(fingerprints, no_two_of_these_match)
         JSON("\"a\\u0000b\""),
         JSON("\"a\\u0000c\""),
         JSON("\"A\""),
-        JSON("\"\\u0041\""),
+        JSON("\"\\\\u0041\""),
+        JSON("\"\\n\""),
+        JSON("\"\\\\n\""),
+        JSON("\"\\u0001\""),
+        JSON("\"\\ufffd\""),
+        JSON("\"\\udc00\""),
+        JSON("\"\\ud800\\udc00\""),
+        JSON("\"\\udc00\\ud800\""),
+        JSON("\"\\ud800\\ud800\""),
+        JSON("\"\\ud800\\u0041\""),
+        JSON("\"\xed\xa0\x80\""),
+        JSON("\"\\u00e9\""),
+        JSON("\"e\\u0301\""),
+        JSON("[\"a\",\"b\"]"),
+        JSON("[\"a\\u0022,\\u0022b\"]"),
         JSON("\"a b\""),
         JSON("\"ab\""),
         JSON("\"a\\\" b\""),
@@ -274,6 +305,9 @@ Test(fingerprints, invalid_json_is_compared_as_bytes)
         "\"\\",
         "\"\\x\"",
         "\"\\u12",
+        "\"\\u0001",
+        "\"\\ud800\\x\"",
+        "{\"\":0,\"\":0,\"\":0,\"\":0,\"\":0,\"\":0,\"\":0,\"\":0}",
         "\"\\u12g4\"",
         "\"\t\"",
         "\"12345678\n12345678\"",
@@ -287,7 +321,7 @@ Test(fingerprints, invalid_json_is_compared_as_bytes)
         "\v1",
     };
     for (size_t i = 0; i < sizeof invalid / sizeof *invalid; i++) {
-        char spaced[32];
+        char spaced[64];
         snprintf(spaced, sizeof spaced, " %s", invalid[i]);
         cr_expect(json_match(invalid[i], invalid[i]) && !json_match(invalid[i], spaced), "%s",
                   invalid[i]);
@@ -314,7 +348,7 @@ Test(fingerprints, json_that_is_too_deep_is_compared_as_bytes)
 
 static void append(idem_buffer *text, const char *format, size_t a, size_t b)
 {
-    char piece[64];
+    char piece[96];
     idem_buffer_append(text, piece, (size_t)snprintf(piece, sizeof piece, format, a, b));
 }
 
@@ -345,6 +379,24 @@ Test(fingerprints, order_never_counts_in_an_object_of_any_width)
         for (size_t j = 0; j < 5; j++)
             free(texts[j]);
     }
+}
+
+Test(fingerprints, escapes_never_count_in_an_object_of_any_size)
+{
+    idem_buffer plain = { 0 }, escaped = { 0 };
+    append(&plain, "{\"a\":\"", 0, 0);
+    append(&escaped, "{\"a\":\"", 0, 0);
+    for (size_t point = 'a'; plain.size < 300; point = 'a' + point % 26) {
+        append(&plain, "%c", point, 0);
+        append(&escaped, "\\u%04zx", point, 0);
+        idem_buffer_append(&plain, "\"}", 3);
+        idem_buffer_append(&escaped, "\"}", 3);
+        cr_expect(json_match((char *)plain.data, (char *)escaped.data), "%zu", plain.size);
+        plain.size -= 3;
+        escaped.size -= 3;
+    }
+    idem_buffer_free(&plain);
+    idem_buffer_free(&escaped);
 }
 
 Test(fingerprints, repeated_names_keep_their_order_in_a_long_form)
@@ -389,6 +441,50 @@ Test(fingerprints, are_pinned)
         idem_http_fingerprint_custom((idem_bytes){ (const unsigned char *)"mine", 4 }, "k"),
         "51cc1169a291b6329adfa7352f928d41");
     free(wide);
+}
+
+Test(fingerprints, of_escaped_json_are_pinned_in_both_derivations)
+{
+    static const char escaped[] = "{\"\\u00e9\":\"a\\/b\\u000A\\uD800\",\"n\":\"\\u001F\"}";
+    static const char minimal[] = "{\"\xc3\xa9\":\"a/b\\n\\ud800\",\"n\":\"\\u001f\"}";
+    expect_digest(digest_of((sample){ "application/json", escaped, .as_in_0_1 = true }),
+                  "76765eeaeab5b75375db8ae8e56149d1");
+    expect_digest(digest_of((sample){ "application/json", minimal, .as_in_0_1 = true }),
+                  "d45d0ed05e6eaa2f905e74a6c0c9149e");
+    expect_digest(digest_of((sample)JSON(escaped)), "d45d0ed05e6eaa2f905e74a6c0c9149e");
+}
+
+/* Bodies that are all members, with the digests that 0.1 gave them. */
+Test(fingerprints, take_at_most_four_times_their_body)
+{
+    static const struct {
+        const char *type, *head, *item, *tail, *digest;
+    } bodies[] = {
+        { "application/x-www-form-urlencoded", "", "&", "", "a10f4c410e6a1c1eccb8736881fd1cb4" },
+        { "application/x-www-form-urlencoded", "", "a&b&", "a",
+          "33957e97afc8f4ce96f1ee04de48f2eb" },
+        { "application/x-www-form-urlencoded", "", "%zx=%zu&", "",
+          "9580df08ff2d18f68b356ecac448d25a" },
+        { "application/json", "{", "\"%zx%zx\":0,", "\"\":0}", "f648518697d261ccfc21a5525b68d3ad" },
+        { "application/json", "{", "\"\":0,", "\"\":0}", "33c94ca4f4963cb80a664e33a6d09c3a" },
+        { "multipart/form-data; boundary=B", "", "--B\r\n\r\n", "--B--",
+          "263d6e421ba99d0d237b920efd67d315" },
+        { "multipart/form-data; boundary=B", "", FIELD("B", "%zx", "%zu"), "--B--",
+          "5dacc849af1b5990766831e7f9bf3b43" },
+    };
+    for (size_t i = 0; i < sizeof bodies / sizeof *bodies; i++) {
+        idem_buffer body = { 0 };
+        append(&body, bodies[i].head, 0, 0);
+        for (size_t item = 0; body.size < 1 << 18; item++)
+            append(&body, bodies[i].item, 16 + item % 7, item);
+        idem_buffer_append(&body, bodies[i].tail, strlen(bodies[i].tail) + 1);
+
+        const long before = allocations.peak_bytes = allocations.live_bytes;
+        expect_digest(digest_of((sample){ bodies[i].type, (char *)body.data }), bodies[i].digest);
+        /* digest_of() takes a copy. */
+        cr_expect_leq(allocations.peak_bytes - before, (4 + 1) * (long)body.size, "body %zu", i);
+        idem_buffer_free(&body);
+    }
 }
 
 static idem_bytes first_byte(void *context, const idem_http_exchange *exchange)

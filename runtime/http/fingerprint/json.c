@@ -1,6 +1,7 @@
 /*
- * JSON's canonical form is its text without whitespace, and with each object's members sorted. A
- * large object is then replaced by its digest, so that nesting cannot have it copied many times.
+ * JSON's canonical form is its text without whitespace, with only the escapes that a string needs,
+ * and with each object's members sorted. A large object is then replaced by its digest, so that
+ * nesting cannot have it copied many times.
  */
 #include "base/utf8.h"
 #include "http/fingerprint/formats.h"
@@ -16,8 +17,14 @@ typedef struct parser {
     const char *end;
     char *out;
     size_t size;
-    idem_buffer members; /* of the objects that are open */
+    bool keeps_escapes;
+    idem_member *members; /* of the objects that are open */
+    size_t member_count;
+    size_t member_max;
 } parser;
+
+static const char escape_letters[] = "\"\\/bfnrt";
+static const char escape_meanings[] = "\"\\/\b\f\n\r\t";
 
 static void skip_whitespace(parser *json)
 {
@@ -47,14 +54,12 @@ static bool take(parser *json, char c)
 /* Remove the escape that `text` starts with. Returns its UTF-16 unit, or -1. */
 static int32_t take_escape(idem_span *text)
 {
-    static const char letters[] = "\"\\/bfnrt";
-    static const char meanings[] = "\"\\/\b\f\n\r\t";
     if (text->size < 2 || text->at[0] != '\\')
         return -1;
     if (text->at[1] != 'u') {
-        const char *const letter = memchr(letters, text->at[1], sizeof letters - 1);
+        const char *const letter = memchr(escape_letters, text->at[1], sizeof escape_letters - 1);
         *text = idem_span_after(*text, 2);
-        return letter ? meanings[letter - letters] : -1;
+        return letter ? escape_meanings[letter - escape_letters] : -1;
     }
     const int high = text->size >= 6 ? idem_hex_byte(text->at + 2) : -1;
     const int low = high >= 0 ? idem_hex_byte(text->at + 4) : -1;
@@ -62,6 +67,46 @@ static int32_t take_escape(idem_span *text)
         return -1;
     *text = idem_span_after(*text, 6);
     return high << 8 | low;
+}
+
+/* The same, but a pair of surrogates is removed whole, and gives its code point. */
+static int32_t take_escaped_point(idem_span *text)
+{
+    const int32_t high = take_escape(text);
+    idem_span rest = *text;
+    const int32_t low = high >= 0xd800 && high < 0xdc00 ? take_escape(&rest) : -1;
+    if (low < 0xdc00 || low >= 0xe000)
+        return high;
+    *text = rest;
+    return 0x10000 + (high - 0xd800) * 0x400 + (low - 0xdc00);
+}
+
+static bool is_surrogate(int32_t point)
+{
+    return point >= 0xd800 && point < 0xe000;
+}
+
+/* These two return the end of what they wrote. */
+static char *write_utf8(char *out, int32_t point)
+{
+    int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    *out++ = (char)(tail == 0 ? point : 0xff80 >> tail | point >> 6 * tail);
+    while (tail-- > 0)
+        *out++ = (char)(0x80 | (point >> 6 * tail & 0x3f));
+    return out;
+}
+
+/* As JavaScript's JSON.stringify() does, and so as most clients send it. */
+static char *write_canonical(char *out, int32_t point)
+{
+    if (point >= ' ' && point != '"' && point != '\\' && !is_surrogate(point))
+        return write_utf8(out, point);
+    const char *const meaning =
+        point < 0x80 ? memchr(escape_meanings, point, sizeof escape_meanings - 1) : NULL;
+    *out++ = '\\';
+    *out++ = (char)(meaning ? escape_letters[meaning - escape_meanings] : 'u');
+    const unsigned char unit[] = { (unsigned char)(point >> 8), (unsigned char)point };
+    return meaning ? out : idem_hex_write(out, unit, sizeof unit);
 }
 
 /* Pass over printable ASCII other than quotes and backslashes, a word at a time. */
@@ -88,28 +133,28 @@ static bool take_string(parser *json)
     const char *at = json->next;
     while ((at = skip_plain(at, json->end)) < json->end && *at != '"') {
         idem_span rest = { at, (size_t)(json->end - at) };
-        const size_t length =
-            *at == '\\' ? (take_escape(&rest) < 0 ? 0 : (size_t)(rest.at - at))
-                        : idem_utf8_read((const unsigned char *)at, rest.size, &(uint32_t){ 0 });
-        if (length == 0 || (unsigned char)*at < ' ')
+        if (*at != '\\') {
+            const size_t length =
+                idem_utf8_read((const unsigned char *)at, rest.size, &(uint32_t){ 0 });
+            if (length == 0 || (unsigned char)*at < ' ')
+                return false;
+            at += length;
+            continue;
+        }
+        const int32_t point = take_escaped_point(&rest);
+        if (point < 0)
             return false;
-        at += length;
+        if (!json->keeps_escapes) {
+            copy_until(json, at);
+            json->size = (size_t)(write_canonical(json->out + json->size, point) - json->out);
+            json->next = rest.at;
+        }
+        at = rest.at;
     }
     if (at == json->end)
         return false;
     copy_until(json, at + 1);
     return true;
-}
-
-static uint64_t add_character(uint64_t name, uint32_t point)
-{
-    if (point < 0x80)
-        return idem_name_add(name, (unsigned char)point);
-    int tail = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    name = idem_name_add(name, (unsigned char)(0xff80U >> tail | point >> 6 * tail));
-    while (tail-- > 0)
-        name = idem_name_add(name, (unsigned char)(0x80 | (point >> 6 * tail & 0x3f)));
-    return name;
 }
 
 /* Hash a name as UTF-8. False for a NUL or a lone surrogate, which readers merge with others. */
@@ -122,16 +167,12 @@ static bool hash_name(idem_span text, uint64_t *hash)
             text = idem_span_after(text, 1);
             continue;
         }
-        int32_t point = take_escape(&text);
-        if (point >= 0xd800 && point < 0xe000) {
-            const int32_t low = take_escape(&text);
-            if (point >= 0xdc00 || low < 0xdc00 || low >= 0xe000)
-                return false;
-            point = 0x10000 + (point - 0xd800) * 0x400 + (low - 0xdc00);
-        }
-        if (point <= 0)
+        const int32_t point = take_escaped_point(&text);
+        if (point <= 0 || is_surrogate(point))
             return false;
-        name = add_character(name, (uint32_t)point);
+        char bytes[4];
+        for (const char *at = bytes, *end = write_utf8(bytes, point); at < end; at++)
+            name = idem_name_add(name, (unsigned char)*at);
     }
     *hash = name;
     return true;
@@ -185,8 +226,7 @@ static void rewrite_as_digest(parser *json, size_t start, const idem_member *mem
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_HTTP_PAYLOAD);
     idem_hash_text(&hasher, "object");
-    for (size_t i = 0; i < count; i++)
-        idem_hash_bytes(&hasher, json->out + members[i].start, members[i].size);
+    idem_members_hash(members, count, json->out, &hasher);
     const idem_digest digest = idem_hasher_finish(&hasher);
     json->out[start] = DIGEST_MARK;
     memcpy(json->out + start + 1, &digest, sizeof digest);
@@ -196,19 +236,18 @@ static void rewrite_as_digest(parser *json, size_t start, const idem_member *mem
 /* Put the object that starts at `start`, with the members from `first` on, in canonical form. */
 static bool close_object(parser *json, size_t start, size_t first)
 {
-    if (!idem_members_sort(&json->members, first))
-        return false;
-    const idem_member *const members = idem_members_from(&json->members, first);
-    const size_t count = idem_members_count(&json->members) - first;
+    idem_member *const members = json->members + first;
+    const size_t count = json->member_count - first;
+    idem_members_sort(members, count);
     for (size_t i = 1; i < count; i++)
-        if (members[i].name == members[i - 1].name)
+        if (members[i].rank == members[i - 1].rank)
             return false;
 
     if (json->size - start > INLINE_OBJECT_BYTES_MAX)
         rewrite_as_digest(json, start, members, count);
     else if (count > 1)
         rewrite_inline(json, start, members, count);
-    json->members.size = first * sizeof *members;
+    json->member_count = first;
     return true;
 }
 
@@ -218,7 +257,7 @@ static bool take_value(parser *json, unsigned levels);
 static bool take_object(parser *json, unsigned levels)
 {
     const size_t start = json->size - 1;
-    const size_t first = idem_members_count(&json->members);
+    const size_t first = json->member_count;
     if (take(json, '}'))
         return true;
     do {
@@ -229,9 +268,9 @@ static bool take_object(parser *json, unsigned levels)
         uint64_t name;
         if (!take_string(json) ||
             !hash_name((idem_span){ text, (size_t)(json->next - 1 - text) }, &name) ||
-            !take(json, ':') || !take_value(json, levels))
+            !take(json, ':') || !take_value(json, levels) || json->member_count == json->member_max)
             return false;
-        idem_members_add(&json->members, name, member, json->size - member);
+        json->members[json->member_count++] = idem_member_of(name, member, json->size - member);
     } while (take(json, ','));
     return take(json, '}') && close_object(json, start, first);
 }
@@ -270,21 +309,28 @@ static bool take_value(parser *json, unsigned levels)
     }
 }
 
-idem_body_format idem_hash_json(idem_hasher *hasher, idem_span text)
+idem_body_format idem_hash_json(idem_hasher *hasher, idem_span text, bool keeps_escapes)
 {
-    parser json = { .next = text.at, .end = text.at + text.size, .out = malloc(text.size + 1) };
-    const bool valid = json.out && take_value(&json, IDEM_DEPTH_MAX);
+    /* A text with more members than this repeats the empty name. */
+    const size_t member_max = text.size / (sizeof "\"a\":0," - 1) + 1;
+    idem_member *const memory = malloc(member_max * sizeof *memory + text.size + 1);
+    if (!memory)
+        return IDEM_BODY_NO_MEMORY;
+    parser json = { .next = text.at,
+                    .end = text.at + text.size,
+                    .out = (char *)(memory + member_max),
+                    .keeps_escapes = keeps_escapes,
+                    .members = memory,
+                    .member_max = member_max };
+    const bool valid = take_value(&json, IDEM_DEPTH_MAX);
     skip_whitespace(&json);
 
-    idem_body_format format = IDEM_BODY_BYTES;
-    if (!json.out || json.members.failed) {
-        format = IDEM_BODY_NO_MEMORY;
-    } else if (valid && json.next == json.end) {
-        format = IDEM_BODY_JSON;
+    const idem_body_format format =
+        valid && json.next == json.end ? IDEM_BODY_JSON : IDEM_BODY_BYTES;
+    if (format == IDEM_BODY_JSON) {
         idem_hash_number(hasher, format);
         idem_hash_bytes(hasher, json.out, json.size);
     }
-    idem_buffer_free(&json.members);
-    free(json.out);
+    free(memory);
     return format;
 }

@@ -17,60 +17,67 @@ uint64_t idem_field_name(idem_span encoded)
     return name;
 }
 
+static bool comes_after(const idem_member *a, const idem_member *b)
+{
+    return a->rank != b->rank ? a->rank > b->rank : a->start > b->start;
+}
+
 static void insertion_sort(idem_member *members, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         const idem_member member = members[i];
         size_t at = i;
-        for (; at > 0 && members[at - 1].name > member.name; at--)
+        for (; at > 0 && comes_after(&members[at - 1], &member); at--)
             members[at] = members[at - 1];
         members[at] = member;
     }
 }
 
-/* A stable sort of names that agree in all but their lowest `bits`. */
-static void radix_sort(idem_member *members, idem_member *spare, size_t count, unsigned bits)
+/* A byte of the number whose high 64 bits are the rank, and whose low 32 are the start. */
+static size_t digit_of(const idem_member *member, unsigned shift)
 {
-    if (count <= INSERTION_SORT_MAX || bits == 0) {
+    return (shift >= 32 ? member->rank >> (shift - 32) : member->start >> shift) % DIGITS;
+}
+
+/* Sort members that agree in all but the lowest `bits`. qsort() is slower, and takes a copy. */
+static void radix_sort(idem_member *members, size_t count, unsigned bits)
+{
+    if (count <= INSERTION_SORT_MAX) {
         insertion_sort(members, count);
         return;
     }
     bits -= DIGIT_BITS;
-    uint32_t ends[DIGITS + 1] = { 0 };
+    uint32_t next[DIGITS], ends[DIGITS] = { 0 };
     for (size_t i = 0; i < count; i++)
-        ends[(members[i].name >> bits) % DIGITS + 1]++;
-    for (size_t digit = 0; digit < DIGITS; digit++)
-        ends[digit + 1] += ends[digit];
-    for (size_t i = 0; i < count; i++)
-        spare[ends[(members[i].name >> bits) % DIGITS]++] = members[i];
-    memcpy(members, spare, count * sizeof *members);
-
+        ends[digit_of(&members[i], bits)]++;
+    for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
+        next[digit] = total;
+        ends[digit] = total += ends[digit];
+    }
+    /* Each swap puts one member in its bucket for good. */
+    for (size_t placed = 0; placed < count;) {
+        for (size_t digit = 0; digit < DIGITS; digit++) {
+            for (size_t i = next[digit]; i < ends[digit]; i++, placed++) {
+                const idem_member member = members[i];
+                idem_member *const place = &members[next[digit_of(&member, bits)]++];
+                members[i] = *place;
+                *place = member;
+            }
+        }
+    }
     for (size_t digit = 0, start = 0; digit < DIGITS; start = ends[digit++])
         if (ends[digit] - start > 1)
-            radix_sort(members + start, spare, ends[digit] - start, bits);
+            radix_sort(members + start, ends[digit] - start, bits);
 }
 
-bool idem_members_sort(idem_buffer *members, size_t first)
+void idem_members_sort(idem_member *members, size_t count)
 {
-    const size_t count = idem_members_count(members) - first;
-    if (members->failed || count < 2)
-        return !members->failed;
-    if (count > INSERTION_SORT_MAX && !idem_buffer_reserve(members, count * sizeof(idem_member)))
-        return false;
-    radix_sort(idem_members_from(members, first), idem_members_from(members, first + count), count,
-               64);
-    return true;
+    radix_sort(members, count, 64 + 32);
 }
 
-bool idem_members_hash(idem_buffer *members, const char *text, idem_hasher *hasher)
+void idem_members_hash(const idem_member *members, size_t count, const char *text,
+                       idem_hasher *hasher)
 {
-    const bool sorted = idem_members_sort(members, 0);
-    const size_t count = idem_members_count(members);
-    idem_hash_number(hasher, count);
-    for (size_t i = 0; i < count; i++) {
-        const idem_member *const member = idem_members_from(members, i);
-        idem_hash_bytes(hasher, text + member->start, member->size);
-    }
-    idem_buffer_free(members);
-    return sorted;
+    for (size_t i = 0; i < count; i++)
+        idem_hash_bytes(hasher, text + members[i].start, members[i].size);
 }

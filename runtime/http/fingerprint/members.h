@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "codec/hasher.h"
 #include "http/text.h"
 
@@ -20,7 +19,7 @@ typedef enum idem_body_format {
 
 /* Offsets fit, since no text is over IDEM_HTTP_BODY_BYTES_MAX. */
 typedef struct idem_member {
-    uint64_t name;
+    uint64_t rank;
     uint32_t start;
     uint32_t size;
 } idem_member;
@@ -41,27 +40,15 @@ static inline uint64_t idem_name_add(uint64_t name, unsigned char byte)
  */
 uint64_t idem_field_name(idem_span encoded);
 
-/* `members` is a buffer of idem_member. */
-static inline size_t idem_members_count(const idem_buffer *members)
-{
-    return members->size / sizeof(idem_member);
-}
-
-static inline idem_member *idem_members_from(const idem_buffer *members, size_t index)
-{
-    return (idem_member *)(void *)members->data + index;
-}
-
-static inline void idem_members_add(idem_buffer *members, uint64_t name, size_t start, size_t size)
+static inline idem_member idem_member_of(uint64_t name, size_t start, size_t size)
 {
     /* FNV's last byte hardly reaches the high bits, which the sort goes by. */
-    const idem_member member = { name * UINT64_C(0x9e3779b97f4a7c15), (uint32_t)start,
-                                 (uint32_t)size };
-    idem_buffer_append(members, &member, sizeof member);
+    return (idem_member){ name * UINT64_C(0x9e3779b97f4a7c15), (uint32_t)start, (uint32_t)size };
 }
 
-/* Sort those from index `first` on. False if memory has run out. */
-bool idem_members_sort(idem_buffer *members, size_t first);
+/* In place, by rank and then by start. */
+void idem_members_sort(idem_member *members, size_t count);
 
-/* Sort them, hash their count and each one's piece of `text`, and free the buffer. */
-bool idem_members_hash(idem_buffer *members, const char *text, idem_hasher *hasher);
+/* Hash each one's piece of `text`. */
+void idem_members_hash(const idem_member *members, size_t count, const char *text,
+                       idem_hasher *hasher);

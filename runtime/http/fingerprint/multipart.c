@@ -1,7 +1,17 @@
 #include "http/fingerprint/formats.h"
 #include "http/fingerprint/parameters.h"
 
+#include <stdlib.h>
+
 enum { BOUNDARY_MAX = 70 };
+
+typedef struct multipart {
+    idem_span preamble; /* these two mean nothing, but still count */
+    idem_span epilogue;
+    idem_member *parts;
+    size_t count;
+    bool by_name; /* the order of differently named parts does not count */
+} multipart;
 
 /* False unless "form-data; name=..." gives one name that every reader would agree on. */
 static bool read_disposition(idem_span value, uint64_t *name)
@@ -58,14 +68,13 @@ static bool take_piece(idem_span *text, idem_span delimiter, idem_span *piece)
 }
 
 /* False unless all that looks like a delimiter is exactly one: readers differ on anything less. */
-static bool split(idem_span text, idem_span delimiter, idem_buffer *parts, bool *by_name,
-                  idem_span *preamble, idem_span *epilogue)
+static bool split(idem_span text, idem_span delimiter, multipart *body)
 {
     const char *const start = text.at;
-    *preamble = (idem_span){ start, 0 };
+    body->preamble = (idem_span){ start, 0 };
     if (find(text, delimiter) == start)
         text = idem_span_after(text, delimiter.size);
-    else if (!take_piece(&text, delimiter, preamble))
+    else if (!take_piece(&text, delimiter, &body->preamble))
         return false;
 
     while (idem_span_starts(text, "\r\n")) {
@@ -74,12 +83,12 @@ static bool split(idem_span text, idem_span delimiter, idem_buffer *parts, bool 
         if (!take_piece(&text, delimiter, &part))
             return false;
         uint64_t name = 0;
-        *by_name = *by_name && read_part_name(part, &name);
-        idem_members_add(parts, name, (size_t)(part.at - start), part.size);
+        body->by_name = body->by_name && read_part_name(part, &name);
+        body->parts[body->count++] = idem_member_of(name, (size_t)(part.at - start), part.size);
     }
     if (!idem_span_is(text, "--") && !idem_span_starts(text, "--\r\n"))
         return false;
-    *epilogue = idem_span_after(text, text.size == 2 ? 2 : 4);
+    body->epilogue = idem_span_after(text, text.size == 2 ? 2 : 4);
     return !find(text, delimiter);
 }
 
@@ -91,18 +100,21 @@ idem_body_format idem_hash_multipart(idem_hasher *hasher, idem_span text, idem_s
     char delimiter[2 + BOUNDARY_MAX] = { '-', '-' };
     memcpy(delimiter + 2, boundary.at, boundary.size);
 
-    idem_buffer parts = { 0 };
-    bool by_name = is_form;
-    idem_span preamble, epilogue; /* they mean nothing, but still count */
-    if (!split(text, (idem_span){ delimiter, 2 + boundary.size }, &parts, &by_name, &preamble,
-               &epilogue)) {
-        idem_buffer_free(&parts);
-        return IDEM_BODY_BYTES;
+    const size_t least_part_size = sizeof "--\r\n\r\n" - 1 + boundary.size;
+    multipart body = { .parts = malloc((text.size / least_part_size + 1) * sizeof(idem_member)),
+                       .by_name = is_form };
+    if (!body.parts)
+        return IDEM_BODY_NO_MEMORY;
+    const bool exact = split(text, (idem_span){ delimiter, 2 + boundary.size }, &body);
+    if (exact) {
+        if (body.by_name)
+            idem_members_sort(body.parts, body.count);
+        idem_hash_number(hasher, IDEM_BODY_MULTIPART);
+        idem_hash_bytes(hasher, body.preamble.at, body.preamble.size);
+        idem_hash_bytes(hasher, body.epilogue.at, body.epilogue.size);
+        idem_hash_number(hasher, body.count);
+        idem_members_hash(body.parts, body.count, text.at, hasher);
     }
-    for (size_t i = 0; !by_name && i < idem_members_count(&parts); i++)
-        idem_members_from(&parts, i)->name = 0;
-    idem_hash_number(hasher, IDEM_BODY_MULTIPART);
-    idem_hash_bytes(hasher, preamble.at, preamble.size);
-    idem_hash_bytes(hasher, epilogue.at, epilogue.size);
-    return idem_members_hash(&parts, text.at, hasher) ? IDEM_BODY_MULTIPART : IDEM_BODY_NO_MEMORY;
+    free(body.parts);
+    return exact ? IDEM_BODY_MULTIPART : IDEM_BODY_BYTES;
 }

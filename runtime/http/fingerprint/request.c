@@ -119,11 +119,12 @@ static media_type hash_description(idem_hasher *hasher, const idem_http_request 
     return type;
 }
 
-static bool hash_content(idem_hasher *hasher, const media_type *type, idem_span text)
+static bool hash_content(idem_hasher *hasher, const media_type *type, idem_span text,
+                         bool keeps_escapes)
 {
     idem_body_format format = text.size > IDEM_HTTP_BODY_BYTES_MAX ? IDEM_BODY_BYTES : type->format;
     if (format == IDEM_BODY_JSON)
-        format = idem_hash_json(hasher, text);
+        format = idem_hash_json(hasher, text, keeps_escapes);
     else if (format == IDEM_BODY_FORM)
         format = idem_hash_form(hasher, text);
     else if (format == IDEM_BODY_MULTIPART)
@@ -145,19 +146,20 @@ static void start(idem_hasher *hasher, const char *source, const char *key)
 }
 
 bool idem_http_fingerprint_request(const idem_http_request *request, const char *key,
-                                   idem_digest *fingerprint)
+                                   bool keeps_escapes, idem_digest *fingerprint)
 {
     const idem_target target = idem_target_split(request->target);
     idem_hasher hasher;
     start(&hasher, "request", key);
     idem_hash_text(&hasher, request->method);
     hash_span(&hasher, target.path);
-    if (!hash_content(&hasher, &(const media_type){ .format = IDEM_BODY_FORM }, target.query))
+    if (!hash_content(&hasher, &(const media_type){ .format = IDEM_BODY_FORM }, target.query,
+                      false))
         return false;
 
     const media_type type = hash_description(&hasher, request);
     const idem_span body = { request->body_size > 0 ? request->body : "", request->body_size };
-    if (!hash_content(&hasher, &type, body))
+    if (!hash_content(&hasher, &type, body, keeps_escapes))
         return false;
     *fingerprint = idem_hasher_finish(&hasher);
     return true;

@@ -4,11 +4,11 @@
 #include <idem/http.h>
 
 /*
- * Digest the key with the method, path, query, media type, content coding and body. False if
- * memory runs out.
+ * Digest the key with the method, path, query, media type, content coding and body. With
+ * `keeps_escapes`, JSON strings count as written, as they did in 0.1. False if memory runs out.
  */
 bool idem_http_fingerprint_request(const idem_http_request *request, const char *key,
-                                   idem_digest *fingerprint);
+                                   bool keeps_escapes, idem_digest *fingerprint);
 
 /* Digest the key with what the application's own function gave. */
 idem_digest idem_http_fingerprint_custom(idem_bytes material, const char *key);

@@ -64,7 +64,7 @@ static double ns_per_byte(void *context)
     idem_digest digest;
     const double start = bench_seconds();
     for (size_t i = 0; i < repeats; i++)
-        REQUIRE(idem_http_fingerprint_request(&request, "key", &digest));
+        REQUIRE(idem_http_fingerprint_request(&request, "key", false, &digest));
     return (bench_seconds() - start) * 1e9 / (double)(repeats * timed->body.size);
 }
 
