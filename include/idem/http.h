@@ -32,10 +32,11 @@ typedef struct idem_http_request {
     const char *target;              /* the path and query as sent, not decoded */
     const idem_http_header *headers; /* all of them, repeated ones too */
     size_t header_count;
-    const void *body; /* may be NULL when `body_size` is over the limit */
+    const void *body; /* NULL, with a size, if it was not read or there was no room for it */
     size_t body_size;
-    const struct sockaddr *client; /* for idem_http_scope_by_address() */
-    void *context;                 /* yours, such as the authenticated user */
+    const struct sockaddr *client;      /* for idem_http_scope_by_address() */
+    void *context;                      /* yours, such as the authenticated user */
+    uint64_t max_response_header_bytes; /* that the server can send in answer; 0: any */
 } idem_http_request;
 
 #define IDEM_HTTP_REQUEST_INIT IDEM_OPTIONS_INIT(idem_http_request)
@@ -45,7 +46,7 @@ IDEM_API const char *idem_http_request_header(const idem_http_request *request, 
 
 /** What a response does to its key. */
 typedef enum IDEM_ENUM32 idem_http_ending {
-    IDEM_HTTP_BY_STATUS, /* as the route's `keep` says */
+    IDEM_HTTP_BY_STATUS, /* as the route's `keep` says, or else the status itself */
     IDEM_HTTP_STORE,     /* retries get this response */
     IDEM_HTTP_RELEASE,   /* nothing happened; a retry runs the handler */
     IDEM_HTTP_ABANDON,   /* the handler cannot tell; a retry is treated as after a crash */
@@ -84,7 +85,7 @@ typedef struct idem_http_route {
     idem_http_key_rule key;
     uint32_t rerun;   /* 1: may run again after an attempt whose outcome is unknown */
     uint64_t ttl_s;   /* 0: the bus's */
-    const char *keep; /* changes to the statuses that are stored, such as "+5xx -404" */
+    const char *keep; /* statuses to store, and to release the key: "+5xx -404" */
 } idem_http_route;
 
 #define IDEM_HTTP_ROUTE_INIT IDEM_OPTIONS_INIT(idem_http_route)
@@ -137,7 +138,7 @@ struct idem_http_exchange {
     const char *name;             /* the route's stored name, such as "POST /orders/{}" */
     const char *key;              /* without quotes; NULL if there is no valid one */
     const char *scope;            /* NULL without a key */
-    idem_digest id;               /* the record's id; zero without a key and a scope */
+    idem_digest id;     /* the record's id; zero if none was sought, as on a forwarded route */
     uint32_t attempt;   /* 1 at first; higher when a `rerun` route follows an abandoned attempt */
     idem_arena *memory; /* for idem_arena_alloc(), from the handler and the hooks */
 
@@ -228,6 +229,12 @@ IDEM_API const idem_http_route *idem_http_find_route(const idem_http *http, cons
                                                      const char *target);
 
 /**
+ * Ask before reading a body, with `body_size` set to its stated length, or to 1 if it has none yet.
+ * False if the request will pass or be refused whatever its body: then begin it as it is.
+ */
+IDEM_API bool idem_http_needs_body(const idem_http *http, const idem_http_request *request);
+
+/**
  * Begin a request, blocking on the store. `*exchange` is NULL with IDEM_HTTP_PASS. Every failure
  * is a response to send; if there is no memory for an exchange, it has no `request` or `route`.
  */
@@ -257,6 +264,7 @@ IDEM_API void idem_http_finish(idem_http_exchange *exchange, const idem_http_res
 /**
  * The same, with the problem that stands for a command's failed `reply`: 409 for
  * IDEM_ERR_IN_PROGRESS, 422 for IDEM_ERR_KEY_REUSED, 503 for IDEM_ERR_STORE and so on.
+ * The 409 and the 503 free the key, and the other statuses count as a handler's own.
  */
 IDEM_API void idem_http_finish_error(idem_http_exchange *exchange, const idem_reply *reply);
 

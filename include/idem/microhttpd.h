@@ -40,6 +40,8 @@ typedef struct idem_microhttpd_options {
     idem_microhttpd_authenticator *authenticator; /* NULL: anyone may ask */
     idem_microhttpd_decorator *decorator;
     MHD_AccessHandlerCallback fallback; /* NULL: 404 */
+    uint64_t body_budget_bytes; /* for all bodies in flight; 0: 256 MiB, or two of the largest */
+    uint64_t upload_timeout_ms; /* for each 64 KiB of a body; 0: 30 seconds */
 } idem_microhttpd_options;
 
 #define IDEM_MICROHTTPD_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_microhttpd_options)
@@ -61,7 +63,8 @@ IDEM_API uint16_t idem_microhttpd_port(const idem_microhttpd *server);
 
 /**
  * Stop accepting, wait until every handler has finished, give the responses 5 seconds to leave,
- * and free `server`, which may be NULL. First resume any connection that `fallback` suspended.
+ * and free `server`, which may be NULL. Connections that are then still suspended, by a stream or
+ * by `fallback`, are closed; resume none after its response is freed or its request completes.
  * Threads: not one of the server's.
  */
 IDEM_API void idem_microhttpd_close(idem_microhttpd *server);
@@ -71,7 +74,8 @@ IDEM_API struct MHD_Connection *idem_microhttpd_connection(const idem_http_excha
 
 /**
  * As idem_http_finish(), with a streamed response, which this takes over and destroys. A retry is
- * told that the request ran, and that its response cannot be replayed.
+ * told that the request ran, and that its response cannot be replayed. The stream may suspend its
+ * connection, and any thread may resume it.
  */
 IDEM_API void idem_microhttpd_stream(idem_http_exchange *exchange, int status,
                                      struct MHD_Response *response);

@@ -1,4 +1,5 @@
 /* What is decided about a request before the store is asked. */
+#include "base/options.h"
 #include "bus/bus.h"
 #include "http/exchange.h"
 #include "http/fingerprint/request.h"
@@ -17,54 +18,66 @@ static bool refuse_for_memory(idem_exchange *exchange)
     return refuse(exchange, IDEM_HTTP_OVERLOADED, NULL);
 }
 
-static bool is_whole(const idem_http_request *request, uint64_t max_body_bytes)
+static bool has_headers(const idem_http_request *request)
 {
-    if ((request->header_count > 0 && !request->headers) ||
-        (!request->body && request->body_size > 0 && request->body_size <= max_body_bytes))
-        return false;
     for (size_t i = 0; i < request->header_count; i++)
-        if (!request->headers[i].name || !request->headers[i].value)
+        if (!request->headers || !request->headers[i].name || !request->headers[i].value)
             return false;
     return true;
+}
+
+/* Whether all but the body is fit to go on. `*key` is then NULL only where it is optional. */
+static bool check_head(const idem_http *http, const idem_http_request *request, idem_match match,
+                       idem_arena *memory, const char **key, idem_refusal *refusal)
+{
+    const idem_http_options *const options = &http->options;
+    *refusal = (idem_refusal){ IDEM_HTTP_INTERNAL_ERROR, NULL };
+    if (!has_headers(request))
+        return false;
+    if (match.ambiguous || request->body_size > options->max_body_bytes) {
+        refusal->outcome = match.ambiguous ? IDEM_HTTP_REQUEST_AMBIGUOUS : IDEM_HTTP_BODY_TOO_LARGE;
+        return false;
+    }
+    *key = idem_http_find_key(request, options->key_header, (size_t)options->max_key_bytes, memory,
+                              refusal);
+    return *key || (refusal->outcome == IDEM_HTTP_KEY_MISSING &&
+                    match.route->options.key == IDEM_HTTP_KEY_OPTIONAL);
+}
+
+bool idem_http_needs_body(const idem_http *http, const idem_http_request *given)
+{
+    idem_http_request request;
+    if (idem_options_read(&request, sizeof request, given, "", NULL) != IDEM_OK ||
+        !request.method || !request.target)
+        return false;
+    const idem_match match =
+        idem_router_match(&http->router, request.method, idem_target_split(request.target).path);
+    alignas(max_align_t) unsigned char seed[512];
+    idem_arena memory = idem_arena_seeded(seed, sizeof seed);
+    const bool needed = match.route && check_head(http, &request, match, &memory,
+                                                  &(const char *){ NULL }, &(idem_refusal){ 0 });
+    idem_arena_free(&memory);
+    return needed;
 }
 
 static bool check_request(idem_exchange *exchange, bool ambiguous)
 {
     const idem_http_request *const request = &exchange->request;
-    const uint64_t max_body_bytes = exchange->http->options.max_body_bytes;
-    if (!is_whole(request, max_body_bytes)) {
-        exchange->view.cause = "the request's body, or one of its headers, is NULL";
-        return refuse(exchange, IDEM_HTTP_INTERNAL_ERROR, NULL);
+    const idem_match match = { .route = exchange->route, .ambiguous = ambiguous };
+    idem_refusal refusal;
+    if (!check_head(exchange->http, request, match, &exchange->memory, &exchange->view.key,
+                    &refusal)) {
+        if (refusal.outcome == IDEM_HTTP_INTERNAL_ERROR)
+            exchange->view.cause = "one of the request's headers is NULL";
+        return refuse(exchange, refusal.outcome, refusal.detail);
     }
-    if (ambiguous)
-        return refuse(exchange, IDEM_HTTP_REQUEST_AMBIGUOUS, NULL);
-    if (request->body_size > max_body_bytes)
-        return refuse(exchange, IDEM_HTTP_BODY_TOO_LARGE, NULL);
+    if (!request->body && request->body_size > 0) {
+        exchange->view.cause = "the server had no room for the request's body";
+        return refuse(exchange, IDEM_HTTP_OVERLOADED, NULL);
+    }
     return idem_route_parameters(exchange->route, idem_target_split(request->target).path,
                                  &exchange->memory, exchange->parameters) ||
            refuse_for_memory(exchange);
-}
-
-static bool find_key(idem_exchange *exchange)
-{
-    const idem_http_options *const options = &exchange->http->options;
-    const char *text = NULL;
-    switch (idem_http_find_key(&exchange->request, options->key_header,
-                               (size_t)options->max_key_bytes, &exchange->memory, &text)) {
-    case IDEM_KEY_FOUND:
-        exchange->view.key = text;
-        return true;
-    case IDEM_KEY_ABSENT:
-        return exchange->route->options.key == IDEM_HTTP_KEY_OPTIONAL
-                   ? false
-                   : refuse(exchange, IDEM_HTTP_KEY_MISSING, NULL);
-    case IDEM_KEY_MALFORMED:
-        return refuse(exchange, IDEM_HTTP_KEY_INVALID, text);
-    case IDEM_KEY_BAD_HEADER:
-        return refuse(exchange, IDEM_HTTP_REQUEST_AMBIGUOUS, text);
-    default:
-        return refuse_for_memory(exchange);
-    }
 }
 
 static idem_bytes bytes_of(const char *text)
@@ -83,7 +96,7 @@ static bool find_record(idem_exchange *exchange)
     view->scope = idem_arena_copy(&exchange->memory, scope, parts[0].size);
     if (!view->scope)
         return refuse_for_memory(exchange);
-    view->id = idem_record_id(&(const idem_address){
+    exchange->id = idem_record_id(&(const idem_address){
         .kind = IDEM_RECORD_OF_HTTP,
         .name_space = http->bus->options.name_space,
         .name = view->name,
@@ -111,9 +124,10 @@ static bool take_fingerprint(idem_exchange *exchange, idem_digest *fingerprint)
 
 void idem_exchange_admit(idem_exchange *exchange, bool ambiguous, idem_identity *identity)
 {
-    exchange->claims = check_request(exchange, ambiguous) && find_key(exchange) &&
+    exchange->claims = check_request(exchange, ambiguous) && exchange->view.key &&
                        find_record(exchange) &&
                        exchange->route->options.key != IDEM_HTTP_KEY_FORWARDED &&
                        take_fingerprint(exchange, &identity->fingerprint);
-    identity->id = exchange->view.id;
+    if (exchange->claims)
+        identity->id = exchange->view.id = exchange->id;
 }

@@ -145,6 +145,7 @@ static idem_http_step advance(idem_exchange *exchange)
     } else if (exchange->claims) {
         check_recorded(exchange);
     }
+    idem_exchange_check_sendable(exchange);
     exchange->view.response = &exchange->response;
     tell_observer(exchange);
     return exchange->step = IDEM_HTTP_SEND;
@@ -275,5 +276,5 @@ const char *idem_http_derive_key(idem_http_exchange *exchange, const char *step)
 {
     char *const text =
         exchange->scope ? idem_arena_alloc(exchange->memory, IDEM_DERIVED_KEY_SIZE) : NULL;
-    return idem_derived_key(text, &exchange->id, step);
+    return idem_derived_key(text, &IDEM_EXCHANGE_OF(exchange)->id, step);
 }

@@ -37,6 +37,7 @@ typedef struct idem_exchange {
 
     /* From here on, nothing is read before it is written. */
     idem_job job;
+    idem_digest id; /* for derived keys, also where no record has it */
     idem_error error;
     const char *parameters[IDEM_HTTP_SEGMENTS_MAX];
     idem_outcome_space outcome_space;
@@ -65,6 +66,9 @@ void idem_exchange_refuse(idem_exchange *exchange, idem_http_outcome outcome, co
 
 /* The same, for a status of the bus's. */
 void idem_exchange_refuse_as(idem_exchange *exchange, idem_status status, uint64_t retry_after_ms);
+
+/* Make the response a problem if its headers are more than the server can send. */
+void idem_exchange_check_sendable(idem_exchange *exchange);
 
 /* What is sent when there is no memory for an exchange. */
 extern const idem_http_response idem_http_no_memory_response;

@@ -28,13 +28,34 @@ static bool copy_response(idem_exchange *exchange, const idem_http_response *res
     return copied;
 }
 
+static bool says_nothing_happened(const idem_http_response *response)
+{
+    const int status = response->status;
+    if (status == 401 || status == 408 || status == 425 || status == 428 || status == 429 ||
+        status == 503)
+        return true;
+    for (size_t i = 0; status / 100 == 4 && response->headers && i < response->header_count; i++)
+        if (response->headers[i].name &&
+            idem_caseless_equal(response->headers[i].name, "Retry-After"))
+            return true;
+    return false;
+}
+
+static idem_ending ending_by_status(const idem_route *route, const idem_http_response *response)
+{
+    if (response->status < 200 || response->status >= IDEM_HTTP_STATUS_END)
+        return IDEM_ENDING_UNKNOWN;
+    const char sign = route->statuses.signs[response->status];
+    if (sign ? sign == '-' : says_nothing_happened(response))
+        return IDEM_ENDING_FAILURE;
+    return sign || response->status < 500 ? IDEM_ENDING_RESULT : IDEM_ENDING_UNKNOWN;
+}
+
 static idem_ending ending_of(const idem_route *route, const idem_http_response *response)
 {
     switch (response->ending) {
     case IDEM_HTTP_BY_STATUS:
-        if (response->status < 200 || response->status >= IDEM_HTTP_STATUS_END)
-            return IDEM_ENDING_UNKNOWN;
-        return route->statuses.kept[response->status] ? IDEM_ENDING_RESULT : IDEM_ENDING_FAILURE;
+        return ending_by_status(route, response);
     case IDEM_HTTP_STORE:
         return IDEM_ENDING_RESULT;
     case IDEM_HTTP_RELEASE:
@@ -60,6 +81,15 @@ static idem_bytes unreplayable(idem_exchange *exchange)
     return idem_outcome_unreplayable(&exchange->outcome_space, exchange->error.message);
 }
 
+static bool store(idem_exchange *exchange, idem_bytes *outcome)
+{
+    if (idem_http_response_store(&exchange->http->options, &exchange->response, &exchange->memory,
+                                 outcome, &exchange->error) == IDEM_OK)
+        return true;
+    *outcome = unreplayable(exchange);
+    return false;
+}
+
 /* A stray call must not record anything under a claim that the exchange does not hold. */
 static idem_exchange *if_running(idem_http_exchange *exchange)
 {
@@ -77,6 +107,7 @@ void idem_http_finish(idem_http_exchange *exchange, const idem_http_response *re
     const char *fault = idem_options_read(&given, sizeof given, response, "", NULL) == IDEM_OK
                             ? idem_http_response_fault(&given)
                             : "its size is not a struct's; was it initialised?";
+    idem_http_response_drop_forbidden_body(&given);
     if (!fault && !copy_response(running, &given))
         fault = "memory ran out";
     const idem_ending ending = ending_of(running->route, &given);
@@ -88,10 +119,7 @@ void idem_http_finish(idem_http_exchange *exchange, const idem_http_response *re
                        fault);
         outcome = unreplayable(running);
         idem_exchange_refuse(running, IDEM_HTTP_RESPONSE_INVALID, NULL);
-    } else if (exchange->outcome == IDEM_HTTP_STORED &&
-               idem_http_response_store(&running->http->options, &given, &running->memory, &outcome,
-                                        &running->error) != IDEM_OK) {
-        outcome = unreplayable(running);
+    } else if (exchange->outcome == IDEM_HTTP_STORED && !store(running, &outcome)) {
         exchange->outcome = IDEM_HTTP_NOT_KEPT;
     }
     idem_exchange_ran(running, ending, outcome);
@@ -106,9 +134,15 @@ void idem_http_finish_error(idem_http_exchange *exchange, const idem_reply *repl
     exchange->cause = running->error.message;
     idem_exchange_refuse_as(running, reply->status, reply->retry_after_ms);
 
-    /* Only a command that is known to have done nothing leaves the route's key free. */
-    const bool may_have_run = reply->status == IDEM_OK || reply->status == IDEM_ERR_ABANDONED ||
-                              reply->status == IDEM_ERR_UNREPLAYABLE;
-    idem_exchange_ran(running, may_have_run ? IDEM_ENDING_UNKNOWN : IDEM_ENDING_FAILURE,
-                      (idem_bytes){ 0 });
+    /* The handler may have acted before it dispatched, so the status decides, as for any other. */
+    const bool command_ran = reply->status == IDEM_OK || reply->status == IDEM_ERR_ABANDONED ||
+                             reply->status == IDEM_ERR_UNREPLAYABLE;
+    const idem_ending ending = command_ran ? IDEM_ENDING_UNKNOWN
+                               : says_nothing_happened(&running->response)
+                                   ? IDEM_ENDING_FAILURE
+                                   : ending_of(running->route, &running->response);
+    idem_bytes outcome = { 0 };
+    if (running->claims && ending == IDEM_ENDING_RESULT)
+        store(running, &outcome);
+    idem_exchange_ran(running, ending, outcome);
 }

@@ -33,8 +33,8 @@ pkgconfig.generate(libidem_http,
 
 if microhttpd_dep.found()
   libidem_microhttpd = both_libraries('idem-microhttpd',
-    files('microhttpd/headers.c', 'microhttpd/linger.c', 'microhttpd/request.c',
-          'microhttpd/server.c'),
+    files('microhttpd/headers.c', 'microhttpd/linger.c', 'microhttpd/listener.c',
+          'microhttpd/request.c', 'microhttpd/server.c', 'microhttpd/upload.c'),
     dependencies: http_deps + microhttpd_dep,
     kwargs: on_core + {'link_with': [libidem_http, on_core['link_with']]},
   )

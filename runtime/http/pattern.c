@@ -126,23 +126,15 @@ static bool change_statuses(idem_http_statuses *statuses, idem_span word)
     } else if (!idem_span_is(idem_span_after(word, 2), "xx")) {
         return false;
     }
-    memset(&statuses->kept[first], word.at[0] == '+', count);
-    return true;
-}
-
-static bool change_by_list(idem_http_statuses *statuses, const char *text)
-{
-    for (idem_span list = idem_span_of(text); reach_word(&list);)
-        if (!change_statuses(statuses, idem_span_take_token(&list)))
-            return false;
+    memset(&statuses->signs[first], word.at[0], count);
     return true;
 }
 
 const char *idem_http_statuses_read(idem_http_statuses *statuses, const char *text)
 {
     *statuses = (idem_http_statuses){ 0 };
-    change_by_list(statuses, "+2xx +3xx +4xx -401 -408 -425 -429");
-    if (text && !change_by_list(statuses, text))
-        return "must list statuses from 200 to 599 to add or remove, such as \"+5xx -404\"";
+    for (idem_span list = idem_span_of(text ? text : ""); reach_word(&list);)
+        if (!change_statuses(statuses, idem_span_take_token(&list)))
+            return "must list statuses from 200 to 599 to add or remove, such as \"+5xx -404\"";
     return NULL;
 }

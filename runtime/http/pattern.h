@@ -37,10 +37,10 @@ extern const char idem_http_safe_method_fault[];
 /* Puts the more specific path first. Zero if both match the same paths. */
 int idem_http_pattern_compare(const idem_http_pattern *a, const idem_http_pattern *b);
 
-/* The statuses whose responses are stored. */
+/* What a route's `keep` says of each status: '+' to store it, '-' to release its key, or zero. */
 typedef struct idem_http_statuses {
-    bool kept[IDEM_HTTP_STATUS_END];
+    char signs[IDEM_HTTP_STATUS_END];
 } idem_http_statuses;
 
-/* The default set, changed as `text` says; it may be NULL. Returns as idem_http_pattern_read(). */
+/* `text` may be NULL. Returns as idem_http_pattern_read(). */
 const char *idem_http_statuses_read(idem_http_statuses *statuses, const char *text);

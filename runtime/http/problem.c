@@ -60,22 +60,19 @@ const char *idem_http_outcome_name(idem_http_outcome outcome)
 
 static const char *title_of(int status)
 {
-    switch (status) {
-    case 400:
-        return "Bad Request";
-    case 403:
-        return "Forbidden";
-    case 409:
-        return "Conflict";
-    case 413:
-        return "Content Too Large";
-    case 422:
-        return "Unprocessable Content";
-    case 503:
-        return "Service Unavailable";
-    default:
-        return "Internal Server Error";
-    }
+    static const struct {
+        int status;
+        const char *title;
+    } titles[] = { { 400, "Bad Request" },
+                   { 403, "Forbidden" },
+                   { 409, "Conflict" },
+                   { 413, "Content Too Large" },
+                   { 422, "Unprocessable Content" },
+                   { 503, "Service Unavailable" } };
+    for (size_t i = 0; i < sizeof titles / sizeof *titles; i++)
+        if (titles[i].status == status)
+            return titles[i].title;
+    return "Internal Server Error";
 }
 
 static void let_responder_change(idem_exchange *exchange)
@@ -128,32 +125,40 @@ void idem_exchange_refuse(idem_exchange *exchange, idem_http_outcome outcome, co
     refuse(exchange, outcome, detail, 0);
 }
 
-static idem_http_outcome outcome_of(idem_status status)
-{
-    switch (status) {
-    case IDEM_ERR_ABANDONED:
-        return IDEM_HTTP_OUTCOME_UNKNOWN;
-    case IDEM_ERR_IN_PROGRESS:
-        return IDEM_HTTP_IN_PROGRESS;
-    case IDEM_ERR_KEY_REUSED:
-        return IDEM_HTTP_KEY_REUSED;
-    case IDEM_ERR_KEY_MISSING:
-        return IDEM_HTTP_KEY_MISSING;
-    case IDEM_ERR_KEY_INVALID:
-        return IDEM_HTTP_KEY_INVALID;
-    case IDEM_ERR_UNREPLAYABLE:
-        return IDEM_HTTP_UNREPLAYABLE;
-    case IDEM_ERR_STORE:
-        return IDEM_HTTP_STORE_UNAVAILABLE;
-    case IDEM_ERR_MEMORY:
-    case IDEM_ERR_BUSY:
-        return IDEM_HTTP_OVERLOADED;
-    default:
-        return IDEM_HTTP_INTERNAL_ERROR;
-    }
-}
+/* The problem for each status of the bus's that has one of its own. */
+static const idem_http_outcome outcomes[] = {
+    [IDEM_ERR_ABANDONED] = IDEM_HTTP_OUTCOME_UNKNOWN,
+    [IDEM_ERR_IN_PROGRESS] = IDEM_HTTP_IN_PROGRESS,
+    [IDEM_ERR_KEY_REUSED] = IDEM_HTTP_KEY_REUSED,
+    [IDEM_ERR_KEY_MISSING] = IDEM_HTTP_KEY_MISSING,
+    [IDEM_ERR_KEY_INVALID] = IDEM_HTTP_KEY_INVALID,
+    [IDEM_ERR_UNREPLAYABLE] = IDEM_HTTP_UNREPLAYABLE,
+    [IDEM_ERR_STORE] = IDEM_HTTP_STORE_UNAVAILABLE,
+    [IDEM_ERR_MEMORY] = IDEM_HTTP_OVERLOADED,
+    [IDEM_ERR_BUSY] = IDEM_HTTP_OVERLOADED,
+};
 
 void idem_exchange_refuse_as(idem_exchange *exchange, idem_status status, uint64_t retry_after_ms)
 {
-    refuse(exchange, outcome_of(status), NULL, retry_after_ms);
+    const bool listed = (size_t)status < sizeof outcomes / sizeof *outcomes && outcomes[status];
+    refuse(exchange, listed ? outcomes[status] : IDEM_HTTP_INTERNAL_ERROR, NULL, retry_after_ms);
+}
+
+/* The record stays whole, so a retry is served once the server has more room. */
+void idem_exchange_check_sendable(idem_exchange *exchange)
+{
+    const idem_http_response *const response = &exchange->response;
+    const uint64_t room = exchange->request.max_response_header_bytes;
+    size_t size = 0;
+    for (size_t i = 0; i < response->header_count; i++)
+        size += strlen(response->headers[i].name) + strlen(response->headers[i].value) +
+                sizeof ": \r\n" - 1;
+    if (room == 0 || size <= room)
+        return;
+    idem_error_set(&exchange->error, IDEM_ERR_ARGUMENT,
+                   "the response has %zu bytes of headers, and the server can send %" PRIu64, size,
+                   room);
+    exchange->view.cause = exchange->error.message;
+    const bool is_replay = exchange->view.outcome == IDEM_HTTP_REPLAYED;
+    refuse(exchange, is_replay ? IDEM_HTTP_UNREPLAYABLE : IDEM_HTTP_RESPONSE_INVALID, NULL, 0);
 }

@@ -57,24 +57,22 @@ static bool is_among(idem_span name, const char *const *names)
 
 bool idem_http_header_is_transient(const char *name)
 {
-    static const char *const transient[] = {
-        "Set-Cookie",
-        "Set-Cookie2",
-        "Connection",
-        "Keep-Alive",
-        "Proxy-Authenticate",
-        "Proxy-Authentication-Info",
-        "Proxy-Authorization",
-        "Proxy-Connection",
-        "TE",
-        "Trailer",
-        "Transfer-Encoding",
-        "Upgrade",
-        "Date",
-        "Server",
-        "Content-Length",
-        NULL,
-    };
+    static const char *const transient[] = { "Set-Cookie",
+                                             "Set-Cookie2",
+                                             "Connection",
+                                             "Keep-Alive",
+                                             "Proxy-Authenticate",
+                                             "Proxy-Authentication-Info",
+                                             "Proxy-Authorization",
+                                             "Proxy-Connection",
+                                             "TE",
+                                             "Trailer",
+                                             "Transfer-Encoding",
+                                             "Upgrade",
+                                             "Date",
+                                             "Server",
+                                             "Content-Length",
+                                             NULL };
     return is_among(idem_span_of(name), transient);
 }
 
@@ -101,6 +99,12 @@ const char *idem_http_response_fault(const idem_http_response *response)
             return "a header's value is NULL or has a line break or another control character";
     }
     return NULL;
+}
+
+void idem_http_response_drop_forbidden_body(idem_http_response *response)
+{
+    if (response->status == 204 || response->status == 205 || response->status == 304)
+        response->streamed = response->body_size = 0;
 }
 
 static bool is_replayed(const idem_http_options *options, const char *name)
@@ -202,5 +206,6 @@ idem_status idem_http_response_replay(const idem_http_options *options, idem_byt
         return idem_error_no_memory(error);
     headers[response->header_count++] = (idem_http_header){ options->replayed_header, "true" };
     response->headers = headers;
+    idem_http_response_drop_forbidden_body(response);
     return IDEM_OK;
 }

@@ -12,6 +12,9 @@ bool idem_http_header_is_transient(const char *name);
 /* NULL if `response` can be sent as it is; otherwise static words on why not. */
 const char *idem_http_response_fault(const idem_http_response *response);
 
+/* HTTP allows no content with 204, 205 or 304. */
+void idem_http_response_drop_forbidden_body(idem_http_response *response);
+
 /* Encode a faultless response into `memory`. Returns IDEM_ERR_UNREPLAYABLE with the cause. */
 idem_status idem_http_response_store(const idem_http_options *options,
                                      const idem_http_response *response, idem_arena *memory,

@@ -44,18 +44,13 @@ static inline idem_span idem_span_trim(idem_span span)
 /* These two ignore letter case. */
 static inline bool idem_span_starts(idem_span span, const char *prefix)
 {
-    for (size_t i = 0; prefix[i]; i++)
-        if (i == span.size || idem_lower(span.at[i]) != idem_lower(prefix[i]))
-            return false;
-    return true;
+    const size_t size = strlen(prefix);
+    return size <= span.size && idem_caseless_equal_n(span.at, prefix, size);
 }
 
 static inline bool idem_span_is(idem_span span, const char *text)
 {
-    for (size_t i = 0; i < span.size; i++)
-        if (!text[i] || (span.at[i] != text[i] && idem_lower(span.at[i]) != idem_lower(text[i])))
-            return false;
-    return !text[span.size];
+    return strlen(text) == span.size && idem_caseless_equal_n(span.at, text, span.size);
 }
 
 /* Remove and return the leading characters that a header's name may have. */

@@ -41,8 +41,7 @@ static const char *key_in(const char *value, idem_arena *memory)
 {
     const idem_http_request request = { .headers = &(idem_http_header){ "Key", value },
                                         .header_count = 1 };
-    const char *key;
-    return idem_http_find_key(&request, "key", 20, memory, &key) == IDEM_KEY_FOUND ? key : NULL;
+    return idem_http_find_key(&request, "key", 20, memory, &(idem_refusal){ 0 });
 }
 
 static void try_as_key(const char *value, idem_arena *memory)

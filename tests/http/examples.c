@@ -38,8 +38,10 @@ Test(examples, payment_runs_once_per_account_and_key)
                   "\r\n\r\n{\"handler_runs\":2}");
     EXPECT_ANSWER(client_ask(server.port, "GET /payments", "", ""), 404, "");
 
-    EXPECT_ANSWER(PAY(server, "?status=500", KEY("fails")), 500, "Set-Cookie");
-    EXPECT_ANSWER(PAY(server, "?status=500", KEY("fails")), 500, "Set-Cookie");
+    EXPECT_ANSWER(PAY(server, "?status=503", KEY("busy")), 503, "Set-Cookie");
+    EXPECT_ANSWER(PAY(server, "?status=503", KEY("busy")), 503, "Set-Cookie");
+    EXPECT_ANSWER(PAY(server, "?status=504", KEY("late")), 504, "Set-Cookie");
+    EXPECT_ANSWER(PAY(server, "?status=504", KEY("late")), 500, "outcome_unknown");
     PAY(server, "?status=402", KEY("declined"));
     EXPECT_ANSWER(PAY(server, "?status=402", KEY("declined")), 402, REPLAYED);
     EXPECT_ANSWER(PAY(server, "?status=x", KEY("typo")), 400, "from 200 to 599");

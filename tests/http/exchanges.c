@@ -88,25 +88,73 @@ Test(exchanges, record_belongs_to_scope_method_and_route)
     EXPECT(ASK(.key = "K"), 201, STORED);
 }
 
-Test(exchanges, statuses_are_stored_or_release_the_key)
+Test(exchanges, only_a_status_that_says_nothing_happened_frees_the_key)
 {
+    enum { KEPT = IDEM_HTTP_STORED, FREED = IDEM_HTTP_RELEASED, UNKNOWN = IDEM_HTTP_ABANDONED };
+    static const idem_http_header retry_after = { "retry-after", "5" };
     static const struct {
         int status;
-        bool by_default, for_jobs;
-    } cases[] = { { 200, 1, 1 }, { 204, 1, 1 }, { 303, 1, 1 }, { 400, 1, 1 }, { 401, 0, 0 },
-                  { 403, 1, 1 }, { 404, 1, 0 }, { 408, 0, 0 }, { 409, 1, 1 }, { 425, 0, 0 },
-                  { 429, 0, 0 }, { 499, 1, 1 }, { 500, 0, 1 }, { 599, 0, 1 } };
-    for (size_t i = 0; i < 2 * (sizeof cases / sizeof *cases); i++) {
+        unsigned outcome;
+        const idem_http_header *header;
+        const char *target;
+    } cases[] = { { 200, KEPT },
+                  { 303, KEPT },
+                  { 400, KEPT },
+                  { 403, KEPT },
+                  { 409, KEPT },
+                  { 499, KEPT },
+                  { 401, FREED },
+                  { 408, FREED },
+                  { 425, FREED },
+                  { 428, FREED },
+                  { 429, FREED },
+                  { 503, FREED },
+                  { 500, UNKNOWN },
+                  { 501, UNKNOWN },
+                  { 502, UNKNOWN },
+                  { 504, UNKNOWN },
+                  { 599, UNKNOWN },
+                  { 409, FREED, &retry_after },
+                  { 413, FREED, &retry_after },
+                  { 202, KEPT, &retry_after },
+                  { 301, KEPT, &retry_after },
+                  { 504, UNKNOWN, &retry_after },
+                  { 404, FREED, NULL, "/jobs" },
+                  { 503, KEPT, NULL, "/jobs" },
+                  { 504, KEPT, NULL, "/jobs" },
+                  { 429, FREED, NULL, "/jobs" },
+                  { 504, FREED, NULL, "/contrary" },
+                  { 503, KEPT, NULL, "/contrary" },
+                  { 428, KEPT, NULL, "/contrary" },
+                  { 409, KEPT, &retry_after, "/contrary" } };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char key[8];
         snprintf(key, sizeof key, "%zu", i);
-        const bool kept = i % 2 ? cases[i / 2].for_jobs : cases[i / 2].by_default;
-        const asking asked = { .key = key, .target = i % 2 ? "/jobs" : "/payments" };
-        the.response.status = cases[i / 2].status;
-        cr_assert_eq(ask(asked)->outcome, kept ? IDEM_HTTP_STORED : IDEM_HTTP_RELEASED, "%zu", i);
-        const idem_http_exchange *retry = ask(asked);
-        cr_assert_eq(retry->outcome, kept ? IDEM_HTTP_REPLAYED : IDEM_HTTP_RELEASED, "%zu", i);
-        cr_assert_eq(retry->response->status, cases[i / 2].status);
+        const asking asked = { .key = key, .target = cases[i].target };
+        the.runs = 0;
+        the.response.status = cases[i].status;
+        the.response.headers = cases[i].header;
+        the.response.header_count = cases[i].header != NULL;
+        const idem_http_exchange *first = ask(asked);
+        cr_assert_eq(first->outcome, cases[i].outcome, "case %zu", i);
+        cr_assert_eq(first->response->status, cases[i].status, "case %zu", i);
+        cr_assert_eq(ask(asked)->outcome,
+                     cases[i].outcome == KEPT    ? IDEM_HTTP_REPLAYED
+                     : cases[i].outcome == FREED ? IDEM_HTTP_RELEASED
+                                                 : IDEM_HTTP_OUTCOME_UNKNOWN,
+                     "case %zu", i);
+        cr_assert_eq(the.runs, cases[i].outcome == FREED ? 2 : 1, "case %zu", i);
     }
+}
+
+Test(exchanges, route_that_may_rerun_follows_a_504_with_its_second_attempt)
+{
+    the.response.status = 504;
+    EXPECT(ASK(.key = "k", .target = "/reruns"), 504, ABANDONED);
+    EXPECT(ASK(.key = "k", .target = "/reruns", .body = "{}"), 422, KEY_REUSED);
+    the.response.status = 201;
+    cr_assert_eq(ASK(.key = "k", .target = "/reruns")->attempt, 2);
+    EXPECT(ASK(.key = "k", .target = "/reruns"), 201, REPLAYED);
 }
 
 Test(exchanges, handler_can_decide_for_one_response)

@@ -18,6 +18,8 @@ static const idem_http_route routes[] = {
     { .pattern = "POST /notes", .key = IDEM_HTTP_KEY_OPTIONAL },
     { .pattern = "POST /commands", .key = IDEM_HTTP_KEY_FORWARDED },
     { .pattern = "POST /jobs", .rerun = 1, .ttl_s = 600, .keep = "+5xx -404" },
+    { .pattern = "POST /reruns", .rerun = 1 },
+    { .pattern = "POST /contrary", .keep = "-5xx +503 +428 +409" },
 };
 
 static const char *user_of(void *context, const idem_http_exchange *exchange)

@@ -22,10 +22,34 @@ Test(keys, missing_key_is_refused_or_runs_unprotected)
 Test(keys, bad_key_is_refused_even_where_it_is_optional)
 {
     static const char *const bad[] = {
-        "",        "  ",        "\"\"",         "a b",      "a, b",      "a,b",
-        "a\r\n b", "a\tb",      "a\x01",        "a\x7f",    "k\xc3\xa9", "\"open",
-        "shut\"",  "\"a\"b",    "'a'",          "\"a\\n\"", "\"a\\",     "\"a\\\"",
-        "\"",      "\"a\";v=1", "\"a\", \"b\"", "\"\xff\"",
+        "",
+        "  ",
+        "\"\"",
+        "a b",
+        "a, b",
+        "a,b",
+        "a\r\n b",
+        "a\tb",
+        "a\x01",
+        "a\x7f",
+        "k\xc3\xa9",
+        "\"open",
+        "shut\"",
+        "\"a\"b",
+        "'a'",
+        "\"a\\n\"",
+        "\"a\\",
+        "\"a\\\"",
+        "\"",
+        "\"a\";",
+        "\"a\";=1",
+        "\"a\" ;v",
+        "\"a\";v=\"b",
+        "\"a\";v, \"b\"",
+        "\"a\";v=1\"b\"",
+        "\"\";v=1",
+        "\"a\", \"b\"",
+        "\"\xff\"",
     };
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
         cr_assert_eq(ASK(.key = bad[i])->outcome, IDEM_HTTP_KEY_INVALID, "<%s>", bad[i]);
@@ -44,6 +68,46 @@ Test(keys, quoted_and_bare_forms_are_one_key)
     cr_assert_str_eq(ASK(.key = " \ta\\b/+=:x ")->key, "a\\b/+=:x");
     EXPECT(ASK(.extra = { { "IDEMPOTENCY-KEY", " \"a\\\\b/+=:x\" " } }), 201, REPLAYED);
     cr_assert_str_eq(ASK(.key = "\"a, \\\"b\\\"\"")->key, "a, \"b\"");
+}
+
+Test(keys, parameters_of_a_quoted_key_are_no_part_of_it)
+{
+    static const char *const forms[] = { "\"abc\";v=1", "\"abc\"; a;b=?0;*c=:aGk=:;d=-1.5",
+                                         "\"abc\";s=\"x, \\\"y\\\";\";t=%\"z\"" };
+    ASK(.key = "abc");
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
+        EXPECT(ASK(.key = forms[i]), 201, REPLAYED);
+    cr_assert_str_eq(ASK(.key = "abc;v=1")->key, "abc;v=1");
+}
+
+static bool needs_body(asking asked, size_t size)
+{
+    idem_http_request head = *request_of(asked);
+    head.body = NULL;
+    head.body_size = size;
+    return idem_http_needs_body(the.http, &head);
+}
+
+Test(keys, head_says_whether_the_body_is_needed)
+{
+    cr_assert(needs_body((asking){ .key = "k" }, 16 << 20));
+    cr_assert(needs_body((asking){ .target = "/notes" }, 1));
+    cr_assert_not(needs_body((asking){ .key = "k" }, (16 << 20) + 1));
+    cr_assert_not(needs_body((asking){ .key = NULL }, 1));
+    cr_assert_not(needs_body((asking){ .key = "a b", .target = "/notes" }, 1));
+    cr_assert_not(needs_body((asking){ .key = "k", .target = "/Payments" }, 1));
+    cr_assert_not(needs_body((asking){ .key = "k", .target = "/other" }, 1));
+    cr_assert_not(idem_http_needs_body(the.http, NULL));
+    cr_assert_eq(the.observed, 0);
+}
+
+Test(keys, forwarding_route_has_no_record_id_but_derives_the_keys_that_0_1_did)
+{
+    the.bus_options.name_space = "golden";
+    idem_http_exchange *exchange = HOLD(.key = "k", .target = "/commands");
+    cr_assert_arr_eq(&exchange->id, &(idem_digest){ 0 }, sizeof(idem_digest));
+    cr_assert_str_eq(idem_http_derive_key(exchange, "bank"), "7e4c924488caa61100f50bd1afea5597");
+    idem_http_end(exchange);
 }
 
 Test(keys, limit_counts_the_key_without_its_quotes)
@@ -121,11 +185,18 @@ Test(keys, failed_command_becomes_a_problem_without_its_message)
     static const struct {
         idem_status status;
         int http_status;
-    } cases[] = { { IDEM_ERR_IN_PROGRESS, 409 }, { IDEM_ERR_KEY_REUSED, 422 },
-                  { IDEM_ERR_STORE, 503 },       { IDEM_ERR_KEY_INVALID, 400 },
-                  { IDEM_ERR_FAILED, 500 },      { IDEM_ERR_ABANDONED, 500 } };
+        idem_http_outcome retry; /* on a route that keeps a record */
+    } cases[] = {
+        { IDEM_ERR_IN_PROGRESS, 409, IDEM_HTTP_STORED },
+        { IDEM_ERR_STORE, 503, IDEM_HTTP_STORED },
+        { IDEM_ERR_KEY_REUSED, 422, IDEM_HTTP_REPLAYED },
+        { IDEM_ERR_KEY_INVALID, 400, IDEM_HTTP_REPLAYED },
+        { IDEM_ERR_FAILED, 500, IDEM_HTTP_OUTCOME_UNKNOWN },
+        { IDEM_ERR_ABANDONED, 500, IDEM_HTTP_OUTCOME_UNKNOWN },
+    };
     for (size_t i = 0; i < 2 * (sizeof cases / sizeof *cases); i++) {
-        idem_http_exchange *exchange = HOLD(.key = "k", .target = i % 2 ? NULL : "/commands");
+        const char key[] = { (char)('a' + i), 0 };
+        idem_http_exchange *exchange = HOLD(.key = key, .target = i % 2 ? NULL : "/commands");
         idem_http_finish_error(exchange, &(idem_reply){ .status = cases[i / 2].status,
                                                         .retry_after_ms = 2001,
                                                         .error = { 1, "private" } });
@@ -134,6 +205,7 @@ Test(keys, failed_command_becomes_a_problem_without_its_message)
         cr_assert_null(strstr(body_of(exchange), "private"));
         cr_assert(i > 1 || strstr(headers_of(exchange), "Retry-After: 3\n"));
         idem_http_end(exchange);
+        if (i % 2)
+            cr_assert_eq(ASK(.key = key)->outcome, cases[i / 2].retry, "case %zu", i / 2);
     }
-    EXPECT(ASK(.key = "k"), 500, OUTCOME_UNKNOWN);
 }

@@ -10,12 +10,15 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static idem_microhttpd *server;
 static idem_microhttpd_options options;
+static struct MHD_OptionItem items[5]; /* the fourth is for a test to set */
 static int port;
 static atomic_int runs, completions, uris_logged, decorations, observations;
+static atomic_bool blocking;
 static idem_http_exchange *_Atomic held;
 static struct MHD_Connection *_Atomic napping;
 
@@ -51,6 +54,31 @@ static void stream(void *context, idem_http_exchange *exchange)
     runs++;
     idem_microhttpd_stream(
         exchange, 200, MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 64, pour, NULL, NULL));
+}
+
+static void block(void *context, idem_http_exchange *exchange)
+{
+    blocking = true;
+    EVENTUALLY(!blocking);
+    echo(context, exchange);
+}
+
+static ssize_t nap_then_pour(void *connection, uint64_t position, char *into, size_t room)
+{
+    if (napping)
+        return pour(NULL, position, into, room);
+    MHD_suspend_connection(connection);
+    napping = connection;
+    return 0;
+}
+
+static void stream_after_a_nap(void *context, idem_http_exchange *exchange)
+{
+    (void)context;
+    idem_microhttpd_stream(exchange, 200,
+                           MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 64, nap_then_pour,
+                                                             idem_microhttpd_connection(exchange),
+                                                             NULL));
 }
 
 static enum MHD_Result queue_text(struct MHD_Connection *connection, int status, const char *text)
@@ -129,9 +157,10 @@ static void prepare(void)
         { .pattern = "/notes", .handler = echo, .key = IDEM_HTTP_KEY_OPTIONAL },
         { .pattern = "/later", .handler = keep_for_later },
         { .pattern = "/stream", .handler = stream },
+        { .pattern = "/block", .handler = block },
+        { .pattern = "/nap", .handler = stream_after_a_nap },
     };
     static struct sockaddr_in loopback = { .sin_family = AF_INET };
-    static struct MHD_OptionItem items[4];
     loopback.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     items[0] = (struct MHD_OptionItem){ MHD_OPTION_SOCK_ADDR, 0, &loopback };
     items[1] =
@@ -257,6 +286,9 @@ Test(microhttpd, body_whose_end_is_in_doubt_is_refused_at_once)
     EXPECT_ANSWER(client_finish(RAW("POST /notes HTTP/1.1\r\nHost: h\r\n"
                                     "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n")),
                   400, "");
+    EXPECT_ANSWER(client_finish(RAW("POST /notes HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n"
+                                    "1\r\na\r\n0\r\n\r\n")),
+                  400, "request_ambiguous");
     cr_assert_eq(runs, 0);
 }
 
@@ -322,9 +354,246 @@ Test(microhttpd, streamed_response_is_sent_once)
     cr_assert_eq(runs, 1);
 }
 
+Test(microhttpd, stream_is_judged_by_its_status_and_headers)
+{
+    start();
+    for (int attempt = 1; attempt <= 3; attempt++) {
+        const int fd = client_start(port, "POST /later", KEY("k"), "");
+        EVENTUALLY(runs == attempt && held);
+        struct MHD_Response *response =
+            MHD_create_response_from_buffer(4, "busy", MHD_RESPMEM_PERSISTENT);
+        MHD_add_response_header(response, "Retry-After", "3");
+        idem_microhttpd_stream(atomic_exchange(&held, NULL), attempt < 3 ? 409 : 205, response);
+        EXPECT_ANSWER(client_finish(fd), attempt < 3 ? 409 : 205,
+                      attempt < 3 ? "GMT\r\nRetry-After: 3\r\nX-Fresh" : "Content-Length: 0");
+    }
+    EXPECT_ANSWER(POST("/later", KEY("k"), ""), 205, REPLAYED);
+}
+
+Test(microhttpd, stream_can_suspend_and_be_resumed_from_another_thread)
+{
+    start();
+    const int fd = client_start(port, "POST /nap", KEY("k") "Connection: close\r\n", "");
+    EVENTUALLY(napping);
+    test_sleep_ms(50); /* the server has gone back to waiting */
+    MHD_resume_connection(napping);
+    EXPECT_ANSWER(client_finish(fd), 200, "poured");
+}
+
+Test(microhttpd, closing_cuts_off_a_suspended_stream_and_fallback)
+{
+    start();
+    const int fallback = client_start(port, "GET /nap", "", "");
+    EVENTUALLY(atomic_exchange(&napping, NULL));
+    const int streamed = client_start(port, "POST /nap", KEY("k"), "");
+    EVENTUALLY(napping);
+    stop_server(NULL);
+    cr_assert_eq(client_finish(fallback).status, 0);
+    cr_assert_null(strstr(client_finish(streamed).text, "poured"));
+    cr_assert_eq(completions, 2);
+}
+
+/* The status line of what a request gets, when it has a header of `padding` bytes. */
+static int status_with_padding(const char *key, size_t padding, size_t response_padding)
+{
+    static char text[64 << 10];
+    memset(text, 'a', sizeof text - 1);
+    char *headers;
+    REQUIRE(asprintf(&headers, KEY("%s") "Cookie: a=%.*s\r\n", key, (int)padding, text) > 0);
+    const int fd = client_start(port, "POST /later", headers, "");
+    free(headers);
+    if (response_padding > 0) {
+        EVENTUALLY(held);
+        const idem_http_header header = { "A", text + sizeof text - 1 - response_padding };
+        idem_http_finish(atomic_exchange(&held, NULL),
+                         &(idem_http_response){ 0, 201, 0, &header, 1 });
+    }
+    char line[16] = "";
+    REQUIRE(recv(fd, line, sizeof line - 1, MSG_WAITALL) >= 0);
+    close(fd);
+    return (int)strtol(line + sizeof "HTTP/1.1", NULL, 10);
+}
+
+Test(microhttpd, response_whose_headers_do_not_fit_is_a_problem_and_stays_recorded)
+{
+    start();
+    for (size_t size = 1000; size < 40000; size += 500) {
+        char key[24];
+        snprintf(key, sizeof key, "%zu", size);
+        const int lean = status_with_padding(key, 1, size), fat = status_with_padding(key, 8000, 0);
+        cr_assert(lean == 201 || (lean == 500 && size > 29000), "%zu: %d", size, lean);
+        cr_assert(fat == 201 || (fat == 500 && size > 13000), "%zu: %d", size, fat);
+    }
+    EXPECT_ANSWER(POST("/later", KEY("39000"), ""), 500, "unreplayable");
+
+    stop_server(NULL);
+    items[3] = (struct MHD_OptionItem){ MHD_OPTION_CONNECTION_MEMORY_LIMIT, 64 << 10, NULL };
+    REQUIRE(idem_microhttpd_open(&server, the.http, &options, NULL) == IDEM_OK);
+    port = idem_microhttpd_port(server);
+    cr_assert_eq(status_with_padding("39000", 1, 0), 201);
+}
+
+#define HEAD(target, headers) "POST " target " HTTP/1.1\r\nHost: h\r\n" headers "\r\n"
+#define LENGTH(size) "Content-Length: " #size "\r\n"
+#define EXPECTING "Expect: 100-continue\r\n"
+
+Test(microhttpd, request_that_its_head_condemns_is_refused_before_its_body)
+{
+    start();
+    EXPECT_ANSWER(client_finish(RAW(HEAD("/echo", LENGTH(9)))), 400, "key_missing");
+    EXPECT_ANSWER(client_finish(RAW(HEAD("/echo", LENGTH(9) EXPECTING))), 400, "key_missing");
+    EXPECT_ANSWER(client_finish(RAW(HEAD("/echo", "Transfer-Encoding: chunked\r\n"))), 400,
+                  "key_missing");
+    EXPECT_ANSWER(client_finish(RAW(HEAD("/notes", LENGTH(9) KEY("a b")))), 400, "key_invalid");
+    EXPECT_ANSWER(client_finish(RAW(HEAD("/Echo", LENGTH(9) KEY("k")))), 400, "request_ambiguous");
+    cr_assert_eq(observations, 5);
+}
+
+/* Send a head, and wait until the server asks for the body. */
+static int start_upload(const char *head)
+{
+    const int fd = send_raw(head, strlen(head));
+    char line[sizeof "HTTP/1.1 100 Continue\r\n\r\n"] = "";
+    recv(fd, line, sizeof line - 1, MSG_WAITALL);
+    cr_assert_str_eq(line, "HTTP/1.1 100 Continue\r\n\r\n");
+    return fd;
+}
+
+Test(microhttpd, bodies_share_a_budget_in_which_small_ones_keep_a_place)
+{
+    the.options.max_body_bytes = 100000;
+    options.body_budget_bytes = 200000;
+    options.threads = 2;
+    start();
+    static char large[100001];
+    memset(large, 'x', sizeof large - 1);
+    const int first = start_upload(HEAD("/echo", LENGTH(100000) KEY("a") EXPECTING));
+    const int second = start_upload(HEAD("/echo", LENGTH(50000) KEY("b") EXPECTING));
+    EXPECT_ANSWER(client_finish(RAW(HEAD("/echo", LENGTH(20000) KEY("k")))), 503, "overloaded");
+    const int chunked = RAW(CHUNKED "186a0\r\n");
+    client_write(chunked, large, 100000);
+    client_write(chunked, "\r\n0\r\n\r\n", 7);
+    EXPECT_ANSWER(client_finish(chunked), 503, "Retry-After: 1\r\n");
+    EXPECT_ANSWER(POST("/echo", KEY("small"), "x"), 201, "");
+
+    close(second);
+    client_write(first, large, 100000);
+    EXPECT_ANSWER(client_finish(first), 201, "");
+    EVENTUALLY(completions == 5);
+    const int third = start_upload(HEAD("/echo", LENGTH(50000) KEY("c") EXPECTING));
+    EXPECT_ANSWER(POST("/echo", KEY("k"), large), 201, "Set-Cookie");
+    close(third);
+}
+
+Test(microhttpd, upload_that_stalls_or_drips_is_cut_off)
+{
+    options.upload_timeout_ms = 100;
+    start();
+    const int stalled = RAW(HEAD("/echo", LENGTH(9) KEY("k")) "half");
+    const int dripping = RAW(HEAD("/echo", LENGTH(60000) KEY("k")));
+    EVENTUALLY(send(dripping, "x", 1, MSG_NOSIGNAL) < 0);
+    close(dripping);
+    cr_assert_eq(client_finish(stalled).status, 0);
+    cr_assert_eq(runs, 0);
+}
+
+Test(microhttpd, upload_is_not_cut_off_for_a_slow_handler)
+{
+    options.upload_timeout_ms = 1000;
+    start();
+    const int fd = start_upload(HEAD("/echo", LENGTH(60000) KEY("k") EXPECTING));
+    const int slow = client_start(port, "POST /block", KEY("k"), "");
+    EVENTUALLY(blocking);
+    static const char body[60000];
+    client_write(fd, body, sizeof body);
+    test_sleep_ms(1100);
+    blocking = false;
+    EXPECT_ANSWER(client_finish(fd), 201, "");
+    EXPECT_ANSWER(client_finish(slow), 201, "");
+}
+
 static void reset(int fd)
 {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
+    close(fd);
+}
+
+static int status_of_a_new_connection(int *fd)
+{
+    static const char request[] = HEAD("/notes", "");
+    *fd = test_connect(port);
+    REQUIRE(*fd >= 0);
+    send(*fd, request, sizeof request - 1, MSG_NOSIGNAL);
+    return client_read(*fd).status;
+}
+
+static bool is_served(void)
+{
+    int fd;
+    const int status = status_of_a_new_connection(&fd);
+    close(fd);
+    return status == 201;
+}
+
+Test(microhttpd, connection_past_the_limit_is_closed_and_the_server_accepts_again)
+{
+    items[3] = (struct MHD_OptionItem){ MHD_OPTION_CONNECTION_LIMIT, 4, NULL };
+    start();
+    int fds[4];
+    for (size_t i = 0; i < 4; i++)
+        cr_assert_eq(status_of_a_new_connection(&fds[i]), 201);
+    cr_assert_not(is_served());
+
+    static const char slow[] = HEAD("/block", KEY("k"));
+    client_write(fds[0], slow, sizeof slow - 1);
+    EVENTUALLY(blocking);
+    for (size_t i = 0; i < 4; i++)
+        reset(fds[i]);
+    blocking = false;
+    EVENTUALLY(is_served());
+}
+
+Test(microhttpd, connection_is_closed_when_descriptors_run_short_or_out)
+{
+    start();
+    const int waiting = socket(AF_INET, SOCK_STREAM, 0);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 128, limit.rlim_max });
+    int fds[128], count = 0;
+    while (status_of_a_new_connection(&fds[count++]) == 201)
+        continue;
+    const int served = count - 1;
+    while ((fds[count] = dup(waiting)) >= 0)
+        count++;
+    cr_assert_geq(count - served, 8, "nothing was left for the store");
+
+    const struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+    REQUIRE(connect(waiting, (const struct sockaddr *)&address, sizeof address) == 0);
+    cr_assert_eq(client_finish(waiting).status, 0);
+    while (count > 0)
+        close(fds[--count]);
+    EVENTUALLY(is_served());
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Test(microhttpd, default_listener_serves_both_ip_versions)
+{
+    options.daemon_options = items + 1;
+    options.threads = 2;
+    start();
+    EXPECT_ANSWER(POST("/echo", KEY("k"), ""), 201, "");
+
+    /* Some containers have no IPv6, and there the server must only have started. */
+    struct sockaddr_in6 address = { .sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+    const int fd = socket(AF_INET6, SOCK_STREAM, 0);
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) == 0) {
+        address.sin6_port = htons(port);
+        cr_assert_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+        static const char request[] = HEAD("/echo", KEY("k"));
+        client_write(fd, request, sizeof request - 1);
+        EXPECT_ANSWER(client_read(fd), 201, REPLAYED);
+    }
     close(fd);
 }
 
@@ -391,7 +660,7 @@ Test(microhttpd, set_up_says_what_is_wrong)
     fixture_open();
     const int taken = test_listen(&port);
     struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
-    struct MHD_OptionItem items[2] = { { MHD_OPTION_SOCK_ADDR, 0, &address } };
+    items[0].ptr_value = &address;
     expect_refusal((idem_microhttpd_options){ .daemon_options = items }, "in use");
     close(taken);
 
@@ -399,6 +668,7 @@ Test(microhttpd, set_up_says_what_is_wrong)
     expect_refusal((idem_microhttpd_options){ .daemon_options = items }, "`threads`");
     expect_refusal((idem_microhttpd_options){ .flags = MHD_USE_INTERNAL_POLLING_THREAD }, "flags");
     expect_refusal((idem_microhttpd_options){ .port = 65536 }, "port");
+    expect_refusal((idem_microhttpd_options){ .body_budget_bytes = 1 << 20 }, "max_body_bytes");
     the.options.routes = &(idem_http_route){ .pattern = "/bare" };
     the.options.route_count = 1;
     fixture_open();

@@ -115,6 +115,17 @@ Test(responses, body_over_the_limit_is_refused)
     EXPECT(ASK(.key = "k", .body = "1234"), 201, STORED);
 }
 
+Test(responses, body_that_the_server_had_no_room_for_leaves_the_key_unused)
+{
+    idem_http_request request = *request_of((asking){ .key = "k" });
+    request.body = NULL;
+    idem_http_exchange *exchange;
+    cr_assert_eq(idem_http_begin(the.http, &request, &exchange), IDEM_HTTP_SEND);
+    EXPECT(exchange, 503, OVERLOADED);
+    idem_http_end(exchange);
+    EXPECT(ASK(.key = "k"), 201, STORED);
+}
+
 Test(responses, unreachable_store_stops_the_handler_and_keeps_its_details)
 {
     fixture_open();
@@ -244,6 +255,22 @@ Test(responses, stored_form_and_record_id_are_pinned)
                            "status\xcc\xc8\xa4"
                            "body\xa2ok")),
            200, REPLAYED);
+}
+
+Test(responses, status_that_allows_no_body_gets_none)
+{
+    cr_assert_str_empty(body_of(replay_of(BYTES("\x83\xa6"
+                                                "format\x01\xa6"
+                                                "status\xcc\xcd\xa4"
+                                                "body\xa2ok"))));
+    static const int statuses[] = { 204, 205, 304 };
+    for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++) {
+        const char key[] = { (char)('a' + i), 0 };
+        the.response.status = statuses[i];
+        cr_assert_str_empty(body_of(ASK(.key = key)));
+        EXPECT(ASK(.key = key), statuses[i], REPLAYED);
+        cr_assert_str_empty(body_of(ASK(.key = key)));
+    }
 }
 
 Test(responses, corrupt_record_is_unreplayable_and_runs_nothing)

@@ -209,7 +209,7 @@ Test(routes, request_that_makes_no_sense_never_passes)
     idem_http_request broken[] = { sound, sound, sound, sound };
     broken[0].size = 3;
     broken[1].method = NULL;
-    broken[2].body = NULL;
+    broken[2].target = NULL;
     broken[3].headers = NULL;
     for (size_t i = 0; i <= 4; i++) {
         idem_http_exchange *exchange;

@@ -24,6 +24,12 @@ static enum MHD_Result collect(void *context, enum MHD_ValueKind kind, const cha
     return MHD_YES;
 }
 
+static size_t head_size(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+        ->header_size;
+}
+
 static uintptr_t end_of(const char *text)
 {
     return (uintptr_t)text + strlen(text);
@@ -52,7 +58,7 @@ static void mark_malformed(const collector *found, uintptr_t end_of_head)
 }
 
 /* Programs disagree on where such a body ends, and libmicrohttpd may wait for it for ever. */
-static bool is_framed_ambiguously(const collector *found)
+static bool is_framed_ambiguously(const collector *found, const char *version)
 {
     const idem_http_header *first = NULL;
     for (size_t i = 0; i < found->count; i++) {
@@ -60,7 +66,8 @@ static bool is_framed_ambiguously(const collector *found)
         const bool is_coding = idem_caseless_equal(header->name, "Transfer-Encoding");
         if (!is_coding && !idem_caseless_equal(header->name, "Content-Length"))
             continue;
-        if (is_coding ? first || !idem_caseless_equal(header->value, "chunked")
+        if (is_coding ? first || strcmp(version, MHD_HTTP_VERSION_1_0) == 0 ||
+                            !idem_caseless_equal(header->value, "chunked")
                       : first && strcmp(first->value, header->value) != 0)
             return true;
         first = header;
@@ -78,13 +85,11 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
     MHD_get_connection_values(connection, MHD_HEADER_KIND, collect, &found);
 
     if (MHD_get_version()[0] == '0') {
-        const union MHD_ConnectionInfo *const head =
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
-        mark_malformed(&found, (uintptr_t)request->method + head->header_size);
+        mark_malformed(&found, (uintptr_t)request->method + head_size(connection));
         if ((uintptr_t)version != (uintptr_t)url + strlen(request->target) + 1)
             found.headers[found.count++] = (idem_http_header){ "Request-Line", malformed };
     }
-    if (is_framed_ambiguously(&found))
+    if (is_framed_ambiguously(&found, version))
         found.headers[found.count++] = (idem_http_header){ "Framing", malformed };
     for (size_t i = 0; i < found.count; i++) {
         const idem_span value = idem_span_trim(idem_span_of(found.headers[i].value));
@@ -97,10 +102,25 @@ bool idem_microhttpd_read_headers(idem_http_request *request, struct MHD_Connect
     return true;
 }
 
-bool idem_microhttpd_is_malformed(const idem_http_request *request)
+void idem_microhttpd_response_headers(idem_http_response *into, struct MHD_Response *response,
+                                      idem_arena *memory)
 {
-    for (size_t i = 0; i < request->header_count; i++)
-        if (request->headers[i].value == malformed)
-            return true;
-    return false;
+    into->header_count = (size_t)MHD_get_response_headers(response, NULL, NULL);
+    collector found = { .headers =
+                            idem_arena_take(memory, into->header_count * sizeof *into->headers) };
+    into->headers = found.headers;
+    if (found.headers)
+        MHD_get_response_headers(response, collect, &found);
+}
+
+size_t idem_microhttpd_header_room(struct MHD_Connection *connection, size_t memory_bytes)
+{
+    /* It also holds a copy of the cookies, a node for each value, and headers that others add. */
+    enum { NODE_BYTES = 64, ADDED_BYTES = 2048, PROBLEM_BYTES = 256 };
+    const char *const cookies = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Cookie");
+    const int values = MHD_get_connection_values(
+        connection, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND, NULL, NULL);
+    const size_t used = head_size(connection) + (cookies ? strlen(cookies) : 0) +
+                        (size_t)values * NODE_BYTES + ADDED_BYTES;
+    return used + PROBLEM_BYTES < memory_bytes ? memory_bytes - used : PROBLEM_BYTES;
 }

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/common.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -12,9 +11,14 @@ enum { LINGER_MS = 5000 };
 
 void idem_lingerers_add(idem_lingerers *lingerers, int fd)
 {
-    const int copy = lingerers->count < IDEM_LINGERERS_MAX ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
         return;
+    if (lingerers->count == IDEM_LINGERERS_MAX) {
+        close(lingerers->sockets[0].fd);
+        memmove(lingerers->sockets, lingerers->sockets + 1,
+                --lingerers->count * sizeof *lingerers->sockets);
+    }
     lingerers->sockets[lingerers->count].fd = copy;
     lingerers->sockets[lingerers->count++].until_ms = idem_now_ms() + LINGER_MS;
 }
@@ -27,18 +31,18 @@ int idem_lingerers_watch(const idem_lingerers *lingerers, struct pollfd *watched
                                  : (int)idem_max(0, lingerers->sockets[0].until_ms - idem_now_ms());
 }
 
-void idem_lingerers_drain(idem_lingerers *lingerers)
+void idem_lingerers_drain(idem_lingerers *lingerers, const struct pollfd *watched)
 {
     size_t left = 0;
     for (size_t i = 0; i < lingerers->count; i++) {
         char discarded[1 << 16];
-        const ssize_t size =
-            recv(lingerers->sockets[i].fd, discarded, sizeof discarded, MSG_DONTWAIT);
-        const bool open = size > 0 || (size < 0 && errno == EAGAIN);
+        const int fd = lingerers->sockets[i].fd;
+        const bool open =
+            !watched[i].revents || recv(fd, discarded, sizeof discarded, MSG_DONTWAIT) > 0;
         if (open && idem_now_ms() < lingerers->sockets[i].until_ms)
             lingerers->sockets[left++] = lingerers->sockets[i];
         else
-            close(lingerers->sockets[i].fd);
+            close(fd);
     }
     lingerers->count = left;
 }

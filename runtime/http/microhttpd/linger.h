@@ -18,13 +18,13 @@ typedef struct idem_lingerers {
     } sockets[IDEM_LINGERERS_MAX]; /* the oldest first */
 } idem_lingerers;
 
-/* Keep a copy of `fd`, if there is room. */
+/* Keep a copy of `fd`, in place of the oldest if there is no room. */
 void idem_lingerers_add(idem_lingerers *lingerers, int fd);
 
 /* Fill `count` entries of `watched`. Returns how long poll() may wait, or -1. */
 int idem_lingerers_watch(const idem_lingerers *lingerers, struct pollfd *watched);
 
-/* Discard what has arrived, and close the sockets that have ended or whose time is up. */
-void idem_lingerers_drain(idem_lingerers *lingerers);
+/* After poll(): discard what has arrived, and close those that have ended or whose time is up. */
+void idem_lingerers_drain(idem_lingerers *lingerers, const struct pollfd *watched);
 
 void idem_lingerers_close(idem_lingerers *lingerers);

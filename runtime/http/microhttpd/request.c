@@ -1,29 +1,27 @@
-/* One request's way through libmicrohttpd's callbacks. Returning MHD_NO closes its connection. */
+/* Returning MHD_NO from a callback closes its connection. */
 #include "http/microhttpd/request.h"
 
-#include "base/buffer.h"
 #include "http/exchange.h"
 #include "http/microhttpd/headers.h"
-#include "http/microhttpd/worker.h"
 
 #include <stdlib.h>
 
-/* libmicrohttpd cannot answer in the middle of a body, so a chunked one is read this much further.
- */
+/* libmicrohttpd cannot answer in mid-body, so a chunked one is read this far past the limit. */
 enum { EXCESS_BYTES_MAX = 64 << 20 };
 
 typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, RECEIVED, SUBMITTED } stage;
 
-typedef struct request_state {
+typedef struct idem_microhttpd_request {
     idem_microhttpd_worker *worker;
     struct MHD_Connection *connection;
     const idem_http_route *route;
+    LIST_ENTRY(idem_microhttpd_request) link; /* while it is delegated */
     stage stage;
     bool suspended;
     bool body_unread;
     void *state; /* the application's */
     idem_http_request request;
-    idem_buffer body;
+    idem_upload body;
     idem_http_exchange *exchange;
     struct MHD_Response *stream;
     idem_arena memory;
@@ -42,8 +40,20 @@ struct MHD_Connection *idem_microhttpd_connection(const idem_http_exchange *exch
 
 void idem_microhttpd_stream(idem_http_exchange *exchange, int status, struct MHD_Response *response)
 {
+    idem_http_response head = { .status = status, .streamed = 1 };
     state_of(exchange)->stream = response;
-    idem_http_finish(exchange, &(const idem_http_response){ .status = status, .streamed = 1 });
+    if (response)
+        idem_microhttpd_response_headers(&head, response, exchange->memory);
+    idem_http_finish(exchange, &head);
+}
+
+void idem_microhttpd_resume_delegated(idem_microhttpd_worker *worker)
+{
+    request_state *each;
+    LIST_FOREACH (each, &worker->delegated, link)
+        if (MHD_get_connection_info(each->connection, MHD_CONNECTION_INFO_CONNECTION_SUSPENDED)
+                ->suspended)
+            MHD_resume_connection(each->connection);
 }
 
 void *idem_microhttpd_started(void *context, const char *uri, struct MHD_Connection *connection)
@@ -109,19 +119,23 @@ static enum MHD_Result send_response(request_state *current)
     const idem_microhttpd_options *const options = &current->worker->server->options;
     const idem_http_response *const answer = current->exchange->response;
     struct MHD_Response *response = current->stream;
-    if (answer->streamed)
+    if (answer->streamed) {
         current->stream = NULL;
-    else
+        LIST_INSERT_HEAD(&current->worker->delegated, current, link);
+    } else {
         response = MHD_create_response_from_buffer(
             answer->body_size, (void *)(uintptr_t)answer->body, MHD_RESPMEM_PERSISTENT);
+    }
     if (!response)
         return MHD_NO;
-    if (!add_headers(response, answer)) {
+    if (!answer->streamed && !add_headers(response, answer)) {
         MHD_destroy_response(response);
         return MHD_NO;
     }
     if (options->decorator && current->exchange->request)
         options->decorator(options->context, current->exchange, response);
+    if (!answer->streamed) /* a client that is slow to read must not hold the budget */
+        idem_upload_free(&current->worker->uploads, &current->body);
     return queue(current->connection, answer->status, response);
 }
 
@@ -130,7 +144,7 @@ static enum MHD_Result submit(request_state *current)
     idem_microhttpd_worker *const worker = current->worker;
     current->request.body = current->body.data;
     current->request.context = current->state;
-    if (worker->stopping || current->body.failed ||
+    if (worker->stopping ||
         !idem_http_submit(worker->server->http, worker->loop, &current->request, on_step, current))
         return MHD_NO;
     current->stage = SUBMITTED;
@@ -143,20 +157,32 @@ static enum MHD_Result submit(request_state *current)
     return MHD_YES;
 }
 
-static uint64_t body_limit(const request_state *current)
+static int socket_of(struct MHD_Connection *connection)
 {
-    return current->worker->server->http->options.max_body_bytes;
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* As the head states it. A chunked body counts as one byte until it arrives. */
+static size_t stated_body_size(const idem_http_request *request)
+{
+    if (idem_http_request_header(request, "Transfer-Encoding"))
+        return 1;
+    const char *const length = idem_http_request_header(request, "Content-Length");
+    return length ? strtoul(length, NULL, 10) : 0;
 }
 
 static enum MHD_Result receive_head(request_state *current, const char *url, const char *version)
 {
-    const idem_microhttpd_options *const options = &current->worker->server->options;
+    idem_microhttpd_worker *const worker = current->worker;
+    const idem_microhttpd_options *const options = &worker->server->options;
     idem_http_request *const request = &current->request;
     if (!idem_microhttpd_read_headers(request, current->connection, url, version, &current->memory))
         return MHD_NO;
     request->client =
         MHD_get_connection_info(current->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr;
+    request->max_response_header_bytes =
+        idem_microhttpd_header_room(current->connection, worker->server->connection_memory_bytes);
 
     current->body_unread = true;
     if (options->authenticator && !options->authenticator(options->context, current->connection,
@@ -164,13 +190,14 @@ static enum MHD_Result receive_head(request_state *current, const char *url, con
         current->stage = REFUSED;
         return MHD_YES;
     }
-    if (idem_microhttpd_is_malformed(request))
-        return submit(current);
-    const char *const length = idem_http_request_header(request, "Content-Length");
-    if (length && strtoull(length, NULL, 10) > body_limit(current)) {
-        request->body_size = SIZE_MAX;
+    request->body_size = stated_body_size(request);
+    if (!idem_http_needs_body(worker->server->http, request) ||
+        (request->body_size > 0 &&
+         !idem_upload_start(&worker->uploads, &current->body, socket_of(current->connection),
+                            request->body_size))) {
         return submit(current);
     }
+    request->body_size = 0;
     current->body_unread = false;
     current->stage = UPLOADING;
     return MHD_YES;
@@ -178,13 +205,11 @@ static enum MHD_Result receive_head(request_state *current, const char *url, con
 
 static enum MHD_Result receive_body(request_state *current, const char *upload, size_t *upload_size)
 {
-    const size_t total = current->request.body_size += *upload_size;
-    if (total <= body_limit(current))
-        idem_buffer_append(&current->body, upload, *upload_size);
-    else
-        idem_buffer_free(&current->body);
+    idem_uploads *const uploads = &current->worker->uploads;
+    idem_upload_append(uploads, &current->body, upload, *upload_size);
+    current->request.body_size = current->body.size;
     *upload_size = 0;
-    return total <= body_limit(current) + EXCESS_BYTES_MAX ? MHD_YES : MHD_NO;
+    return current->body.size <= uploads->max_body_bytes + EXCESS_BYTES_MAX ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result send_not_found(struct MHD_Connection *connection)
@@ -205,7 +230,7 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
     if (current->stage == NEW &&
         !(current->route = idem_http_find_route(server->http, method, current->request.target))) {
         current->stage = PASSED;
-        current->worker->passed++;
+        LIST_INSERT_HEAD(&current->worker->delegated, current, link);
     }
 
     switch (current->stage) {
@@ -220,6 +245,7 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
          * in vain on waking, and be added to the poll set only to be removed again.
          */
         current->stage = RECEIVED;
+        idem_upload_stop_deadline(&current->worker->uploads, &current->body);
         return MHD_YES;
     case RECEIVED:
         return submit(current);
@@ -246,18 +272,18 @@ void idem_microhttpd_completed(void *context, struct MHD_Connection *connection,
         return;
     *state = NULL;
     if (done->body_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        idem_lingerers_add(
-            &worker->lingerers,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        idem_lingerers_add(&worker->lingerers, socket_of(connection));
 
-    worker->passed -= done->stage == PASSED;
+    if (done->link.le_prev)
+        LIST_REMOVE(done, link);
     worker->unsent -= done->stage == SUBMITTED;
     idem_http_end(done->exchange);
     if (done->stream)
         MHD_destroy_response(done->stream);
     if (server->completed)
         server->completed(server->completed_context, connection, &done->state, reason);
-    idem_buffer_free(&done->body);
+    idem_upload_stop_deadline(&worker->uploads, &done->body);
+    idem_upload_free(&worker->uploads, &done->body);
     idem_arena_free(&done->memory);
     free(done);
 }

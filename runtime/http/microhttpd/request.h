@@ -1,8 +1,12 @@
-/* libmicrohttpd's callbacks, in the order of a request's life. Each one's context is a worker. */
+/* One request's way through libmicrohttpd. */
 #pragma once
 
-#include <idem/microhttpd.h>
+#include "http/microhttpd/worker.h"
 
+/* Resume what the application has suspended. libmicrohttpd aborts if it is stopped with any. */
+void idem_microhttpd_resume_delegated(idem_microhttpd_worker *worker);
+
+/* libmicrohttpd's callbacks, in the order of a request's life. Each one's context is a worker. */
 void *idem_microhttpd_started(void *context, const char *uri, struct MHD_Connection *connection);
 enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *connection,
                                        const char *url, const char *method, const char *version,

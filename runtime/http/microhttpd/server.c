@@ -4,14 +4,13 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/thread.h"
+#include "http/microhttpd/listener.h"
 #include "http/microhttpd/request.h"
-#include "http/microhttpd/worker.h"
 #include "http/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -21,7 +20,11 @@ enum {
     DAEMON_OPTIONS_MAX = 64,
     IDLE_CONNECTION_S = 60,
     DRAIN_MS = 5000,
-    FALLBACK_RESUME_MS = 5,
+    RESUME_POLL_MS = 5,
+    CONNECTIONS_PER_THREAD = 4096,
+    CONNECTION_MEMORY_BYTES = 32 << 10,
+    BODY_BUDGET_BYTES = 256 << 20,
+    UPLOAD_TIMEOUT_MS = 30000,
     OUR_FLAGS = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL |
                 MHD_USE_AUTO | MHD_USE_NO_LISTEN_SOCKET,
 };
@@ -35,28 +38,34 @@ static int64_t sooner(int64_t a, int64_t b)
 /* Wait for at most `limit_ms`, and do what is ready. False once the server is told to stop. */
 static bool run_once(idem_microhttpd_worker *worker, int64_t limit_ms)
 {
-    enum { DAEMON, LOOP, STOP, LINGERERS };
+    enum { DAEMON, LOOP, LISTENER, STOP, LINGERERS };
+    const idem_microhttpd *const server = worker->server;
     struct pollfd watched[LINGERERS + IDEM_LINGERERS_MAX];
     const int daemon_fd = MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     watched[DAEMON] = (struct pollfd){ .fd = daemon_fd, .events = POLLIN };
     watched[LOOP] = (struct pollfd){ .fd = idem_loop_fd(worker->loop), .events = POLLIN };
-    watched[STOP] =
-        (struct pollfd){ .fd = worker->stopping ? -1 : worker->server->stop_fd, .events = POLLIN };
+    watched[LISTENER] = (struct pollfd){ worker->stopping ? -1 : server->listener, POLLIN, 0 };
+    watched[STOP] = (struct pollfd){ worker->stopping ? -1 : server->stop_fd, POLLIN, 0 };
 
     /* Without a thread of its own, the daemon gives no sign that a connection was resumed. */
-    if (worker->resumed || worker->passed > 0)
-        limit_ms = sooner(limit_ms, worker->resumed ? 0 : FALLBACK_RESUME_MS);
+    if (worker->resumed || !LIST_EMPTY(&worker->delegated))
+        limit_ms = sooner(limit_ms, worker->resumed ? 0 : RESUME_POLL_MS);
     worker->resumed = false;
     MHD_UNSIGNED_LONG_LONG daemon_ms;
     if (MHD_get_timeout(worker->daemon, &daemon_ms) == MHD_YES)
         limit_ms = sooner(limit_ms, daemon_ms < INT_MAX ? (int64_t)daemon_ms : INT_MAX);
     limit_ms = sooner(limit_ms, idem_loop_timeout_ms(worker->loop));
+    limit_ms = sooner(limit_ms, idem_uploads_expire(&worker->uploads));
     limit_ms = sooner(limit_ms, idem_lingerers_watch(&worker->lingerers, &watched[LINGERERS]));
     poll(watched, LINGERERS + worker->lingerers.count, (int)limit_ms);
 
+    idem_lingerers_drain(&worker->lingerers, &watched[LINGERERS]);
     MHD_run(worker->daemon);
+    worker->connections =
+        MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+    if (watched[LISTENER].revents && !watched[STOP].revents)
+        idem_microhttpd_accept(worker);
     idem_loop_process(worker->loop);
-    idem_lingerers_drain(&worker->lingerers);
     return watched[STOP].revents == 0;
 }
 
@@ -66,22 +75,19 @@ static void *serve(void *context)
     while (run_once(worker, -1))
         continue;
 
-    /* libmicrohttpd aborts if it is stopped with a connection suspended. */
     worker->stopping = true;
-    const int listener = MHD_quiesce_daemon(worker->daemon);
-    if (listener >= 0)
-        close(listener);
     while (worker->suspended > 0)
         run_once(worker, -1);
     const int64_t deadline_ms = idem_now_ms() + DRAIN_MS;
     for (int64_t left_ms; worker->unsent > 0 && (left_ms = deadline_ms - idem_now_ms()) > 0;)
         run_once(worker, left_ms);
+    idem_microhttpd_resume_delegated(worker);
     MHD_stop_daemon(worker->daemon);
     worker->daemon = NULL;
     return NULL;
 }
 
-/* Copy the application's options, except the callbacks that we call in turn. */
+/* Copy the application's options, except those that we carry out ourselves. */
 static idem_status read_daemon_options(idem_microhttpd *server, struct MHD_OptionItem *passed,
                                        idem_error *error)
 {
@@ -99,16 +105,15 @@ static idem_status read_daemon_options(idem_microhttpd *server, struct MHD_Optio
         } else if (item->option == MHD_OPTION_NOTIFY_COMPLETED) {
             server->completed = (MHD_RequestCompletedCallback)item->value;
             server->completed_context = item->ptr_value;
+        } else if (item->option == MHD_OPTION_CONNECTION_LIMIT) {
+            server->max_connections = (size_t)item->value * server->options.threads;
+        } else if (item->option == MHD_OPTION_CONNECTION_MEMORY_LIMIT) {
+            server->connection_memory_bytes = (size_t)item->value;
         } else {
             passed[count++] = *item;
         }
     }
     return IDEM_OK;
-}
-
-static int listener_of(const idem_microhttpd_worker *worker)
-{
-    return MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd;
 }
 
 static bool names_socket(enum MHD_OPTION option)
@@ -120,71 +125,81 @@ static bool names_socket(enum MHD_OPTION option)
     return option == MHD_OPTION_SOCK_ADDR || option == MHD_OPTION_LISTEN_SOCKET;
 }
 
-/* Change `items` to accept from a copy of `listener`, instead of opening a socket. */
-static bool share_socket(struct MHD_OptionItem *items, int listener)
+/* Returns whether there were any. */
+static bool remove_socket_options(struct MHD_OptionItem *items)
 {
-    size_t count = 0;
-    for (const struct MHD_OptionItem *item = items; item->option != MHD_OPTION_END; item++)
-        if (!names_socket(item->option))
-            items[count++] = *item;
-    const int copy = fcntl(listener, F_DUPFD_CLOEXEC, 0);
-    items[count] = (struct MHD_OptionItem){ MHD_OPTION_LISTEN_SOCKET, copy, NULL };
-    items[count + 1] = (struct MHD_OptionItem){ MHD_OPTION_END, 0, NULL };
-    return copy >= 0;
+    size_t count = 0, kept = 0;
+    for (; items[count].option != MHD_OPTION_END; count++)
+        if (!names_socket(items[count].option))
+            items[kept++] = items[count];
+    items[kept] = items[count];
+    return kept < count;
+}
+
+static bool start_daemon(idem_microhttpd_worker *worker, unsigned flags,
+                         const struct MHD_OptionItem *passed)
+{
+    const idem_microhttpd *const server = worker->server;
+    errno = 0;
+    worker->daemon = MHD_start_daemon(
+        (unsigned)server->options.flags | flags | MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME,
+        server->port, NULL, NULL, idem_microhttpd_access, worker, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_CONNECTION_S, MHD_OPTION_ARRAY, passed, MHD_OPTION_CONNECTION_LIMIT,
+        UINT_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT, server->connection_memory_bytes,
+        MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_started, worker, MHD_OPTION_NOTIFY_COMPLETED,
+        idem_microhttpd_completed, worker, MHD_OPTION_END);
+    return worker->daemon != NULL;
+}
+
+/* The first daemon binds the socket for all: on IPv6 and IPv4, unless the options choose. */
+static bool bind_listener(idem_microhttpd *server, const struct MHD_OptionItem *passed, bool chosen)
+{
+    idem_microhttpd_worker *const first = server->workers;
+    const bool dual = !chosen && !(server->options.flags & MHD_USE_IPv6);
+    server->port = chosen ? 0 : (uint16_t)server->options.port;
+    if (!(dual && start_daemon(first, MHD_USE_DUAL_STACK, passed)) &&
+        !start_daemon(first, 0, passed))
+        return false;
+    server->port = MHD_get_daemon_info(first->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+    server->listener = MHD_quiesce_daemon(first->daemon);
+    return true;
 }
 
 static idem_status open_worker(idem_microhttpd *server, idem_microhttpd_worker *worker,
-                               struct MHD_OptionItem *passed, idem_error *error)
+                               const struct MHD_OptionItem *passed, idem_error *error)
 {
     worker->server = server;
+    worker->spare_fd = eventfd(0, EFD_CLOEXEC);
+    worker->uploads = (idem_uploads){ &server->body_bytes, server->options.body_budget_bytes,
+                                      server->http->options.max_body_bytes,
+                                      (int64_t)server->options.upload_timeout_ms,
+                                      TAILQ_HEAD_INITIALIZER(worker->uploads.arriving) };
+    struct MHD_OptionItem unbound[DAEMON_OPTIONS_MAX + 1];
+    const bool chosen = remove_socket_options(memcpy(unbound, passed, sizeof unbound));
+    if (worker == server->workers ? !bind_listener(server, passed, chosen)
+                                  : !start_daemon(worker, MHD_USE_NO_LISTEN_SOCKET, unbound))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "libmicrohttpd cannot serve on port %u: %s",
+                              (unsigned)server->options.port,
+                              errno ? strerror(errno) : "it refuses a flag or a daemon option");
     const idem_loop_options unlimited = { .max_in_flight = UINT64_MAX };
-    const idem_status status = idem_loop_open(&worker->loop, server->http->bus, &unlimited, error);
-    if (status != IDEM_OK)
-        return status;
-    if (worker != server->workers && !share_socket(passed, listener_of(server->workers)))
-        return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
-
-    errno = 0;
-    worker->daemon = MHD_start_daemon(
-        (unsigned)server->options.flags | MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME,
-        (uint16_t)server->options.port, NULL, NULL, idem_microhttpd_access, worker,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S, MHD_OPTION_ARRAY, passed,
-        MHD_OPTION_URI_LOG_CALLBACK, idem_microhttpd_started, worker, MHD_OPTION_NOTIFY_COMPLETED,
-        idem_microhttpd_completed, worker, MHD_OPTION_END);
-    if (worker->daemon)
-        return IDEM_OK;
-    return idem_error_set(error, IDEM_ERR_ARGUMENT, "libmicrohttpd cannot serve on port %u: %s",
-                          (unsigned)server->options.port,
-                          errno ? strerror(errno) : "it refuses a flag or a daemon option");
-}
-
-static uint16_t port_of(int listener)
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } address = { .v6 = { 0 } };
-    socklen_t size = sizeof address;
-    getsockname(listener, &address.any, &size);
-    if (address.any.sa_family == AF_INET6)
-        return ntohs(address.v6.sin6_port);
-    return address.any.sa_family == AF_INET ? ntohs(address.v4.sin_port) : 0;
+    return idem_loop_open(&worker->loop, server->http->bus, &unlimited, error);
 }
 
 static idem_status start(idem_microhttpd *server, idem_error *error)
 {
+    server->listener = -1;
+    server->max_connections = CONNECTIONS_PER_THREAD * server->options.threads;
+    server->connection_memory_bytes = CONNECTION_MEMORY_BYTES;
     server->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (server->stop_fd < 0)
         return idem_error_set(error, IDEM_ERR_MEMORY, "out of descriptors");
-    struct MHD_OptionItem passed[DAEMON_OPTIONS_MAX + 2] = { { MHD_OPTION_END, 0, NULL } };
+    struct MHD_OptionItem passed[DAEMON_OPTIONS_MAX + 1] = { { MHD_OPTION_END, 0, NULL } };
     idem_status status = read_daemon_options(server, passed, error);
     for (size_t i = 0; status == IDEM_OK && i < server->options.threads; i++)
         status = open_worker(server, &server->workers[i], passed, error);
     if (status != IDEM_OK)
         return status;
 
-    server->port = port_of(listener_of(server->workers));
     for (size_t i = 0; i < server->options.threads; i++) {
         idem_microhttpd_worker *const worker = &server->workers[i];
         worker->started = idem_thread_start(&worker->thread, serve, worker);
@@ -211,7 +226,14 @@ static idem_status read_options(idem_microhttpd_options *options,
             return idem_error_set(error, IDEM_ERR_ARGUMENT,
                                   "route '%.80s' has no handler; it needs an idem_http_handler",
                                   http->router.routes[i].options.pattern);
+    const uint64_t least_budget = 2 * http->options.max_body_bytes;
+    if (options->body_budget_bytes != 0 && options->body_budget_bytes < least_budget)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "body_budget_bytes must be at least twice max_body_bytes");
     const idem_option_range ranges[] = {
+        { "body_budget_bytes", &options->body_budget_bytes,
+          least_budget > BODY_BUDGET_BYTES ? least_budget : BODY_BUDGET_BYTES, SIZE_MAX },
+        { "upload_timeout_ms", &options->upload_timeout_ms, UPLOAD_TIMEOUT_MS, INT32_MAX },
         { "port", &options->port, 0, UINT16_MAX },
         { "threads", &options->threads, 1, THREADS_MAX },
         { 0 },
@@ -256,6 +278,8 @@ void idem_microhttpd_close(idem_microhttpd *server)
     if (!server)
         return;
     eventfd_write(server->stop_fd, 1);
+    /* Close the socket now, and keep its number taken until no thread can use it. */
+    dup3(server->stop_fd, server->listener, O_CLOEXEC);
     for (size_t i = 0; i < server->options.threads; i++) {
         idem_microhttpd_worker *const worker = &server->workers[i];
         if (worker->started)
@@ -264,8 +288,10 @@ void idem_microhttpd_close(idem_microhttpd *server)
             MHD_stop_daemon(worker->daemon);
         idem_loop_close(worker->loop);
         idem_lingerers_close(&worker->lingerers);
+        if (worker->server)
+            close(worker->spare_fd);
     }
-    if (server->stop_fd >= 0)
-        close(server->stop_fd);
+    close(server->listener);
+    close(server->stop_fd);
     free(server);
 }

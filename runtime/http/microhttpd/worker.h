@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/microhttpd/linger.h"
+#include "http/microhttpd/upload.h"
 
 #include <idem/microhttpd.h>
 
@@ -17,9 +18,12 @@ typedef struct idem_microhttpd_worker {
     bool started;
     bool stopping;
     bool resumed;     /* a connection, since the daemon last ran */
-    size_t passed;    /* requests that the fallback has */
     size_t suspended; /* requests that wait for the store or their handler */
     size_t unsent;    /* those, and the ones whose response has yet to leave */
+    int spare_fd;     /* given up to close a connection when descriptors have run out */
+    atomic_size_t connections;
+    LIST_HEAD(, idem_microhttpd_request) delegated; /* to the fallback or a stream */
+    idem_uploads uploads;
     idem_lingerers lingerers;
 } idem_microhttpd_worker;
 
@@ -27,7 +31,11 @@ struct idem_microhttpd {
     idem_microhttpd_options options;
     idem_http *http;
     int stop_fd;
+    int listener;
     uint16_t port;
+    size_t max_connections;
+    size_t connection_memory_bytes;
+    atomic_size_t body_bytes;
 
     /* The application's daemon options that we need for ourselves, and so call in turn. */
     idem_uri_logger *log_uri;
