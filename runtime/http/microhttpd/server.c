@@ -116,13 +116,15 @@ static idem_status read_daemon_options(idem_microhttpd *server, struct MHD_Optio
     return IDEM_OK;
 }
 
-static bool names_socket(enum MHD_OPTION option)
+static bool names_socket(const struct MHD_OptionItem *item)
 {
 #if MHD_VERSION >= 0x00097706
-    if (option == MHD_OPTION_SOCK_ADDR_LEN)
-        return true;
+    if (item->option == MHD_OPTION_SOCK_ADDR_LEN)
+        return item->ptr_value;
 #endif
-    return option == MHD_OPTION_SOCK_ADDR || option == MHD_OPTION_LISTEN_SOCKET;
+    return item->option == MHD_OPTION_SOCK_ADDR
+               ? item->ptr_value != NULL
+               : item->option == MHD_OPTION_LISTEN_SOCKET && item->value >= 0;
 }
 
 /* Returns whether there were any. */
@@ -130,7 +132,7 @@ static bool remove_socket_options(struct MHD_OptionItem *items)
 {
     size_t count = 0, kept = 0;
     for (; items[count].option != MHD_OPTION_END; count++)
-        if (!names_socket(items[count].option))
+        if (!names_socket(&items[count]))
             items[kept++] = items[count];
     items[kept] = items[count];
     return kept < count;
