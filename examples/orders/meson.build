@@ -9,10 +9,6 @@ orders_example = executable('orders', 'api.c', 'handlers.c', 'main.c', 'outbox.c
 )
 
 test('orders example',
-  executable('orders-test',
-    '../../tests/examples/orders.c', '../../tests/events/broker.c', '../../tests/http/client.c',
-    objects: libidem_kafka.extract_all_objects(recursive: true),
-    dependencies: [support_dep, rdkafka_dep],
-  ),
+  executable('orders-test', '../../tests/examples/orders.c', dependencies: broker_dep),
   args: [orders_example, files('schema.sql')], suite: 'examples', env: test_env, timeout: 180,
 )

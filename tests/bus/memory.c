@@ -1,6 +1,6 @@
 /* The memory store's capacity and expiry, and <idem/testing.h>. */
-#include "allocations.h"
 #include "fixture.h"
+#include "support/allocations.h"
 
 #include <idem/testing.h>
 

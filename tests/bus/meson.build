@@ -17,20 +17,13 @@ fixture_dep = declare_dependency(
   dependencies: [handlers_dep, criterion_dep],
 )
 
-wrapped = []
-foreach function : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'strdup', 'strndup', 'free']
-  wrapped += '-Wl,--wrap=' + function
-endforeach
-
 on_any_store = executable('bus',
-  'allocations.c', 'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
+  'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
   'outcomes.c', 'processes.c', 'reconcile.c', 'refusals.c', 'settling.c', 'spy.c', 'starved.c',
-  dependencies: fixture_dep,
-  link_args: wrapped,
+  dependencies: [fixture_dep, allocations_dep],
 )
-in_memory = executable('bus-in-memory', 'allocations.c', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',
-  dependencies: fixture_dep,
-  link_args: wrapped,
+in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',
+  dependencies: [fixture_dep, allocations_dep],
 )
 bus_race = executable('bus-race', 'race.c', dependencies: handlers_dep)
 

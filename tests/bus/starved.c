@@ -1,6 +1,6 @@
 /* Dispatching with each allocation failing in turn, and with none. */
-#include "allocations.h"
 #include "fixture.h"
+#include "support/allocations.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* Real librdkafka against its mock cluster. Each test spends most of its time waiting to join. */
-#include "broker.h"
 #include "fixture.h"
+#include "support/kafka/broker.h"
 
 #include <idem/testing.h>
 

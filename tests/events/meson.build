@@ -14,24 +14,9 @@ events_fixture_dep = declare_dependency(
   dependencies: [world_dep, criterion_dep],
 )
 
-broker_dep = []
-if rdkafka_dep.found()
-  # The tests link libidem statically, so they take idem-kafka's objects, not its library.
-  broker_dep = declare_dependency(
-    link_with: static_library('broker', 'broker.c',
-      objects: libidem_kafka.extract_all_objects(recursive: true),
-      dependencies: [support_dep, rdkafka_dep],
-    ),
-    compile_args: '-DIDEM_WITH_KAFKA',
-    include_directories: '.',
-    dependencies: [support_dep, rdkafka_dep],
-  )
-endif
-
 events = executable('events', 'crashes.c', 'duplicates.c', 'failures.c', 'faults.c', 'interface.c',
-  'sweeps.c', '../bus/allocations.c',
-  dependencies: events_fixture_dep,
-  link_args: wrapped,
+  'sweeps.c',
+  dependencies: [events_fixture_dep, allocations_dep],
 )
 volume = executable('events-volume', 'volume.c', dependencies: [world_dep, broker_dep])
 
@@ -65,8 +50,7 @@ if rdkafka_dep.found()
   test('100,000 events through kafka', with_store, args: [kind, volume, 'kafka', '100000'],
     suite: 'events', env: test_env, timeout: 300, priority: 2,
   )
-  test('events example through kafka',
-    executable('with-broker', 'with-broker.c', dependencies: broker_dep),
+  test('events example through kafka', with_broker,
     args: events_example, suite: 'events', env: test_env, timeout: 180,
   )
 endif

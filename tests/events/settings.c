@@ -1,6 +1,6 @@
 /* What reaches librdkafka, and what comes back from it. */
-#include "broker.h"
 #include "fixture.h"
+#include "support/kafka/broker.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
  */
 #include "fixture.h"
 
-#include "bus/allocations.h"
+#include "support/allocations.h"
 
 #include <idem/testing.h>
 

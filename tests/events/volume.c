@@ -5,7 +5,7 @@
 #include "world.h"
 
 #ifdef IDEM_WITH_KAFKA
-#include "broker.h"
+#include "support/kafka/broker.h"
 #endif
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* orders-test SERVICE SCHEMA: the order service, end to end, on PostgreSQL and a mock Kafka. */
-#include "events/broker.h"
-#include "http/program.h"
+#include "support/http/program.h"
+#include "support/kafka/broker.h"
 #include "support/postgresql/cluster.h"
 
 #define TEA "{\"item\":\"tea\",\"quantity\":2}"
@@ -38,12 +38,12 @@ int main(int argc, char **argv)
     REQUIRE(test_postgresql_run(db, "SELECT free FROM stock WHERE item = 'tea'") == 98);
 
     /* As if the relay had died between publishing the event and its commit. */
-    EVENTUALLY(test_postgresql_run(db, "SELECT count(*) FROM outbox") == 0);
+    AWAIT(test_postgresql_run(db, "SELECT count(*) FROM outbox") == 0);
     test_postgresql_run(db, "INSERT INTO outbox VALUES (1)");
 
     /* The key is another customer's own. This order's event comes after both copies. */
     expect(shop, "X-Customer: bob\r\n" KEY("a"), TEA, 201, "{\"number\":2}", false);
-    EVENTUALLY(test_postgresql_run(db, "SELECT count(*) FROM shipments WHERE number = 2") == 1);
+    AWAIT(test_postgresql_run(db, "SELECT count(*) FROM shipments WHERE number = 2") == 1);
     REQUIRE(test_postgresql_run(db, "SELECT count(*) FROM shipments WHERE number = 1") == 1);
 
     program_stop(shop);

@@ -1,4 +1,4 @@
-#include "program.h"
+#include "support/http/program.h"
 
 #ifdef IDEM_WITH_REDIS
 #include "support/redis/proxy.h"
@@ -53,7 +53,7 @@ Test(examples, stopping_lets_a_slow_payment_finish)
 {
     const program server = PAYMENTS("memory:");
     const int slow = START_PAYING(server, "?delay_ms=300", KEY("k"));
-    EVENTUALLY(RUNS(server) == 1);
+    AWAIT(RUNS(server) == 1);
     program_stop(server);
     EXPECT_ANSWER(client_finish(slow), 201, "pay_");
 }
@@ -102,13 +102,13 @@ Test(examples, payment_whose_server_died_is_not_run_again)
         PROGRAM(HTTP_PAYMENTS, "--port", "PORT", "--store", redis.url, "--lease-ms", "300");
     const program survivor = PAYMENTS(redis.url);
     const int slow = START_PAYING(doomed, "?delay_ms=600000", KEY("k"));
-    EVENTUALLY(RUNS(doomed) == 1);
+    AWAIT(RUNS(doomed) == 1);
     EXPECT_ANSWER(PAY(doomed, "", KEY("quick")), 201, "pay_");
     test_kill(doomed.pid);
     cr_assert_eq(client_finish(slow).status, 0);
 
     answer retry;
-    EVENTUALLY((retry = PAY(survivor, "?delay_ms=600000", KEY("k"))).status != 409);
+    AWAIT((retry = PAY(survivor, "?delay_ms=600000", KEY("k"))).status != 409);
     EXPECT_ANSWER(retry, 500, "outcome_unknown");
     EXPECT_ANSWER(PAY(survivor, "", KEY("quick")), 201, REPLAYED);
     cr_assert_eq(RUNS(survivor), 0);
@@ -128,7 +128,7 @@ Test(examples, silent_redis_holds_up_no_other_request_and_runs_nothing)
 
     proxy->mute_answers = 1;
     const int stuck = START_PAYING(server, "", KEY("k"));
-    EVENTUALLY(proxy->mute_answers == 0);
+    AWAIT(proxy->mute_answers == 0);
     cr_assert_eq(RUNS(server), 1);
     proxy->refuse = true;
     test_proxy_cut(proxy);
@@ -138,7 +138,7 @@ Test(examples, silent_redis_holds_up_no_other_request_and_runs_nothing)
     cr_assert_eq(RUNS(server), 1);
 
     proxy->refuse = false;
-    EVENTUALLY(PAY(server, "", KEY("k")).status == 201);
+    AWAIT(PAY(server, "", KEY("k")).status == 201);
     cr_assert_eq(RUNS(server), 2);
     program_stop(server);
     test_proxy_stop(proxy);

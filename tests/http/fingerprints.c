@@ -1,8 +1,8 @@
-#include "../bus/allocations.h"
 #include "base/buffer.h"
 #include "base/common.h"
 #include "fixture.h"
 #include "http/fingerprint/request.h"
+#include "support/allocations.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -17,8 +17,8 @@ http_fixture_dep = declare_dependency(
   dependencies: [http_internal_dep, criterion_dep],
 )
 
-http_tests = ['fingerprints.c', 'keys.c', 'responses.c', 'routes.c', '../bus/allocations.c']
-http_test_deps = [http_fixture_dep]
+http_tests = ['fingerprints.c', 'keys.c', 'responses.c', 'routes.c']
+http_test_deps = [http_fixture_dep, allocations_dep]
 field_strings = meson.project_source_root() / '../shared/data/structured-field-tests/string.json'
 if import('fs').exists(field_strings)
   http_tests += 'structured_fields.c'
@@ -29,7 +29,6 @@ test('http',
   executable('http', http_tests,
     c_args: '-DSTRUCTURED_FIELD_STRINGS="@0@"'.format(field_strings),
     dependencies: http_test_deps,
-    link_args: wrapped,
   ),
   suite: 'http', env: test_env, timeout: 120,
 )
@@ -45,16 +44,12 @@ if not idem_microhttpd_dep.found()
   subdir_done()
 endif
 
-http_client_dep = declare_dependency(
-  link_with: static_library('http-client', 'client.c', dependencies: support_dep),
-  dependencies: support_dep,
-)
 adapter_objects = libidem_microhttpd.get_shared_lib().extract_all_objects(recursive: false)
 
 test('microhttpd',
   executable('microhttpd', 'microhttpd.c',
     objects: adapter_objects,
-    dependencies: [http_fixture_dep, http_client_dep, microhttpd_dep],
+    dependencies: [http_fixture_dep, microhttpd_dep],
   ),
   suite: 'http', env: test_env, timeout: 120,
 )
@@ -65,7 +60,7 @@ test('http examples',
       '-DHTTP_PAYMENTS="@0@"'.format(http_payments.full_path()),
       '-DHTTP_LIBEVENT="@0@"'.format(http_libevent.full_path()),
     ],
-    dependencies: [criterion_dep, http_client_dep],
+    dependencies: criterion_dep,
   ),
   depends: [http_payments, http_libevent],
   suite: ['http', 'examples'], env: test_env, timeout: 180,
@@ -73,7 +68,7 @@ test('http examples',
 
 http_race = executable('http-race', 'race.c',
   objects: adapter_objects,
-  dependencies: [http_internal_dep, http_client_dep, microhttpd_dep],
+  dependencies: [http_internal_dep, microhttpd_dep],
 )
 foreach kind : ['memory', 'redis']
   if kind in store_kinds

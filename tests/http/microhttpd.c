@@ -1,6 +1,6 @@
 /* The adapter, over real sockets. */
-#include "client.h"
 #include "fixture.h"
+#include "support/http/client.h"
 
 #include <idem/microhttpd.h>
 
@@ -59,7 +59,7 @@ static void stream(void *context, idem_http_exchange *exchange)
 static void block(void *context, idem_http_exchange *exchange)
 {
     blocking = true;
-    EVENTUALLY(!blocking);
+    AWAIT(!blocking);
     echo(context, exchange);
 }
 
@@ -254,7 +254,7 @@ Test(microhttpd, fallback_can_suspend_and_be_resumed_from_another_thread)
 {
     start();
     const int fd = client_start(port, "GET /nap", "", "");
-    EVENTUALLY(napping);
+    AWAIT(napping);
     EXPECT_ANSWER(POST("/echo", KEY("k"), ""), 201, "");
     MHD_resume_connection(napping);
     EXPECT_ANSWER(client_finish(fd), 200, "");
@@ -359,7 +359,7 @@ Test(microhttpd, stream_is_judged_by_its_status_and_headers)
     start();
     for (int attempt = 1; attempt <= 3; attempt++) {
         const int fd = client_start(port, "POST /later", KEY("k"), "");
-        EVENTUALLY(runs == attempt && held);
+        AWAIT(runs == attempt && held);
         struct MHD_Response *response =
             MHD_create_response_from_buffer(4, "busy", MHD_RESPMEM_PERSISTENT);
         MHD_add_response_header(response, "Retry-After", "3");
@@ -374,7 +374,7 @@ Test(microhttpd, stream_can_suspend_and_be_resumed_from_another_thread)
 {
     start();
     const int fd = client_start(port, "POST /nap", KEY("k") "Connection: close\r\n", "");
-    EVENTUALLY(napping);
+    AWAIT(napping);
     test_sleep_ms(50); /* the server has gone back to waiting */
     MHD_resume_connection(napping);
     EXPECT_ANSWER(client_finish(fd), 200, "poured");
@@ -384,9 +384,9 @@ Test(microhttpd, closing_cuts_off_a_suspended_stream_and_fallback)
 {
     start();
     const int fallback = client_start(port, "GET /nap", "", "");
-    EVENTUALLY(atomic_exchange(&napping, NULL));
+    AWAIT(atomic_exchange(&napping, NULL));
     const int streamed = client_start(port, "POST /nap", KEY("k"), "");
-    EVENTUALLY(napping);
+    AWAIT(napping);
     stop_server(NULL);
     cr_assert_eq(client_finish(fallback).status, 0);
     cr_assert_null(strstr(client_finish(streamed).text, "poured"));
@@ -403,7 +403,7 @@ static int status_with_padding(const char *key, size_t padding, size_t response_
     const int fd = client_start(port, "POST /later", headers, "");
     free(headers);
     if (response_padding > 0) {
-        EVENTUALLY(held);
+        AWAIT(held);
         const idem_http_header header = { "A", text + sizeof text - 1 - response_padding };
         idem_http_finish(atomic_exchange(&held, NULL),
                          &(idem_http_response){ 0, 201, 0, &header, 1 });
@@ -479,7 +479,7 @@ Test(microhttpd, bodies_share_a_budget_in_which_small_ones_keep_a_place)
     close(second);
     client_write(first, large, 100000);
     EXPECT_ANSWER(client_finish(first), 201, "");
-    EVENTUALLY(completions == 5);
+    AWAIT(completions == 5);
     const int third = start_upload(HEAD("/echo", LENGTH(50000) KEY("c") EXPECTING));
     EXPECT_ANSWER(POST("/echo", KEY("k"), large), 201, "Set-Cookie");
     close(third);
@@ -491,7 +491,7 @@ Test(microhttpd, upload_that_stalls_or_drips_is_cut_off)
     start();
     const int stalled = RAW(HEAD("/echo", LENGTH(9) KEY("k")) "half");
     const int dripping = RAW(HEAD("/echo", LENGTH(60000) KEY("k")));
-    EVENTUALLY(send(dripping, "x", 1, MSG_NOSIGNAL) < 0);
+    AWAIT(send(dripping, "x", 1, MSG_NOSIGNAL) < 0);
     close(dripping);
     cr_assert_eq(client_finish(stalled).status, 0);
     cr_assert_eq(runs, 0);
@@ -503,7 +503,7 @@ Test(microhttpd, upload_is_not_cut_off_for_a_slow_handler)
     start();
     const int fd = start_upload(HEAD("/echo", LENGTH(60000) KEY("k") EXPECTING));
     const int slow = client_start(port, "POST /block", KEY("k"), "");
-    EVENTUALLY(blocking);
+    AWAIT(blocking);
     static const char body[60000];
     client_write(fd, body, sizeof body);
     test_sleep_ms(1100);
@@ -546,11 +546,11 @@ Test(microhttpd, connection_past_the_limit_is_closed_and_the_server_accepts_agai
 
     static const char slow[] = HEAD("/block", KEY("k"));
     client_write(fds[0], slow, sizeof slow - 1);
-    EVENTUALLY(blocking);
+    AWAIT(blocking);
     for (size_t i = 0; i < 4; i++)
         reset(fds[i]);
     blocking = false;
-    EVENTUALLY(is_served());
+    AWAIT(is_served());
 }
 
 Test(microhttpd, connection_is_closed_when_descriptors_run_short_or_out)
@@ -573,7 +573,7 @@ Test(microhttpd, connection_is_closed_when_descriptors_run_short_or_out)
     cr_assert_eq(client_finish(waiting).status, 0);
     while (count > 0)
         close(fds[--count]);
-    EVENTUALLY(is_served());
+    AWAIT(is_served());
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
@@ -601,18 +601,18 @@ Test(microhttpd, client_that_hangs_up_keeps_its_record)
 {
     start();
     const int fd = client_start(port, "POST /later", KEY("k"), "");
-    EVENTUALLY(held);
+    AWAIT(held);
     reset(fd);
     EXPECT_ANSWER(POST("/later", KEY("k"), ""), 409, "Retry-After: 1\r\n");
     idem_http_finish(held, &the.response);
-    EVENTUALLY(observations == 2);
+    AWAIT(observations == 2);
     EXPECT_ANSWER(POST("/later", KEY("k"), ""), 201, REPLAYED);
 
     const int cut =
         RAW("POST /echo HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n" KEY("cut") "\r\nhalf");
-    EVENTUALLY(uris_logged == 4);
+    AWAIT(uris_logged == 4);
     reset(cut);
-    EVENTUALLY(completions == 4);
+    AWAIT(completions == 4);
     cr_assert_eq(runs, 1);
 }
 
@@ -628,13 +628,13 @@ Test(microhttpd, closing_answers_the_suspended_and_starts_nothing_new)
     options.threads = 2;
     start();
     const int first = client_start(port, "POST /later", KEY("k"), "");
-    EVENTUALLY(held);
+    AWAIT(held);
     const int idle = client_start(port, "POST /echo", KEY("other"), "");
     EXPECT_ANSWER(client_read(idle), 201, "");
 
     pthread_t closer;
     pthread_create(&closer, NULL, stop_server, NULL);
-    EVENTUALLY(refuses_connections());
+    AWAIT(refuses_connections());
     static const char late[] = "POST /echo HTTP/1.1\r\nHost: h\r\n" KEY("late") "\r\n";
     send(idle, late, sizeof late - 1, MSG_NOSIGNAL);
     cr_assert_eq(client_finish(idle).status, 0);

@@ -1,5 +1,5 @@
 /* Clients race for the same keys against several server threads, and others finish the runs. */
-#include "client.h"
+#include "support/http/client.h"
 
 #include <idem/microhttpd.h>
 

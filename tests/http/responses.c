@@ -1,7 +1,7 @@
 /* What is kept of a response, and what happens when it cannot be. */
-#include "../bus/allocations.h"
 #include "fixture.h"
 #include "http/exchange.h"
+#include "support/allocations.h"
 
 #include <idem/testing.h>
 

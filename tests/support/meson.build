@@ -8,7 +8,7 @@ test_env = environment({
 support_includes = include_directories('..')
 
 # Each kind of test server adds its file. None needs Criterion, so race tests can use them.
-support_sources = files('process.c')
+support_sources = files('fixture.c', 'process.c', 'http/client.c')
 subdir('redis')
 subdir('postgresql')
 support_sources += get_option('b_coverage') ? files('coverage.c') : []
@@ -24,6 +24,17 @@ support_dep = declare_dependency(
 )
 
 criterion_dep = [support_dep, dependency('criterion')]
+criterion_dep += declare_dependency(
+  link_with: static_library('check', 'check.c', dependencies: criterion_dep),
+)
+
+wrapped = []
+foreach function : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'strdup', 'strndup', 'free']
+  wrapped += '-Wl,--wrap=' + function
+endforeach
+allocations_dep = declare_dependency(sources: files('allocations.c'), link_args: wrapped)
+
+subdir('kafka')
 
 # test(NAME, with_store, args: [KIND, PROGRAM]) for each KIND in store_kinds.
 with_store = executable('with-store', 'with-store.c', dependencies: support_dep)

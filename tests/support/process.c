@@ -1,5 +1,7 @@
 #include "support/process.h"
 
+#include "base/clock.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +28,11 @@ void test_sleep_ms(long ms)
     struct timespec left = { .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000 };
     while (nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;
+}
+
+int64_t test_now_ms(void)
+{
+    return idem_now_ms();
 }
 
 static struct sockaddr_in loopback(int port)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Unlike an assertion, this works outside Criterion: in forked children and race tests. */
@@ -10,6 +11,14 @@
 _Noreturn void test_die(const char *file, int line, const char *what);
 
 void test_sleep_ms(long ms);
+int64_t test_now_ms(void);
+
+/* Take `step` until `condition` holds, and abort after `limit_ms`. */
+#define AWAIT_FOR(limit_ms, condition, step) \
+    for (const int64_t until_ms = test_now_ms() + (limit_ms); !(condition); step) \
+    test_now_ms() < until_ms ? (void)0 : test_die(__FILE__, __LINE__, #condition)
+
+#define AWAIT(condition) AWAIT_FOR(30000, condition, test_sleep_ms(2))
 
 /* A listening socket on a free loopback port. */
 int test_listen(int *port);

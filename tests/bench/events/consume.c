@@ -7,8 +7,8 @@
  * with a handler that needs no store. The memory transport carries these messages.
  */
 #include "bench/measure.h"
-#include "broker.h"
 #include "payments.idem.h"
+#include "support/kafka/broker.h"
 #include "support/redis/server.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Load from wrk, on 64 connections, for a server that counts its handler's runs at GET /stats. */
 #pragma once
 
-#include "http/program.h"
+#include "support/http/program.h"
 
 typedef struct load {
     program server;

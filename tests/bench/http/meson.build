@@ -15,7 +15,7 @@ http_load = {
     '-DHTTP_PAYMENTS="@0@"'.format(http_payments.full_path()),
     '-DPEERS="@0@"'.format(meson.project_source_root() / 'tests/bench/peers'),
   ],
-  'dependencies': [bench_dep, http_client_dep],
+  'dependencies': bench_dep,
 }
 benchmark('http', executable('http-requests', 'requests.c', 'load.c', kwargs: http_load),
   depends: http_payments,

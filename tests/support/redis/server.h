@@ -47,11 +47,6 @@ bool test_redis_says(const test_redis *server, const char *text, const char *for
  */
 long long test_redis_info(const test_redis *server, const char *label);
 
-/* Wait until `condition` holds, and abort after 30 seconds. */
-#define AWAIT(condition) \
-    for (int waited_ms = 0; !(condition); waited_ms += 5) \
-    waited_ms < 30000 ? test_sleep_ms(5) : test_die(__FILE__, __LINE__, #condition)
-
 /* For set-ups that write their own settings: reserve, configure, then test_redis_restart(). */
 test_redis test_redis_reserve(void);
 void test_redis_configure(const test_redis *server, const char *format, ...)

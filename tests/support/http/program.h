@@ -1,7 +1,7 @@
 /* The example programs, started on ports of their own. */
 #pragma once
 
-#include "client.h"
+#include "support/http/client.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ static inline program program_start(const char *const *argv)
         started.pid = test_spawn(filled, NULL);
 
         int fd;
-        EVENTUALLY((fd = test_connect(started.port)) >= 0 || waitpid(started.pid, NULL, WNOHANG));
+        AWAIT((fd = test_connect(started.port)) >= 0 || waitpid(started.pid, NULL, WNOHANG));
         if (fd >= 0 && close(fd) == 0)
             return started;
     }

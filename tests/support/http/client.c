@@ -1,4 +1,4 @@
-#include "client.h"
+#include "support/http/client.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* with-broker PROGRAM: run a program with a fresh mock cluster's address as its argument. */
-#include "broker.h"
+#include "support/kafka/broker.h"
 
 #include "support/process.h"
 

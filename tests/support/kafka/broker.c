@@ -1,4 +1,4 @@
-#include "broker.h"
+#include "support/kafka/broker.h"
 
 #include "support/process.h"
 

@@ -31,11 +31,6 @@ static inline answer client_ask(int port, const char *method_and_target, const c
 #define KEY(key) "Idempotency-Key: " key "\r\n"
 #define REPLAYED "\r\nIdempotent-Replayed: true\r\n"
 
-/* Wait until `condition` holds, and abort after 30 seconds. */
-#define EVENTUALLY(condition) \
-    for (int waited_ms = 0; !(condition); waited_ms += 2) \
-    waited_ms < 30000 ? test_sleep_ms(2) : test_die(__FILE__, __LINE__, #condition)
-
 #define EXPECT_ANSWER(asked, expected_status, words) \
     do { \
         const answer got = (asked); \
