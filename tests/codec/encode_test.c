@@ -185,5 +185,5 @@ Test(encode, shared_text_cannot_multiply_without_bound)
     lists value = { .labels = labels, .values = (int[COUNT]){ 0 }, .n = COUNT };
     idem_bytes bytes;
     cr_expect_eq(encode(TYPE(lists), &value, &bytes), IDEM_ERR_ARGUMENT);
-    cr_expect(strstr(error.message, "64 MiB"));
+    CONTAINS(error.message, "64 MiB");
 }

@@ -1,12 +1,11 @@
 #include "helpers.h"
 
+#include "base/hex.h"
 #include "codec/fingerprint.h"
 
 #include <msgpack.h>
-#include <stdio.h>
 
 idem_arena memory;
-idem_error error;
 
 static int append(void *out, const char *data, size_t size)
 {
@@ -75,8 +74,7 @@ idem_bytes packed(const char *notation)
 const char *hex(const void *data, size_t size)
 {
     char *text = idem_arena_alloc(&memory, 2 * size + 1);
-    for (size_t i = 0; i < size; i++)
-        sprintf(text + 2 * i, "%02x", ((const unsigned char *)data)[i]);
+    idem_hex_write(text, data, size);
     return text;
 }
 
@@ -92,8 +90,7 @@ idem_status encode(const idem_type *type, const void *value, idem_bytes *bytes)
 idem_bytes encoded(const idem_type *type, const void *value)
 {
     idem_bytes bytes;
-    if (encode(type, value, &bytes) != IDEM_OK)
-        cr_assert_fail("%s", error.message);
+    EXPECT_STATUS(IDEM_OK, encode(type, value, &bytes));
     return bytes;
 }
 
@@ -111,16 +108,14 @@ idem_status decode_as(idem_unknown_fields unknown, const idem_type *type, idem_b
 void *decoded(const idem_type *type, idem_bytes bytes)
 {
     void *value = idem_arena_alloc(&memory, type->size);
-    if (decode_as(IDEM_UNKNOWN_SKIPPED, type, bytes, value) != IDEM_OK)
-        cr_assert_fail("%s", error.message);
+    EXPECT_STATUS(IDEM_OK, decode_as(IDEM_UNKNOWN_SKIPPED, type, bytes, value));
     return value;
 }
 
 static void expect_error(idem_status status, idem_status expected, const char *words)
 {
-    if (status != expected || !strstr(error.message, words))
-        cr_expect_fail("wanted \"%s\", got %s: %s", words, idem_status_name(status),
-                       status ? error.message : "");
+    EXPECT_STATUS(expected, status);
+    CONTAINS(error.message, words);
 }
 
 void expect_refused(const idem_type *type, idem_bytes bytes, const char *words)
@@ -153,8 +148,7 @@ void expect_unwritable(const idem_type *type, const void *value, const char *wor
 const char *fingerprint(const idem_type *type, const void *value)
 {
     idem_digest digest;
-    if (digest_of(type, value, &digest) != IDEM_OK)
-        cr_assert_fail("%s", error.message);
+    EXPECT_STATUS(IDEM_OK, digest_of(type, value, &digest));
     return hex(&digest, sizeof digest);
 }
 

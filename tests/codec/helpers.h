@@ -1,13 +1,11 @@
-/* Shorthand for the codec's tests. All that it returns lives in `memory`. */
+/* Shorthand for the codec's tests. All that it returns lives in `memory`, and it sets `error`. */
 #pragma once
 
 #include "base/arena.h"
 #include "codec/codec.h"
-
-#include <criterion/criterion.h>
+#include "support/check.h"
 
 extern idem_arena memory;
-extern idem_error error; /* from the latest call below */
 
 /*
  * msgpack from text such as `{name:'x' n:-1 r:0.5 list:[nil true] raw:<c40100>}`. Angle brackets

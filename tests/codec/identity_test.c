@@ -2,7 +2,6 @@
 #include "helpers.h"
 #include "keyed.idem.h"
 
-#define TEXT(literal) ((idem_bytes){ (const unsigned char *)(literal), sizeof(literal) - 1 })
 #define HEX(digest) hex((digest).bytes, sizeof(digest).bytes)
 
 static idem_identity identity;
@@ -28,7 +27,7 @@ static void expect_key(const char *name, idem_status status, idem_bytes key)
     cr_expect_str_eq(HEX(identity.id), id_at(address), "%s", name);
 }
 
-#define EXPECT_KEY(key, type, ...) expect_key(#type, IDENTIFY(type, __VA_ARGS__), TEXT(key))
+#define EXPECT_KEY(key, type, ...) expect_key(#type, IDENTIFY(type, __VA_ARGS__), BYTES(key))
 
 Test(identity, a_key_is_its_text_its_digits_or_its_bytes)
 {
@@ -49,13 +48,13 @@ Test(identity, parts_go_in_stored_name_order)
 {
     cr_assert_eq(IDENTIFY(by_parts, .a = "1", .b = "2", .tenant = "t"), IDEM_OK);
     cr_expect_str_eq(HEX(identity.id),
-                     id_at((idem_address){ IDEM_RECORD_OF_COMMAND, "shop", "by_parts", &TEXT("t"),
-                                           1, (idem_bytes[]){ TEXT("1"), TEXT("2") }, 2 }));
+                     id_at((idem_address){ IDEM_RECORD_OF_COMMAND, "shop", "by_parts", &BYTES("t"),
+                                           1, (idem_bytes[]){ BYTES("1"), BYTES("2") }, 2 }));
 }
 
 Test(identity, no_part_of_an_address_runs_into_the_next)
 {
-    const idem_bytes split[] = { TEXT("a"), TEXT("bc"), TEXT("ab"), TEXT("c"), TEXT("abc") };
+    const idem_bytes split[] = { BYTES("a"), BYTES("bc"), BYTES("ab"), BYTES("c"), BYTES("abc") };
     const idem_address addresses[] = {
         { IDEM_RECORD_OF_COMMAND, "n", "m", NULL, 0, split, 2 },
         { IDEM_RECORD_OF_HTTP, "n", "m", NULL, 0, split, 2 },
@@ -84,7 +83,7 @@ Test(identity, a_missing_key_or_scope_is_refused)
     for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++)
         cr_expect_eq(statuses[i], IDEM_ERR_KEY_MISSING, "case %zu", i);
     cr_expect_eq(IDENTIFY(by_parts, "b", "a", NULL), IDEM_ERR_KEY_MISSING);
-    cr_expect(strstr(error.message, "scope field 'tenant' of 'by_parts'"));
+    CONTAINS(error.message, "scope field 'tenant' of 'by_parts'");
 }
 
 Test(identity, key_and_scope_each_have_the_limit_and_neither_is_quoted)
@@ -145,10 +144,10 @@ Test(golden, ids_and_fingerprints_of_commands)
 
 Test(golden, ids_of_requests_and_events)
 {
-    cr_expect_str_eq(id_at((idem_address){ IDEM_RECORD_OF_HTTP, NULL, "POST /pay", &TEXT("ann"), 1,
-                                           &TEXT("k"), 1 }),
+    cr_expect_str_eq(id_at((idem_address){ IDEM_RECORD_OF_HTTP, NULL, "POST /pay", &BYTES("ann"), 1,
+                                           &BYTES("k"), 1 }),
                      "883cc9a08b637474336a6f76db26b579");
     cr_expect_str_eq(
-        id_at((idem_address){ IDEM_RECORD_OF_EVENT, "", "mailer", NULL, 0, &TEXT("e-1"), 1 }),
+        id_at((idem_address){ IDEM_RECORD_OF_EVENT, "", "mailer", NULL, 0, &BYTES("e-1"), 1 }),
         "26f4adbafa67a20177a1db3a8d7af286");
 }

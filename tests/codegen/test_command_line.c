@@ -52,10 +52,10 @@ Test(command_line, list_shows_strategy_handler_and_ttl)
 
 Test(command_line, the_json_list_escapes_stored_names)
 {
-    write_file("a.h", INCLUDE_IDEM
-               "struct IDEM_COMMAND IDEM_NAME(\"\\\"q\\\"\\\\\\n\") IDEM_TTL(2 * 30) a {\n"
-               "    IDEM_KEY int y, x; IDEM_SCOPE int user; };\n"
-               "IDEM_HANDLER IDEM_RERUN idem_status on_a(idem_call *, const struct a *);\n");
+    test_write_file("a.h", INCLUDE_IDEM
+                    "struct IDEM_COMMAND IDEM_NAME(\"\\\"q\\\"\\\\\\n\") IDEM_TTL(2 * 30) a {\n"
+                    "    IDEM_KEY int y, x; IDEM_SCOPE int user; };\n"
+                    "IDEM_HANDLER IDEM_RERUN idem_status on_a(idem_call *, const struct a *);\n");
     SUCCEEDS("\"$GEN\" --list=json -o a a.h && gcc $FLAGS -c a.idem.c");
     cr_assert_str_eq(printed(),
                      "{\"commands\": [\n"
@@ -68,8 +68,8 @@ Test(command_line, the_json_list_escapes_stored_names)
 
 Test(command_line, flags_that_only_gcc_knows_are_ignored)
 {
-    write_file("a.h", INCLUDE_IDEM COMMAND("a"));
-    write_file("a.h.gch", "gcc's precompiled header");
+    test_write_file("a.h", INCLUDE_IDEM COMMAND("a"));
+    test_write_file("a.h.gch", "gcc's precompiled header");
     SUCCEEDS("\"$GEN\" --list a.h -- -fconserve-stack -Werror -Wlogical-op -mindirect-branch=thunk"
              " -std=gnu23 -MD -MF stray.d -o stray.o -c a.c -Wp,-DTTL=77 && ! ls stray*");
     PRINTED(" 77 ");
@@ -78,8 +78,8 @@ Test(command_line, flags_that_only_gcc_knows_are_ignored)
 Test(command_line, flags_come_from_the_nearest_entry_of_a_compilation_database)
 {
     SUCCEEDS("mkdir -p build src 'my include'");
-    write_file("my include/week.h", "#define WEEK 7\n");
-    write_file("src/a.h", INCLUDE_IDEM "#include <week.h>\n" COMMAND("a"));
+    test_write_file("my include/week.h", "#define WEEK 7\n");
+    test_write_file("src/a.h", INCLUDE_IDEM "#include <week.h>\n" COMMAND("a"));
     SUCCEEDS("cat >build/compile_commands.json <<END\n"
              "[{\"directory\": \"$PWD/build\", \"file\": \"../other/b.c\","
              " \"command\": \"cc -DTTL=1 -c ../other/b.c\"},\n"
@@ -93,9 +93,9 @@ Test(command_line, flags_come_from_the_nearest_entry_of_a_compilation_database)
 Test(command_line, make_reads_the_depfile_whatever_the_paths_hold)
 {
     SUCCEEDS("mkdir 'in #1 $x'");
-    write_file("in #1 $x/ttl.h", "#define TTL 5\n");
-    write_file("in #1 $x/a.h", INCLUDE_IDEM "#include \"ttl.h\"\n" COMMAND("a"));
-    write_file("Makefile", "include a.d\nout\\ dir/a.idem.c:\n\t@true\n");
+    test_write_file("in #1 $x/ttl.h", "#define TTL 5\n");
+    test_write_file("in #1 $x/a.h", INCLUDE_IDEM "#include \"ttl.h\"\n" COMMAND("a"));
+    test_write_file("Makefile", "include a.d\nout\\ dir/a.idem.c:\n\t@true\n");
     SUCCEEDS("\"$GEN\" -o 'out dir/a' --depfile a.d in*/a.h && grep -q idem/annotations.h a.d");
     cr_assert_eq(run("touch -d tomorrow out*/*; make -q 'out dir/a.idem.c'"), 0, "%s", printed());
     cr_assert_eq(run("touch -d '2 days' in*/ttl.h; make -q 'out dir/a.idem.c'"), 1, "%s",
@@ -105,7 +105,7 @@ Test(command_line, make_reads_the_depfile_whatever_the_paths_hold)
 
 Test(command_line, a_failed_write_leaves_the_old_outputs_whole)
 {
-    write_file("shop.idem.c", "old");
+    test_write_file("shop.idem.c", "old");
     FAILS_WITH("cannot write", "mkdir taken && \"$GEN\" -o shop --depfile taken " SHOP);
     FAILS_WITH("cannot write", "trap '' XFSZ; ulimit -f 2; \"$GEN\" -o shop " SHOP);
     SUCCEEDS("ls shop*; cat shop.idem.c");
@@ -115,8 +115,8 @@ Test(command_line, a_failed_write_leaves_the_old_outputs_whole)
 Test(command_line, headers_are_included_by_their_path_below_an_include_folder)
 {
     SUCCEEDS("mkdir -p src/users src/orders");
-    write_file("src/users/commands.h", INCLUDE_IDEM COMMAND("user"));
-    write_file("src/orders/commands.h", INCLUDE_IDEM COMMAND("order"));
+    test_write_file("src/users/commands.h", INCLUDE_IDEM COMMAND("user"));
+    test_write_file("src/orders/commands.h", INCLUDE_IDEM COMMAND("order"));
     FAILS_WITH("would both be included", "\"$GEN\" -o all src/*/commands.h -- -DTTL=1");
     SUCCEEDS("\"$GEN\" -o all src/*/commands.h src/users/commands.h -- -DTTL=1 -I. -Isrc\n"
              "gcc $FLAGS -DTTL=1 -Isrc -c all.idem.c\n"

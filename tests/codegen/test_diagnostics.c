@@ -9,7 +9,7 @@ static void expect_errors_as_marked(const char *name)
 {
     SUCCEEDS("cp \"$SOURCE/tests/codegen/bad/%s.h\" bad.h", name);
     cr_assert_eq(run("\"$GEN\" -o out --depfile out.d bad.h 2>errors"), 1, "%s",
-                 read_file("errors"));
+                 test_read_file("errors"));
     SUCCEEDS("grep -n '/\\* [a-z-]* \\*/$' bad.h | sed -E 's|:.*/\\* (.*) \\*/| \\1|' >expected\n"
              "grep ': error: ' errors | sed -E 's/^bad.h:([0-9]+):[0-9]+: .*\\[(.*)\\]$/\\1 \\2/' |"
              " sort -n >reported\n"
@@ -53,18 +53,18 @@ Test(diagnostics, routes_that_cannot_be_protected_are_all_reported)
 Test(diagnostics, parse_errors_stop_the_run)
 {
     expect_errors_as_marked("parse");
-    cr_assert(strstr(read_file("errors"), "'missing.h' file not found"));
-    cr_assert(strstr(read_file("errors"), "unknown type name 'unknown_t'"));
+    CONTAINS(test_read_file("errors"), "'missing.h' file not found");
+    CONTAINS(test_read_file("errors"), "unknown type name 'unknown_t'");
 }
 
 Test(diagnostics, an_error_shows_both_places_as_a_compiler_would)
 {
-    write_file("billing.h", "#include <idem/idem.h>\r\n"
-                            "typedef struct IDEM_COMMAND {\r\n"
-                            "\t/* \xc3\xa9 */ IDEM_KEY int id;\r\n"
-                            "} pay;\r\n"
-                            "const char *pay_idempotency_key(const pay *);\r\n"
-                            "IDEM_HANDLER idem_status on_pay(idem_call *, const pay *);\r\n");
+    test_write_file("billing.h", "#include <idem/idem.h>\r\n"
+                                 "typedef struct IDEM_COMMAND {\r\n"
+                                 "\t/* \xc3\xa9 */ IDEM_KEY int id;\r\n"
+                                 "} pay;\r\n"
+                                 "const char *pay_idempotency_key(const pay *);\r\n"
+                                 "IDEM_HANDLER idem_status on_pay(idem_call *, const pay *);\r\n");
     cr_assert_eq(run("\"$GEN\" -o out billing.h"), 1);
     cr_assert_str_eq(
         printed(),
@@ -78,23 +78,23 @@ Test(diagnostics, an_error_shows_both_places_as_a_compiler_would)
 
 Test(diagnostics, headers_without_a_command_are_an_error)
 {
-    write_file("empty.h", "");
+    test_write_file("empty.h", "");
     FAILS_WITH("[nothing-to-generate]", "\"$GEN\" -o out empty.h");
 }
 
 Test(diagnostics, a_stored_name_must_be_text)
 {
-    write_file("names.h", INCLUDE_IDEM "struct a { IDEM_NAME(\"a\\0b\") int x; };\n");
+    test_write_file("names.h", INCLUDE_IDEM "struct a { IDEM_NAME(\"a\\0b\") int x; };\n");
     FAILS_WITH("names.h:3:", "\"$GEN\" -o out names.h");
-    write_file("names.h", INCLUDE_IDEM "struct a { IDEM_NAME(\"\xff\") int x; };\n");
+    test_write_file("names.h", INCLUDE_IDEM "struct a { IDEM_NAME(\"\xff\") int x; };\n");
     FAILS_WITH("names.h:3:", "\"$GEN\" -o out names.h");
 }
 
 Test(diagnostics, an_annotation_is_not_lost_to_flags_or_to_a_system_folder)
 {
     SUCCEEDS("mkdir vendor");
-    write_file("vendor/old.h", INCLUDE_IDEM "IDEM_COMMAND struct a { int id; };\n");
-    write_file("all.h", "#include <old.h>\n");
+    test_write_file("vendor/old.h", INCLUDE_IDEM "IDEM_COMMAND struct a { int id; };\n");
+    test_write_file("all.h", "#include <old.h>\n");
     FAILS_WITH("[dropped-annotation]",
                "\"$GEN\" -o out all.h -- -w -Wno-attributes -isystem vendor");
 }

@@ -19,7 +19,7 @@ Test(events, the_list_has_each_handler_in_the_order_of_the_source)
 
 Test(events, maps_may_share_an_event_but_not_a_handler_id)
 {
-    write_file("paid.h", INCLUDE_IDEM "typedef struct IDEM_EVENT { int cents; } paid;\n");
+    test_write_file("paid.h", INCLUDE_IDEM "typedef struct IDEM_EVENT { int cents; } paid;\n");
     SUCCEEDS("for map in a:one b:two c:one; do\n"
              "  name=${map%%:*}\n"
              "  printf '#include \"paid.h\"\\nIDEM_EVENT_HANDLER(\"%%s\", \"x\") idem_status"

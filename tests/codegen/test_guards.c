@@ -21,7 +21,7 @@ static void expect_caught(const char *members, const char *message)
                           "#else\n#define EITHER(seen, unseen) seen\n#endif\n"
                           "typedef struct IDEM_COMMAND { %s } a;\n" HANDLER("a"),
              members);
-    write_file("a.h", header);
+    test_write_file("a.h", header);
     SUCCEEDS("\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
     FAILS_WITH(message, "gcc -Iidem-headers -w -DEXTRA -fsyntax-only a.idem.c");
     FAILS_WITH("error", "clang -Iidem-headers -w -DEXTRA -fsyntax-only a.idem.c");
@@ -37,10 +37,10 @@ Test(guards, an_unseen_member_fails_to_compile)
 
 Test(guards, an_unseen_member_of_an_anonymous_or_flexible_struct_fails_to_compile)
 {
-    write_file("a.h",
-               INCLUDE_IDEM "typedef struct IDEM_COMMAND { IDEM_KEY int id; struct { int x;\n"
-                            "#ifdef INNER\n int y;\n#endif\n };\n#ifdef OUTER\n int z;\n#endif\n"
-                            "IDEM_COUNT(id) char text[]; } a;\n" HANDLER("a"));
+    test_write_file("a.h", INCLUDE_IDEM
+                    "typedef struct IDEM_COMMAND { IDEM_KEY int id; struct { int x;\n"
+                    "#ifdef INNER\n int y;\n#endif\n };\n#ifdef OUTER\n int z;\n#endif\n"
+                    "IDEM_COUNT(id) char text[]; } a;\n" HANDLER("a"));
     SUCCEEDS("\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
     FAILS_WITH("missing initializer", "gcc -Iidem-headers -DINNER -fsyntax-only a.idem.c");
     FAILS_WITH("missing initializer", "gcc -Iidem-headers -DOUTER -fsyntax-only a.idem.c");
@@ -63,14 +63,15 @@ Test(guards, an_unseen_annotation_fails_to_compile)
 
 Test(guards, a_ttl_with_another_value_fails_to_compile)
 {
-    write_file("a.h", INCLUDE_IDEM
-               "typedef struct IDEM_COMMAND IDEM_TTL(TTL) { IDEM_KEY int id; } a;\n" HANDLER("a"));
+    test_write_file(
+        "a.h", INCLUDE_IDEM
+        "typedef struct IDEM_COMMAND IDEM_TTL(TTL) { IDEM_KEY int id; } a;\n" HANDLER("a"));
     FAILS_WITH(RERUN, "\"$GEN\" -o a a.h -- -DTTL=60 && gcc $FLAGS -DTTL=0 -c a.idem.c");
 }
 
 Test(guards, other_idem_headers_fail_to_compile)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
     FAILS_WITH("a.idem.h does not match these idem headers",
                "\"$GEN\" -o a a.h && mkdir idem\n"
                "sed 's/define IDEM_GEN_ABI/& 100 +/' idem-headers/idem/map.h >idem/map.h\n"
@@ -79,10 +80,10 @@ Test(guards, other_idem_headers_fail_to_compile)
 
 Test(guards, an_unseen_key_function_fails_to_compile_or_link)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
-    write_file("key.c", "#include HEADER\n"
-                        "const char *NAME(const a *cmd) { return cmd->id ? \"k\" : NULL; }\n"
-                        "int main(void) { return 0; }\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
+    test_write_file("key.c", "#include HEADER\n"
+                             "const char *NAME(const a *cmd) { return cmd->id ? \"k\" : NULL; }\n"
+                             "int main(void) { return 0; }\n");
     SUCCEEDS("\"$GEN\" -o a a.h && gcc $FLAGS -c a.idem.c");
     SUCCEEDS("gcc $FLAGS '-DHEADER=\"a.idem.h\"' -DNAME=unrelated key.c a.idem.o && ./a.out");
     FAILS_WITH("declare it in a header that idem-gen reads",
@@ -97,52 +98,53 @@ Test(guards, an_unseen_key_function_fails_to_compile_or_link)
 
 Test(guards, a_key_function_for_a_type_with_a_suffix_fails_to_link)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("pay_t"));
-    write_file("key.c", "const char *pay_idempotency_key(void) { return 0; }\n"
-                        "int main(void) { return 0; }\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("pay_t"));
+    test_write_file("key.c", "const char *pay_idempotency_key(void) { return 0; }\n"
+                             "int main(void) { return 0; }\n");
     FAILS_WITH("declare_this_in_a_header", "\"$GEN\" -o a a.h && gcc $FLAGS key.c a.idem.c");
 }
 
 Test(guards, a_key_function_of_any_name_under_an_unseen_if_fails_to_compile)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a") "#ifdef EXTRA\n"
-                                                "const char *shop_idempotency_key (const a *);\n"
-                                                "#endif\n");
+    test_write_file("a.h",
+                    INCLUDE_IDEM KEYLESS("a") "#ifdef EXTRA\n"
+                                              "const char *shop_idempotency_key (const a *);\n"
+                                              "#endif\n");
     SUCCEEDS("\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
     FAILS_WITH(SEEN_DIFFERENTLY, "gcc $FLAGS -DEXTRA -fsyntax-only a.idem.c");
 }
 
 Test(guards, a_key_function_that_is_a_macro_fails_to_compile)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a") "#define a_idempotency_key(cmd) \"k\"\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("a") "#define a_idempotency_key(cmd) \"k\"\n");
     FAILS_WITH("make it a function", "\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
 }
 
 Test(guards, a_shared_command_that_is_keyed_in_one_map_only_fails_to_link)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
-    write_file("b.h", "#include \"a.h\"\n"
-                      "static inline const char *my_idempotency_key(const a *cmd)\n"
-                      "{ return cmd->id ? \"k\" : NULL; }\n");
-    write_file("main.c", "int main(void) { return 0; }\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
+    test_write_file("b.h", "#include \"a.h\"\n"
+                           "static inline const char *my_idempotency_key(const a *cmd)\n"
+                           "{ return cmd->id ? \"k\" : NULL; }\n");
+    test_write_file("main.c", "int main(void) { return 0; }\n");
     SUCCEEDS("\"$GEN\" -o a a.h && \"$GEN\" -o b b.h");
     FAILS_WITH("idem_stored_as_a", "gcc $FLAGS main.c a.idem.c b.idem.c");
 }
 
 Test(guards, a_call_to_a_reserved_name_fails_to_link)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
-    write_file("main.c",
-               "int idempotency_key(void);\nint main(void) { return idempotency_key(); }\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
+    test_write_file("main.c",
+                    "int idempotency_key(void);\nint main(void) { return idempotency_key(); }\n");
     FAILS_WITH("idempotency_key", "\"$GEN\" -o a a.h && gcc $FLAGS main.c a.idem.c");
 }
 
 Test(guards, one_stored_name_in_two_maps_fails_to_link)
 {
-    write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
-    write_file("b.h", INCLUDE_IDEM
-               "typedef struct IDEM_COMMAND IDEM_NAME(\"a\") { int id; } b;\n" HANDLER("b"));
-    write_file("main.c", "int main(void) { return 0; }\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYLESS("a"));
+    test_write_file("b.h", INCLUDE_IDEM
+                    "typedef struct IDEM_COMMAND IDEM_NAME(\"a\") { int id; } b;\n" HANDLER("b"));
+    test_write_file("main.c", "int main(void) { return 0; }\n");
     SUCCEEDS("\"$GEN\" -o a a.h && \"$GEN\" -o b b.h");
     FAILS_WITH("idem_stored_as_a", "gcc $FLAGS main.c a.idem.c b.idem.c");
     FAILS_WITH("idem_stored_as_a", "gcc $FLAGS -flto main.c a.idem.c b.idem.c");
@@ -150,14 +152,14 @@ Test(guards, one_stored_name_in_two_maps_fails_to_link)
 
 Test(guards, two_maps_may_share_the_commands_of_a_header)
 {
-    write_file("shared.h",
-               INCLUDE_IDEM KEYLESS(
-                   "common") "typedef struct IDEM_COMMAND { IDEM_KEY int id; } only_b;\n");
-    write_file("a.h", "#pragma once\n#include \"shared.h\"\n" KEYLESS("a"));
-    write_file("b.h", "#include \"a.idem.h\"\n" HANDLER("only_b"));
-    write_file("main.c",
-               "#include \"a.idem.h\"\n#include \"b.idem.h\"\n"
-               "int main(void) { return a_map.command_count * 10 + b_map.command_count; }\n");
+    test_write_file("shared.h",
+                    INCLUDE_IDEM KEYLESS(
+                        "common") "typedef struct IDEM_COMMAND { IDEM_KEY int id; } only_b;\n");
+    test_write_file("a.h", "#pragma once\n#include \"shared.h\"\n" KEYLESS("a"));
+    test_write_file("b.h", "#include \"a.idem.h\"\n" HANDLER("only_b"));
+    test_write_file("main.c",
+                    "#include \"a.idem.h\"\n#include \"b.idem.h\"\n"
+                    "int main(void) { return a_map.command_count * 10 + b_map.command_count; }\n");
     SUCCEEDS("\"$GEN\" -o a a.h && \"$GEN\" -o b b.h");
     cr_assert_eq(run("gcc $FLAGS main.c a.idem.c b.idem.c && ./a.out"), 23, "%s", printed());
     cr_assert_eq(run("gcc $FLAGS -O2 -flto main.c a.idem.c b.idem.c && ./a.out"), 23, "%s",

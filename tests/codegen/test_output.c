@@ -64,8 +64,8 @@ Test(output, routes_match_their_golden_files)
 Test(output, system_types_compile_without_their_padding)
 {
     generate("system");
-    cr_assert(strstr(read_file("system.idem.c"), "IDEM_FIELD(\"st_size\""));
-    cr_assert_not(strstr(read_file("system.idem.c"), "IDEM_FIELD(\"sin_zero\""));
+    CONTAINS(test_read_file("system.idem.c"), "IDEM_FIELD(\"st_size\"");
+    LACKS(test_read_file("system.idem.c"), "IDEM_FIELD(\"sin_zero\"");
 }
 
 Test(output, crlf_a_bom_and_odd_comments_change_nothing)
@@ -87,12 +87,12 @@ Test(output, another_target_gives_the_same_bytes_and_they_compile_for_it)
 
 Test(output, cxx_can_dispatch_and_define_handlers)
 {
-    write_file("use.cpp",
-               "#include \"shop.idem.h\"\n"
-               "idem_status set_name(idem_call *, const rename_user *) { return IDEM_OK; }\n"
-               "idem_status use(idem_bus *bus, const process_payment &cmd, payment &paid)\n"
-               "{ idem_reply reply = IDEM_REPLY_INIT;\n"
-               "  return process_payment_dispatch(bus, &cmd, &paid, &reply); }\n");
+    test_write_file("use.cpp",
+                    "#include \"shop.idem.h\"\n"
+                    "idem_status set_name(idem_call *, const rename_user *) { return IDEM_OK; }\n"
+                    "idem_status use(idem_bus *bus, const process_payment &cmd, payment &paid)\n"
+                    "{ idem_reply reply = IDEM_REPLY_INIT;\n"
+                    "  return process_payment_dispatch(bus, &cmd, &paid, &reply); }\n");
     SUCCEEDS("cp " SHOP " . && \"$GEN\" -o shop shop.h\n"
              "for cxx in g++ clang++; do\n"
              "  $cxx -std=c++11 $FLAGS -c use.cpp\n"
@@ -102,14 +102,14 @@ Test(output, cxx_can_dispatch_and_define_handlers)
 
 Test(output, names_in_a_header_do_not_collide_with_generated_ones)
 {
-    write_file("plain.h", INCLUDE_IDEM
-               "typedef struct { char id[4]; } reply;\n"
-               "struct cmd { struct { union { int a; char b[9]; }; int c; }; int d[2][2]; };\n"
-               "typedef struct IDEM_COMMAND { IDEM_KEY int id; reply r; } cmd;\n"
-               "struct IDEM_COMMAND bus { struct cmd value; _Atomic(void *) end; };\n"
-               "extern int cmd_command, context;\n"
-               "IDEM_HANDLER idem_status call(idem_call *, const cmd *, reply *);\n"
-               "IDEM_HANDLER idem_status result(idem_call *, const struct bus *);\n");
+    test_write_file("plain.h", INCLUDE_IDEM
+                    "typedef struct { char id[4]; } reply;\n"
+                    "struct cmd { struct { union { int a; char b[9]; }; int c; }; int d[2][2]; };\n"
+                    "typedef struct IDEM_COMMAND { IDEM_KEY int id; reply r; } cmd;\n"
+                    "struct IDEM_COMMAND bus { struct cmd value; _Atomic(void *) end; };\n"
+                    "extern int cmd_command, context;\n"
+                    "IDEM_HANDLER idem_status call(idem_call *, const cmd *, reply *);\n"
+                    "IDEM_HANDLER idem_status result(idem_call *, const struct bus *);\n");
     SUCCEEDS("\"$GEN\" -o my-plain.v2 plain.h && grep my_plain_v2_map my-plain.v2.idem.h");
     expect_clean_compile("my-plain.v2");
 }

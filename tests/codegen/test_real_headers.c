@@ -8,13 +8,14 @@ TestSuite(real_headers, WORKSPACE);
 
 static void expect_accepted(const char *header)
 {
-    write_file("a.h", header);
+    test_write_file("a.h", header);
     SUCCEEDS("\"$GEN\" -o a a.h && for cc in gcc clang; do $cc $FLAGS -c a.idem.c; done");
 }
 
 Test(real_headers, generated_code_compiles_as_c99_and_under_rare_warnings)
 {
-    write_file("a.h", INCLUDE_IDEM "#include <stdio.h>\n" KEYED("char code[4]; unsigned on : 1;"));
+    test_write_file("a.h",
+                    INCLUDE_IDEM "#include <stdio.h>\n" KEYED("char code[4]; unsigned on : 1;"));
     SUCCEEDS("\"$GEN\" -o a a.h -- -std=c99\n"
              "gcc $FLAGS -std=c99 -pedantic-errors -Wc++-compat -Wunused-const-variable=2"
              " -c a.idem.c\n"
@@ -24,7 +25,7 @@ Test(real_headers, generated_code_compiles_as_c99_and_under_rare_warnings)
 
 Test(real_headers, a_cxx_compiler_is_told_to_leave_the_tables_to_c)
 {
-    write_file("a.h", INCLUDE_IDEM KEYED(""));
+    test_write_file("a.h", INCLUDE_IDEM KEYED(""));
     FAILS_WITH("compile this file as C",
                "\"$GEN\" -o a a.h && g++ $FLAGS -Wfatal-errors -fsyntax-only a.idem.c");
 }
@@ -49,8 +50,8 @@ Test(real_headers, a_ttl_or_case_may_use_a_macro_that_is_undefined_later)
                                  "typedef struct IDEM_COMMAND IDEM_TTL(2 * DAY) { IDEM_KEY int id;"
                                  " IDEM_TAG(id) union { IDEM_CASE(CARD) int card; }; } a;\n" HANDLER
                                  "#undef DAY\n# undef CARD\n");
-    cr_assert(strstr(read_file("a.idem.c"), ".ttl_s = 2 * 86400,"));
-    cr_assert(strstr(read_file("a.idem.c"), "(const int64_t[]){ 3 }"));
+    CONTAINS(test_read_file("a.idem.c"), ".ttl_s = 2 * 86400,");
+    CONTAINS(test_read_file("a.idem.c"), "(const int64_t[]){ 3 }");
 }
 
 Test(real_headers, identifiers_need_not_be_ascii)
@@ -74,35 +75,36 @@ Test(real_headers, a_macro_may_give_a_key_function_a_prefix)
                                  "typedef struct IDEM_COMMAND { int id; } b;\n"
                                  "const char *b_idempotency_key(const b *);\n"
                                  "IDEM_HANDLER idem_status on_b(idem_call *, const b *);\n");
-    cr_assert(strstr(read_file("a.idem.c"), "return acme_b_idempotency_key("));
+    CONTAINS(test_read_file("a.idem.c"), "return acme_b_idempotency_key(");
 }
 
 Test(real_headers, rusage_is_stored_by_its_public_names)
 {
     expect_accepted(INCLUDE_IDEM "#include <sys/resource.h>\n" KEYED("struct rusage used;"));
-    cr_assert(strstr(read_file("a.idem.c"), "IDEM_FIELD(\"ru_maxrss\""));
-    cr_assert_not(strstr(read_file("a.idem.c"), "IDEM_FIELD(\"ru_maxrss_word\""));
+    CONTAINS(test_read_file("a.idem.c"), "IDEM_FIELD(\"ru_maxrss\"");
+    LACKS(test_read_file("a.idem.c"), "IDEM_FIELD(\"ru_maxrss_word\"");
 }
 
 Test(real_headers, an_error_in_a_system_struct_points_to_the_field_that_holds_it)
 {
-    write_file("a.h", INCLUDE_IDEM "#include <sys/uio.h>\n" KEYED("struct iovec part;"));
+    test_write_file("a.h", INCLUDE_IDEM "#include <sys/uio.h>\n" KEYED("struct iovec part;"));
     FAILS_WITH("a.h:4:61: note: 'part' leads there", "\"$GEN\" -o a a.h");
 }
 
 Test(real_headers, a_codec_for_another_type_of_the_same_size_is_refused)
 {
-    write_file("a.h", INCLUDE_IDEM "#include <idem/map.h>\n"
-                                   "int p(struct msgpack_packer *, const long double *);\n"
-                                   "int u(const struct msgpack_object *, long double *, idem_arena "
-                                   "*);\n" KEYED("IDEM_CODEC(p, u) NUMBER amount;"));
+    test_write_file("a.h",
+                    INCLUDE_IDEM "#include <idem/map.h>\n"
+                                 "int p(struct msgpack_packer *, const long double *);\n"
+                                 "int u(const struct msgpack_object *, long double *, idem_arena "
+                                 "*);\n" KEYED("IDEM_CODEC(p, u) NUMBER amount;"));
     SUCCEEDS("\"$GEN\" -o a a.h -- '-DNUMBER=long double'");
     FAILS_WITH("[bad-codec]", "\"$GEN\" -o a a.h -- '-DNUMBER=_Complex double'");
 }
 
 Test(real_headers, a_wildcard_that_takes_in_the_last_output_changes_nothing)
 {
-    write_file("a.h", INCLUDE_IDEM KEYED(""));
+    test_write_file("a.h", INCLUDE_IDEM KEYED(""));
     SUCCEEDS("\"$GEN\" -o a *.h && cp a.idem.h first && \"$GEN\" -o a *.h && cmp first a.idem.h");
     FAILS_WITH("is the output", "\"$GEN\" -o a a.idem.h");
     FAILS_WITH("idem_map is a type", "\"$GEN\" -o build/idem a.h");
@@ -110,14 +112,14 @@ Test(real_headers, a_wildcard_that_takes_in_the_last_output_changes_nothing)
 
 Test(real_headers, a_header_that_includes_its_own_output_is_told_so)
 {
-    write_file("a.h", INCLUDE_IDEM KEYED("") "#include \"a.idem.h\"\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYED("") "#include \"a.idem.h\"\n");
     FAILS_WITH("cannot include the file that is generated from it", "\"$GEN\" -o a a.h");
 }
 
 Test(real_headers, two_maps_compile_in_a_unity_build)
 {
-    write_file("a.h", INCLUDE_IDEM KEYED(""));
-    write_file("all.c", "#include \"a.idem.c\"\n#include \"b.idem.c\"\n");
+    test_write_file("a.h", INCLUDE_IDEM KEYED(""));
+    test_write_file("all.c", "#include \"a.idem.c\"\n#include \"b.idem.c\"\n");
     SUCCEEDS("sed 's/\\(\\b\\|_\\)a\\b/\\1b/g' a.h >b.h && \"$GEN\" -o a a.h && \"$GEN\" -o b b.h\n"
              "gcc $FLAGS -c all.c");
 }

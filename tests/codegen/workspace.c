@@ -1,16 +1,12 @@
 #include "workspace.h"
 
-#include "support/process.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES_MAX = 1 << 17 };
-
 static test_folder folder;
-static char output[TEXT_BYTES_MAX];
+static const char *output;
 
 void enter_workspace(void)
 {
@@ -33,14 +29,6 @@ void leave_workspace(void)
     test_folder_remove(&folder);
 }
 
-static void read_into(char text[TEXT_BYTES_MAX], const char *path)
-{
-    FILE *const file = fopen(path, "r");
-    REQUIRE(file);
-    text[fread(text, 1, TEXT_BYTES_MAX - 1, file)] = '\0';
-    fclose(file);
-}
-
 int run(const char *pattern, ...)
 {
     char command[4096];
@@ -49,29 +37,14 @@ int run(const char *pattern, ...)
     REQUIRE(vsnprintf(command, sizeof command, pattern, arguments) < (int)sizeof command);
     va_end(arguments);
 
-    unlink(".printed");
-    const int status =
-        test_wait(test_spawn((const char *const[]){ "sh", "-ec", command, NULL }, ".printed"));
-    read_into(output, ".printed");
+    int status;
+    output = test_run((const char *const[]){ "sh", "-ec", command, NULL }, &status);
     return status;
 }
 
 const char *printed(void)
 {
     return output;
-}
-
-void write_file(const char *path, const char *text)
-{
-    FILE *const file = fopen(path, "w");
-    REQUIRE(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
-
-const char *read_file(const char *path)
-{
-    static char text[TEXT_BYTES_MAX];
-    read_into(text, path);
-    return text;
 }
 
 void expect_golden(const char *name)

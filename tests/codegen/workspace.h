@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include <idem/idem.h>
-
-#include <criterion/criterion.h>
-#include <string.h>
+#include "support/check.h"
 
 void enter_workspace(void);
 void leave_workspace(void);
@@ -19,11 +16,6 @@ int run(const char *pattern, ...) IDEM_PRINTF(1, 2);
 /* What the last command printed, on both streams. */
 const char *printed(void);
 
-void write_file(const char *path, const char *text);
-
-/* Valid until the next call. */
-const char *read_file(const char *path);
-
 /*
  * NAME.idem.c and NAME.idem.h must equal their files in golden/. To accept a change in the
  * output, run the tests once with IDEM_UPDATE_GOLDEN=1, and read the diff.
@@ -31,7 +23,7 @@ const char *read_file(const char *path);
 void expect_golden(const char *name);
 
 #define SUCCEEDS(...) cr_assert(run(__VA_ARGS__) == 0, "%s", printed())
-#define PRINTED(text) cr_assert(strstr(printed(), text), "no '%s' in:\n%s", text, printed())
+#define PRINTED(text) CONTAINS(printed(), text)
 #define FAILS_WITH(text, ...) \
     do { \
         cr_assert(run(__VA_ARGS__) != 0, "it succeeded: %s", printed()); \

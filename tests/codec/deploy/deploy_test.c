@@ -1,7 +1,7 @@
 /* Two builds of one service share a Redis. BEFORE and AFTER are their paths. */
+#include "support/check.h"
 #include "support/redis/server.h"
 
-#include <criterion/criterion.h>
 #include <stdio.h>
 
 #define ORDER "#107 paid 2 tea 1 pot IDEM_OK"
@@ -22,16 +22,9 @@ TestSuite(deploy, .init = start, .fini = stop);
 
 static const char *run(const char *build, const char *what, const char *key, const char *cents)
 {
-    static char output[256];
-    char log[sizeof server.folder.path + sizeof "/output"];
-    snprintf(log, sizeof log, "%s/output", server.folder.path);
-    remove(log);
-    int code =
-        test_wait(test_spawn((const char *[]){ build, server.url, what, key, cents, NULL }, log));
-    FILE *file = fopen(log, "r");
-    REQUIRE(file);
-    output[fread(output, 1, sizeof output - 1, file)] = '\0';
-    fclose(file);
+    int code;
+    const char *output =
+        test_run((const char *[]){ build, server.url, what, key, cents, NULL }, &code);
     cr_assert_eq(code, 0, "%s", output);
     return output;
 }
