@@ -25,10 +25,10 @@ Test(redis_admin, a_list_is_whole_or_says_that_it_is_not)
 {
     test_redis server = test_redis_start(NULL);
     test_proxy *const proxy = test_proxy_start(server.port);
-    open_store(text("%s?prefix=idem:x", server.url));
+    open_store(text_of("%s?prefix=idem:x", server.url));
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
     test_redis_run(&server, "MSET unrelated 1 idem:unrelated 1");
-    open_store(text("redis://127.0.0.1:%d", proxy->port));
+    open_store(text_of("redis://127.0.0.1:%d", proxy->port));
     dispatch_batch(0, 2000, 10);
     for (unsigned number = 2000; number < 2020; number++)
         assert_verdict(op_on(number % 2 ? IDEM_OP_CLAIM : IDEM_OP_ABANDON, number, 1), GRANTED);
@@ -38,12 +38,12 @@ Test(redis_admin, a_list_is_whole_or_says_that_it_is_not)
     cr_assert_geq(calls(&server, "scan"), 3);
 
     cr_assert_eq(list(proxy), IDEM_ERR_STORE);
-    assert_holds(error.message, "lost during the listing");
+    CONTAINS(error.message, "lost during the listing");
 
     test_redis_run(&server, "HSET %s a b", key_of(3000));
     cr_assert_eq(list(NULL), IDEM_ERR_STORE);
     cr_assert_eq(listed, 20);
-    assert_holds(error.message, key_of(3000));
+    CONTAINS(error.message, key_of(3000));
     test_proxy_stop(proxy);
     test_redis_stop(&server);
 }
@@ -51,7 +51,7 @@ Test(redis_admin, a_list_is_whole_or_says_that_it_is_not)
 static void describe(void *context, const idem_finding *finding)
 {
     const char **const all = context;
-    *all = text("%s%s=%s%s ", *all, finding->setting, finding->value, finding->risk ? "!" : "");
+    *all = text_of("%s%s=%s%s ", *all, finding->setting, finding->value, finding->risk ? "!" : "");
 }
 
 /* Each finding as "setting=value ", with "!" after a risky value. */
@@ -79,9 +79,9 @@ Test(redis_admin, check_reports_each_setting_that_can_lose_records)
     test_redis_run(&server, "CONFIG SET appendfsync always");
     cr_assert_null(strchr(findings(server.url), '!'));
     test_redis_run(&server, "CONFIG SET no-appendfsync-on-rewrite yes");
-    assert_holds(findings(server.url), "appendfsync=always!");
-    assert_holds(findings(text("redis://blind:x@127.0.0.1:%d", server.port)),
-                 "appendfsync=unknown!");
+    CONTAINS(findings(server.url), "appendfsync=always!");
+    CONTAINS(findings(text_of("redis://blind:x@127.0.0.1:%d", server.port)),
+             "appendfsync=unknown!");
     test_redis_stop(&server);
 }
 
@@ -91,7 +91,7 @@ Test(redis_admin, check_covers_every_primary_and_its_replicas)
     test_cluster_add_replica(&cluster, &cluster.nodes[1]);
     const char *const all = findings(cluster.url);
     for (size_t i = 0; i < TEST_CLUSTER_PRIMARIES; i++)
-        assert_holds(all, text(":%d replicas=%s ", cluster.nodes[i].port, i == 1 ? "1!" : "0"));
-    assert_holds(findings(text("%s?wait_replicas=1", cluster.url)), "replicas=1 ");
+        CONTAINS(all, text_of(":%d replicas=%s ", cluster.nodes[i].port, i == 1 ? "1!" : "0"));
+    CONTAINS(findings(text_of("%s?wait_replicas=1", cluster.url)), "replicas=1 ");
     test_cluster_stop(&cluster);
 }

@@ -48,7 +48,7 @@ Test(redis_cluster, records_spread_over_the_nodes_and_each_is_checked)
 
     test_redis_run(&cluster.nodes[2], "CONFIG SET maxmemory 100mb");
     test_redis_run(&cluster.nodes[2], "CONFIG SET maxmemory-policy allkeys-lfu");
-    expect_refusal(cluster.url, IDEM_ERR_STORE, text(":%d may evict", cluster.nodes[2].port));
+    expect_refusal(cluster.url, IDEM_ERR_STORE, text_of(":%d may evict", cluster.nodes[2].port));
     test_folder_remove(&certificates);
 }
 
@@ -57,7 +57,7 @@ Test(redis_cluster, every_operation_works_at_each_step_of_a_move)
     cluster = test_cluster_start(DOCUMENTED_USER " +cluster|slots +asking +command|docs", NULL);
     const test_redis *const from = &cluster.nodes[0];
     const test_redis *const to = &cluster.nodes[1];
-    open_store(text("redis+cluster://app:secret@127.0.0.1:%d", from->port));
+    open_store(text_of("redis+cluster://app:secret@127.0.0.1:%d", from->port));
     unsigned numbers[9] = { record_on_first_node(0) };
     const int slot = slot_of(numbers[0]);
     for (size_t i = 1; i < 9; i++)

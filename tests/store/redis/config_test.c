@@ -5,15 +5,15 @@ TestSuite(redis_url, .fini = close_store);
 static redis_config parse(const char *url)
 {
     redis_config config;
-    cr_assert_eq(idem_redis_config_parse(&config, text("%s", url), &error), IDEM_OK, "%s: %s", url,
-                 error.message);
+    cr_assert_eq(idem_redis_config_parse(&config, text_of("%s", url), &error), IDEM_OK, "%s: %s",
+                 url, error.message);
     return config;
 }
 
 static const char *seed(const redis_config *config, size_t index)
 {
     cr_assert_lt(index, config->seeds.count);
-    return text("%s", idem_redis_address_text(&config->seeds.items[index]).text);
+    return text_of("%s", idem_redis_address_text(&config->seeds.items[index]).text);
 }
 
 Test(redis_url, defaults_are_safe)
@@ -93,8 +93,8 @@ Test(redis_url, a_bad_one_names_its_fault_and_never_the_password)
         { "redis://h?allow_eviction=secret", "true or false" },
         { "redis://h?wait_replicas=-1", "wait_replicas" },
         { "redis://h?prefix={a}", "prefix" },
-        { text("redis://h?prefix=%065d", 0), "prefix" },
-        { text("redis://%0256d", 0), "too long" },
+        { text_of("redis://h?prefix=%065d", 0), "prefix" },
+        { text_of("redis://%0256d", 0), "too long" },
         { "redis://h?ca_file=ca.crt", "rediss" },
         { "rediss://h?key_file=k", "without cert_file" },
         { "redis://h?sentinel_password=secret", "redis+sentinel://" },
@@ -102,13 +102,13 @@ Test(redis_url, a_bad_one_names_its_fault_and_never_the_password)
         { "redis+sentinel://h/m?sentinel_password=s@secret", "%40" },
         { "redis+cluster://h/1", "only database 0" },
         { "redis+unix://run/redis.sock", "absolute path" },
-        { text("redis+unix:///%0107d", 0), "107 bytes" },
+        { text_of("redis+unix:///%0107d", 0), "107 bytes" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         redis_config config;
-        cr_assert_eq(idem_redis_config_parse(&config, text("%s", cases[i][0]), &error),
+        cr_assert_eq(idem_redis_config_parse(&config, text_of("%s", cases[i][0]), &error),
                      IDEM_ERR_ARGUMENT, "%s", cases[i][0]);
-        assert_holds(error.message, cases[i][1]);
-        cr_assert_null(strstr(error.message, "secret"));
+        CONTAINS(error.message, cases[i][1]);
+        LACKS(error.message, "secret");
     }
 }

@@ -42,7 +42,7 @@ Test(redis_conformance, tls)
 Test(redis_conformance, sentinel_waiting_for_its_replica)
 {
     test_sentinel group = test_sentinel_start(NULL, NULL);
-    conform(text("%s?wait_replicas=1", group.url));
+    conform(text_of("%s?wait_replicas=1", group.url));
     test_sentinel_stop(&group);
 }
 

@@ -6,7 +6,7 @@ Test(redis_durability, nothing_is_granted_until_the_replica_has_it)
 {
     test_sentinel group = test_sentinel_start(NULL, NULL);
     const test_redis *const replica = &group.servers[1];
-    open_store(text("%s?wait_replicas=1", group.servers[0].url));
+    open_store(text_of("%s?wait_replicas=1", group.servers[0].url));
     dispatch_batch(0, 100, 10);
     cr_assert_eq(test_redis_run(replica, "DBSIZE"), 100);
     cr_assert(test_redis_says(replica, "D", "GETRANGE %s 1 1", key_of(99)));
@@ -32,7 +32,7 @@ Test(redis_durability, nothing_is_granted_until_the_replica_has_it)
 Test(redis_durability, wait_aof_works_or_is_refused_with_the_setting_to_change)
 {
     test_redis server = test_redis_start(NULL);
-    const char *const url = text("%s?wait_aof=true", server.url);
+    const char *const url = text_of("%s?wait_aof=true", server.url);
     expect_refusal(url, IDEM_ERR_STORE, "appendonly yes");
 
     test_redis_configure(&server, "appendonly yes\nappendfsync no");

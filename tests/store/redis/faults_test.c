@@ -18,7 +18,7 @@ static void start(void)
 {
     server = test_redis_start("appendonly yes\nappendfsync always");
     proxy = test_proxy_start(server.port);
-    open_store(text("redis://127.0.0.1:%d", proxy->port));
+    open_store(text_of("redis://127.0.0.1:%d", proxy->port));
     dispatch_batch(1000, 1, 10);
 }
 
@@ -48,7 +48,7 @@ Test(redis_faults, a_claim_whose_answer_never_comes_is_unknown_and_can_be_releas
 {
     proxy->mute_answers = 1;
     cr_assert_eq(run_within(op_on(IDEM_OP_CLAIM, 0, 1), 100), IDEM_VERDICT_UNKNOWN);
-    assert_holds(error.message, "timed out waiting for its answer");
+    CONTAINS(error.message, "timed out waiting for its answer");
     AWAIT(proxy->mute_answers == 0);
     assert_verdict(op_on(IDEM_OP_RELEASE, 0, 1), GRANTED);
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 2), GRANTED);
@@ -145,7 +145,7 @@ Test(redis_faults, descriptors_are_neither_leaked_nor_passed_to_programs)
     size_t inheritable_before = 0;
     size_t inheritable = 0;
     const size_t before = open_descriptors(&inheritable_before);
-    open_store(text("redis://redis.test:%d", proxy->port));
+    open_store(text_of("redis://redis.test:%d", proxy->port));
     store->methods->descriptor(connection);
     for (unsigned i = 0; i < 10; i++) {
         test_proxy_cut(proxy);
@@ -158,7 +158,7 @@ Test(redis_faults, descriptors_are_neither_leaked_nor_passed_to_programs)
 Test(redis_faults, readonly_is_followed_to_the_new_primary_and_not_retried_for_ever)
 {
     test_redis promoted = test_redis_start(NULL);
-    open_store(text("redis://redis.test:%d", server.port));
+    open_store(text_of("redis://redis.test:%d", server.port));
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
     test_redis absent = test_redis_reserve();
     test_redis_run(&server, "REPLICAOF 127.0.0.1 %d", absent.port);
@@ -184,7 +184,7 @@ Test(redis_faults, a_server_that_comes_back_evicting_records_and_replays_but_gra
     assert_verdict(sized_completion(0, 1, 10), GRANTED);
     replay_batch(0, 1, 10);
     assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), NOT_APPLIED);
-    assert_holds(error.message, "allkeys-lru");
+    CONTAINS(error.message, "allkeys-lru");
 
     test_redis_run(&server, "CONFIG SET maxmemory-policy noeviction");
     assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), GRANTED);
@@ -197,7 +197,7 @@ Test(redis_faults, an_evicting_policy_set_on_a_running_server_is_noticed)
     ((redis_connection *)connection)->routes.links[0]->greeting.repeat_at_ms -= 30000;
     replay_batch(1000, 1, 10);
     assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), NOT_APPLIED);
-    assert_holds(error.message, "allkeys-lru");
+    CONTAINS(error.message, "allkeys-lru");
 }
 
 Test(redis_faults, a_changed_password_is_reported_at_once)
@@ -205,7 +205,7 @@ Test(redis_faults, a_changed_password_is_reported_at_once)
     test_redis_run(&server, "CONFIG SET requirepass secret");
     test_proxy_cut(proxy);
     assert_verdict(op_on(IDEM_OP_PEEK, 0, 1), NOT_APPLIED);
-    assert_holds(error.message, "needs a password");
+    CONTAINS(error.message, "needs a password");
 }
 
 static _Noreturn void serve(int listener, const char *greeting, const char *const answers[])
@@ -226,7 +226,7 @@ static _Noreturn void serve(int listener, const char *greeting, const char *cons
 static pid_t impersonate(const char *const answers[])
 {
     static const char facts[] = "#\r\nredis_version:7.0.0\r\nmaxmemory_policy:noeviction\r\n";
-    const char *const greeting = text("$%zu\r\n%s\r\n*0\r\n", strlen(facts), facts);
+    const char *const greeting = text_of("$%zu\r\n%s\r\n*0\r\n", strlen(facts), facts);
     int port;
     const int listener = test_listen(&port);
     const pid_t child = test_fork();
@@ -256,7 +256,7 @@ Test(redis_faults, a_script_that_fails_halfway_leaves_its_operations_unknown)
 {
     const pid_t fake = impersonate((const char *[]){ no_record, "-ERR script died\r\n", NULL });
     assert_verdict(op_on(IDEM_OP_COMPLETE, 0, 1), UNKNOWN);
-    assert_holds(error.message, "script died");
+    CONTAINS(error.message, "script died");
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), NOT_APPLIED);
     test_kill(fake);
 }
@@ -292,7 +292,7 @@ Test(redis_faults, a_server_that_repeats_the_password_is_not_quoted)
         _exit(pause());
     }
     close(listener);
-    expect_refusal(text("redis://:secret@127.0.0.1:%d", port), IDEM_ERR_STORE,
+    expect_refusal(text_of("redis://:secret@127.0.0.1:%d", port), IDEM_ERR_STORE,
                    "authentication failed");
     test_kill(child);
 }

@@ -1,51 +1,29 @@
 #include "fixture.h"
 
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 idem_store *store;
 idem_connection *connection;
-idem_error error;
 static idem_arena memory;
-
-char *text(const char *format, ...)
-{
-    char buffer[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(buffer, sizeof buffer, format, arguments);
-    va_end(arguments);
-    return idem_arena_copy(&memory, buffer, strlen(buffer));
-}
-
-static void drop_store(void)
-{
-    if (store) {
-        store->methods->disconnect(connection, false);
-        store->methods->close(store);
-    }
-    store = NULL;
-}
 
 idem_status try_open(const char *url, idem_store_settings settings)
 {
-    drop_store();
-    const idem_status status = idem_store_open(&store, url, &settings, &error);
-    if (status == IDEM_OK)
-        connection = store->methods->connect(store);
+    test_store_close(connection);
+    const idem_status status = test_store_open(&connection, url, settings, &error);
+    store = connection ? connection->store : NULL;
     return status;
 }
 
 void open_store(const char *url)
 {
-    cr_assert_eq(try_open(url, (idem_store_settings){ .timeout_ms = PATIENT_MS }), IDEM_OK, "%s",
-                 error.message);
+    EXPECT_STATUS(IDEM_OK, try_open(url, (idem_store_settings){ .timeout_ms = PATIENT_MS }));
 }
 
 void close_store(void)
 {
-    drop_store();
+    test_store_close(connection);
+    connection = NULL;
+    store = NULL;
     idem_arena_free(&memory);
 }
 
@@ -53,8 +31,8 @@ void expect_refusal(const char *url, idem_status status, const char *cause)
 {
     cr_assert_eq(try_open(url, (idem_store_settings){ .timeout_ms = PATIENT_MS }), status, "%s: %s",
                  url, error.message);
-    assert_holds(error.message, cause);
-    cr_assert_null(strstr(error.message, "ecret"), "%s", error.message);
+    CONTAINS(error.message, cause);
+    LACKS(error.message, "ecret");
 }
 
 idem_digest id_of(unsigned number)
@@ -113,8 +91,7 @@ idem_op *sized_completion(unsigned number, uint64_t owner, size_t size)
 
 idem_verdict run_within(idem_op *op, uint64_t timeout_ms)
 {
-    store->methods->execute(connection, &op, 1, timeout_ms);
-    return op->verdict;
+    return test_execute(connection, op, timeout_ms);
 }
 
 static idem_op **run_batch(idem_op_kind kind, unsigned first, unsigned count, size_t outcome_size,
@@ -168,14 +145,10 @@ size_t turn_loop(int limit_ms)
 
 void await_answers(size_t count)
 {
-    const int64_t limit_ms = idem_now_ms() + 2 * PATIENT_MS;
-    while (count > 0) {
-        REQUIRE(idem_now_ms() < limit_ms);
-        count -= turn_loop(2 * PATIENT_MS);
-    }
+    AWAIT_FOR(2 * PATIENT_MS, count == 0, count -= turn_loop(2 * PATIENT_MS));
 }
 
 long long calls(const test_redis *server, const char *command)
 {
-    return test_redis_info(server, text("cmdstat_%s:calls=", command));
+    return test_redis_info(server, text_of("cmdstat_%s:calls=", command));
 }

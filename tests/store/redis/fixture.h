@@ -3,12 +3,10 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
-#include "store/open.h"
 #include "store/redis/layout.h"
+#include "support/check.h"
 #include "support/redis/proxy.h"
 #include "support/redis/topology.h"
-
-#include <criterion/criterion.h>
 
 /* Long enough that a loaded machine never meets it. */
 enum { PATIENT_MS = 20000 };
@@ -20,20 +18,14 @@ enum { PATIENT_MS = 20000 };
 
 extern idem_store *store;
 extern idem_connection *connection;
-extern idem_error error; /* of the last open, and of every operation */
 
-/* Text that lasts until close_store(). */
-char *text(const char *format, ...) IDEM_PRINTF(1, 2);
-
+/* These, and every operation, set `error`. */
 idem_status try_open(const char *url, idem_store_settings settings);
 void open_store(const char *url);
 void close_store(void);
 
 /* Opening `url` must fail with this status and a message that holds `cause`. */
 void expect_refusal(const char *url, idem_status status, const char *cause);
-
-#define assert_holds(message, part) \
-    cr_assert(strstr(message, part), "\"%s\" lacks \"%s\"", message, part)
 
 idem_digest id_of(unsigned number);
 

@@ -3,7 +3,6 @@
 
 TestSuite(redis_layout, .fini = close_store);
 
-#define BYTES(literal) ((idem_bytes){ (const unsigned char *)(literal), sizeof(literal) - 1 })
 #define IDENTITY \
     "\x00\x00\x00\x02" \
     "\x01\x23\x45\x67\x89\xab\xcd\xef" \
@@ -45,7 +44,7 @@ Test(redis_layout, keys)
     const idem_digest id = { { 0xfb, 0xff, 0xfe, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 0xff } };
     redis_key key;
     idem_redis_key_write(&key, "idem:", &id);
-    cr_assert_str_eq(text("%.*s", (int)key.size, key.text), "idem:-__-AwQFBgcICQoLDA0O_w");
+    cr_assert_str_eq(text_of("%.*s", (int)key.size, key.text), "idem:-__-AwQFBgcICQoLDA0O_w");
 
     idem_digest read;
     cr_assert(idem_redis_key_read("idem:", BYTES("idem:-__-AwQFBgcICQoLDA0O_w"), &read));

@@ -20,14 +20,15 @@ TestSuite(redis_open, .fini = stop);
 Test(redis_open, an_unreachable_server_is_named_with_the_cause)
 {
     server = test_redis_reserve();
-    expect_refusal(text("redis://:secret@127.0.0.1:%d", server.port), IDEM_ERR_STORE,
-                   text("Redis at 127.0.0.1:%d: cannot connect: Connection refused", server.port));
-    expect_refusal(text("redis+unix://%s/redis.sock", server.folder.path), IDEM_ERR_STORE,
+    expect_refusal(
+        text_of("redis://:secret@127.0.0.1:%d", server.port), IDEM_ERR_STORE,
+        text_of("Redis at 127.0.0.1:%d: cannot connect: Connection refused", server.port));
+    expect_refusal(text_of("redis+unix://%s/redis.sock", server.folder.path), IDEM_ERR_STORE,
                    "No such file");
-    expect_refusal(text("redis+sentinel://127.0.0.1:%d/main", server.port), IDEM_ERR_STORE,
+    expect_refusal(text_of("redis+sentinel://127.0.0.1:%d/main", server.port), IDEM_ERR_STORE,
                    "the Sentinel at");
     resolver.fails = true;
-    expect_refusal(text("redis://redis.test:%d", server.port), IDEM_ERR_STORE, "cannot resolve");
+    expect_refusal(text_of("redis://redis.test:%d", server.port), IDEM_ERR_STORE, "cannot resolve");
 }
 
 Test(redis_open, a_frozen_server_times_out)
@@ -35,49 +36,49 @@ Test(redis_open, a_frozen_server_times_out)
     server = test_redis_start(NULL);
     test_redis_freeze(&server);
     cr_assert_eq(try_open(server.url, (idem_store_settings){ .timeout_ms = 100 }), IDEM_ERR_STORE);
-    assert_holds(error.message, "timed out");
+    CONTAINS(error.message, "timed out");
 }
 
 Test(redis_open, unix_sockets_databases_and_prefixes)
 {
     server = test_redis_start(NULL);
-    open_store(text(" REDIS+UNIX://%s/redis.sock?db=3&prefix=shop:\r\n", server.folder.path));
+    open_store(text_of(" REDIS+UNIX://%s/redis.sock?db=3&prefix=shop:\r\n", server.folder.path));
     dispatch_batch(0, 2, 10);
     cr_assert(test_redis_says(&server, "db3:keys=2,", "INFO keyspace"));
 
-    open_store(text("%s/3?prefix=shop:", server.url));
+    open_store(text_of("%s/3?prefix=shop:", server.url));
     replay_batch(0, 2, 10);
-    open_store(text("%s/3", server.url));
+    open_store(text_of("%s/3", server.url));
     assert_verdict(op_on(IDEM_OP_PEEK, 0, 1), NO_RECORD);
-    expect_refusal(text("%s/16", server.url), IDEM_ERR_STORE, "cannot select the database");
+    expect_refusal(text_of("%s/16", server.url), IDEM_ERR_STORE, "cannot select the database");
 }
 
 /* The mapped address works where the loopback interface has no ::1, as in many containers. */
 Test(redis_open, ipv6)
 {
     server = test_redis_start(NULL);
-    open_store(text("redis://[::ffff:127.0.0.1]:%d", server.port));
+    open_store(text_of("redis://[::ffff:127.0.0.1]:%d", server.port));
     dispatch_batch(0, 1, 10);
 }
 
 Test(redis_open, passwords)
 {
     server = test_redis_start("requirepass \"s@c/r?e#t %\"");
-    open_store(text("redis://:s@c%%2Fr%%3Fe%%23t%%20%%25@127.0.0.1:%d", server.port));
+    open_store(text_of("redis://:s@c%%2Fr%%3Fe%%23t%%20%%25@127.0.0.1:%d", server.port));
     dispatch_batch(0, 1, 10);
     expect_refusal(server.url, IDEM_ERR_STORE, "needs a password");
-    expect_refusal(text("redis://:secret@127.0.0.1:%d", server.port), IDEM_ERR_STORE,
+    expect_refusal(text_of("redis://:secret@127.0.0.1:%d", server.port), IDEM_ERR_STORE,
                    "wrong user name or password");
 
     test_redis_run(&server, "ACL SETUSER default nopass");
-    expect_refusal(text("redis://:secret@127.0.0.1:%d", server.port), IDEM_ERR_STORE,
+    expect_refusal(text_of("redis://:secret@127.0.0.1:%d", server.port), IDEM_ERR_STORE,
                    "the server has none");
 }
 
 Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_checked)
 {
     server = test_redis_start(DOCUMENTED_USER);
-    const char *const url = text("redis://app:secret@127.0.0.1:%d", server.port);
+    const char *const url = text_of("redis://app:secret@127.0.0.1:%d", server.port);
     open_store(url);
     dispatch_batch(0, 2, 10);
     dispatch_batch(2, 2, 5000);
@@ -85,17 +86,17 @@ Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_ch
     assert_verdict(op_on(IDEM_OP_RENEW, 9, 1), GRANTED);
     assert_verdict(op_on(IDEM_OP_RELEASE, 9, 1), GRANTED);
 
-    expect_refusal(text("%s?prefix=other:", url), IDEM_ERR_STORE, "NOPERM");
+    expect_refusal(text_of("%s?prefix=other:", url), IDEM_ERR_STORE, "NOPERM");
     test_redis_run(&server, "ACL SETUSER app -info");
     expect_refusal(url, IDEM_ERR_STORE, "let this user run INFO");
-    open_store(text("%s?allow_eviction=true", url));
+    open_store(text_of("%s?allow_eviction=true", url));
     dispatch_batch(10, 2, 10);
     test_redis_run(&server, "ACL SETUSER app +info");
     const char *const vital[] = { "set",  "eval", "evalsha", "mget",      "pttl",
                                   "time", "del",  "pexpire", "pexpireat", "rename" };
     for (size_t i = 0; i < sizeof vital / sizeof *vital; i++) {
         test_redis_run(&server, "ACL SETUSER app -%s", vital[i]);
-        expect_refusal(url, IDEM_ERR_STORE, text("'%s'", vital[i]));
+        expect_refusal(url, IDEM_ERR_STORE, text_of("'%s'", vital[i]));
         test_redis_run(&server, "ACL SETUSER app +%s", vital[i]);
     }
 }
@@ -108,7 +109,7 @@ Test(redis_open, a_server_that_may_evict_is_refused)
     test_redis_run(&server, "CONFIG SET maxmemory 100mb");
     expect_refusal(server.url, IDEM_ERR_STORE,
                    "maxmemory-policy is volatile-lru; set that to noeviction");
-    open_store(text("%s?allow_eviction=true", server.url));
+    open_store(text_of("%s?allow_eviction=true", server.url));
     dispatch_batch(0, 1, 10);
     cr_assert_eq(try_open(server.url, (idem_store_settings){ PATIENT_MS, .inspect = true }),
                  IDEM_OK);
@@ -118,7 +119,7 @@ Test(redis_open, the_wrong_kind_of_server_is_told_apart)
 {
     server = test_redis_start("cluster-enabled yes");
     expect_refusal(server.url, IDEM_ERR_STORE, "use redis+cluster://");
-    const char *const as_cluster = text("redis+cluster://127.0.0.1:%d", server.port);
+    const char *const as_cluster = text_of("redis+cluster://127.0.0.1:%d", server.port);
     expect_refusal(as_cluster, IDEM_ERR_STORE, "no node that serves slots");
 
     test_redis_configure(&server, "cluster-enabled no");
@@ -145,21 +146,21 @@ Test(redis_open, tls_is_verified)
     start_tls("");
     const char *const folder = certificates.path;
     const int port = server.port;
-    expect_refusal(text("rediss://127.0.0.1:%d", port), IDEM_ERR_STORE, "not trusted");
-    expect_refusal(text("rediss://127.0.0.1:%d?ca_file=%s/other-ca.crt", port, folder),
+    expect_refusal(text_of("rediss://127.0.0.1:%d", port), IDEM_ERR_STORE, "not trusted");
+    expect_refusal(text_of("rediss://127.0.0.1:%d?ca_file=%s/other-ca.crt", port, folder),
                    IDEM_ERR_STORE, "not trusted");
-    expect_refusal(text("rediss://redis.test:%d?ca_file=%s/ca.crt", port, folder), IDEM_ERR_STORE,
-                   "hostname mismatch");
-    expect_refusal(text("%s&server_name=127.0.0.2", server.url), IDEM_ERR_STORE,
+    expect_refusal(text_of("rediss://redis.test:%d?ca_file=%s/ca.crt", port, folder),
+                   IDEM_ERR_STORE, "hostname mismatch");
+    expect_refusal(text_of("%s&server_name=127.0.0.2", server.url), IDEM_ERR_STORE,
                    "IP address mismatch");
-    expect_refusal(text("rediss://127.0.0.1:%d?ca_file=%s/none", port, folder), IDEM_ERR_ARGUMENT,
-                   "ca_file for TLS: No such file");
-    expect_refusal(text("redis://127.0.0.1:%d", port), IDEM_ERR_STORE, "rediss://");
+    expect_refusal(text_of("rediss://127.0.0.1:%d?ca_file=%s/none", port, folder),
+                   IDEM_ERR_ARGUMENT, "ca_file for TLS: No such file");
+    expect_refusal(text_of("redis://127.0.0.1:%d", port), IDEM_ERR_STORE, "rediss://");
 
-    open_store(text("rediss://localhost:%d?ca_file=%s/ca.crt", port, folder));
+    open_store(text_of("rediss://localhost:%d?ca_file=%s/ca.crt", port, folder));
     open_store(
-        text("rediss://redis.test:%d?ca_file=%s/ca.crt&server_name=localhost", port, folder));
-    open_store(text("rediss://redis.test:%d?verify=false", port));
+        text_of("rediss://redis.test:%d?ca_file=%s/ca.crt&server_name=localhost", port, folder));
+    open_store(text_of("rediss://redis.test:%d?verify=false", port));
     dispatch_batch(0, 1, 10);
 }
 
@@ -167,11 +168,11 @@ Test(redis_open, tls_with_a_client_certificate)
 {
     start_tls("tls-auth-clients yes");
     const char *const with_certificate =
-        text("%s&cert_file=%s/client.crt", server.url, certificates.path);
+        text_of("%s&cert_file=%s/client.crt", server.url, certificates.path);
     expect_refusal(server.url, IDEM_ERR_STORE, "cert_file");
-    expect_refusal(text("%s&key_file=%s/server.key", with_certificate, certificates.path),
+    expect_refusal(text_of("%s&key_file=%s/server.key", with_certificate, certificates.path),
                    IDEM_ERR_ARGUMENT, "key_file");
-    open_store(text("%s&key_file=%s/client.key", with_certificate, certificates.path));
+    open_store(text_of("%s&key_file=%s/client.key", with_certificate, certificates.path));
     dispatch_batch(0, 1, 10);
 }
 
@@ -191,7 +192,7 @@ Test(redis_open, each_address_of_a_name_is_tried)
     server = test_redis_start(NULL);
     test_redis absent = test_redis_reserve();
     resolver.first_port = absent.port;
-    open_store(text("redis://redis.test:%d", server.port));
+    open_store(text_of("redis://redis.test:%d", server.port));
     dispatch_batch(0, 1, 10);
     test_redis_stop(&absent);
 }
@@ -206,14 +207,14 @@ static void *let_the_resolver_go(void *unused)
 Test(redis_open, a_resolver_that_hangs_holds_up_only_closing)
 {
     server = test_redis_start(NULL);
-    const char *const url = text("redis://redis.test:%d", server.port);
+    const char *const url = text_of("redis://redis.test:%d", server.port);
     open_store(url);
     resolver.hangs = true;
     idem_op *const claim = op_on(IDEM_OP_CLAIM, 0, 1);
     submit(claim, 50);
     await_answers(1);
     cr_assert_eq(claim->verdict, IDEM_VERDICT_NOT_APPLIED);
-    assert_holds(error.message, "timed out resolving its name");
+    CONTAINS(error.message, "timed out resolving its name");
     resolver.hangs = false;
     assert_verdict(claim, GRANTED);
 
@@ -225,9 +226,7 @@ Test(redis_open, a_resolver_that_hangs_holds_up_only_closing)
     AWAIT(resolver.busy == 1);
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, let_the_resolver_go, NULL) == 0);
-    store->methods->disconnect(connection, false);
-    store->methods->close(store);
-    store = NULL;
+    close_store();
     cr_expect_eq(resolver.busy, 0, "a thread outlived the store");
     pthread_join(thread, NULL);
 

@@ -21,7 +21,7 @@ TestSuite(redis_records, .init = start, .fini = stop);
 Test(redis_records, a_first_dispatch_takes_two_round_trips_and_a_replay_one)
 {
     test_proxy *const proxy = test_proxy_start(server.port);
-    open_store(text("redis://127.0.0.1:%d", proxy->port));
+    open_store(text_of("redis://127.0.0.1:%d", proxy->port));
     assert_verdict(op_on(IDEM_OP_PEEK, 0, 1), NO_RECORD);
     proxy->round_trips = 0;
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
@@ -156,7 +156,7 @@ Test(redis_records, what_idem_did_not_write_fails_closed_and_is_left_alone)
     test_redis_run(&server, "SET %s hello", key_of(0));
     test_redis_run(&server, "SET %s %s", key_of(1), "");
     test_redis_run(&server, "HSET %s a b", key_of(2));
-    test_redis_run(&server, "SET %s %s", key_of(3), text("\002D%040d", 1));
+    test_redis_run(&server, "SET %s %s", key_of(3), text_of("\002D%040d", 1));
     test_redis_run(&server, "SET %s %s", key_of(4), "\001D");
     assert_verdict(op_on(IDEM_OP_CLAIM, 5, 2), GRANTED);
     test_redis_run(&server, "PERSIST %s", key_of(5));
@@ -167,7 +167,7 @@ Test(redis_records, what_idem_did_not_write_fails_closed_and_is_left_alone)
             idem_op *const op = op_on(kind, number, 1);
             op->take_over = true;
             assert_verdict(op, NOT_APPLIED);
-            assert_holds(error.message, key_of(number));
+            CONTAINS(error.message, key_of(number));
         }
     }
     cr_assert_eq(test_redis_info(&server, "rdb_changes_since_last_save:"), changes);
@@ -197,7 +197,7 @@ Test(redis_records, a_full_server_replays_renews_and_completes_but_takes_no_new_
     }
     assert_verdict(op_on(IDEM_OP_RELEASE, 4, 1), GRANTED);
     assert_verdict(op_on(IDEM_OP_CLAIM, 4, 1), NOT_APPLIED);
-    assert_holds(error.message, "OOM");
+    CONTAINS(error.message, "OOM");
 }
 
 Test(redis_records, flushed_scripts_cost_no_error)

@@ -53,15 +53,15 @@ Test(redis_sentinel, a_promoted_server_is_checked_for_eviction)
     test_redis_kill(primary);
     test_sentinel_fail_over(&group);
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), NOT_APPLIED);
-    assert_holds(error.message, "volatile-ttl");
+    CONTAINS(error.message, "volatile-ttl");
 }
 
 Test(redis_sentinel, dead_sentinels_are_passed_over_and_outlived)
 {
     group = test_sentinel_start(NULL, NULL);
     test_redis absent = test_redis_reserve();
-    open_store(text("redis+sentinel://127.0.0.1:%d,127.0.0.1:%d/main/2", absent.port,
-                    group.sentinel.port));
+    open_store(text_of("redis+sentinel://127.0.0.1:%d,127.0.0.1:%d/main/2", absent.port,
+                       group.sentinel.port));
     dispatch_batch(0, 1, 10);
     test_redis_kill(&group.sentinel);
     for (unsigned number = 1; number <= 3; number++) {
@@ -77,15 +77,15 @@ Test(redis_sentinel, mistakes_are_named)
     group = test_sentinel_start("requirepass secret", NULL);
     const int port = group.sentinel.port;
     expect_refusal(group.url, IDEM_ERR_STORE, "needs a password");
-    expect_refusal(text("redis://127.0.0.1:%d", port), IDEM_ERR_STORE, "use redis+sentinel://");
-    expect_refusal(text("redis+sentinel://127.0.0.1:%d/other", port), IDEM_ERR_STORE,
+    expect_refusal(text_of("redis://127.0.0.1:%d", port), IDEM_ERR_STORE, "use redis+sentinel://");
+    expect_refusal(text_of("redis+sentinel://127.0.0.1:%d/other", port), IDEM_ERR_STORE,
                    "knows no primary");
 
     test_redis_run(&group.sentinel, "ACL SETUSER default resetpass >watch");
-    const char *const url = text("redis+sentinel://:secret@127.0.0.1:%d/main", port);
+    const char *const url = text_of("redis+sentinel://:secret@127.0.0.1:%d/main", port);
     expect_refusal(url, IDEM_ERR_STORE, "no sentinel_password");
-    open_store(text("%s?sentinel_password=watch", url));
+    open_store(text_of("%s?sentinel_password=watch", url));
     test_redis_run(&group.sentinel, "ACL SETUSER asker on >ask +sentinel|get-master-addr-by-name");
-    open_store(text("%s?sentinel_user=asker&sentinel_password=ask", url));
+    open_store(text_of("%s?sentinel_user=asker&sentinel_password=ask", url));
     dispatch_batch(0, 1, 10);
 }
