@@ -3,13 +3,9 @@
 #include "base/arena.h"
 
 #include <criterion/options.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 const char *url;
-idem_bus *bus;
-idem_reply reply = IDEM_REPLY_INIT;
 atomic_int runs;
 static idem_arena answers;
 
@@ -40,24 +36,11 @@ void tear_down(void)
     database_remove();
 }
 
-const char *text_of(const char *format, ...)
-{
-    static char texts[8][512];
-    static size_t next;
-    char *text = texts[next++ % 8];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof *texts, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
 void open_bus(const char *store_url, uint64_t timeout_ms)
 {
     idem_bus_close(bus);
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
     options.timeout_ms = timeout_ms;
-    idem_error error;
     /* On a loaded machine, a short timeout may not be enough to open it. */
     for (int tries = 1; idem_bus_open(&bus, store_url, &options, &error) != IDEM_OK; tries++)
         if (timeout_ms >= PATIENT_MS || tries == 100)
@@ -66,31 +49,20 @@ void open_bus(const char *store_url, uint64_t timeout_ms)
 
 const char *refusal(const char *store_url, bool inspect, idem_status status)
 {
-    idem_store *store;
-    idem_error error = { 0 };
+    idem_connection *connection;
     const idem_store_settings settings = { .timeout_ms = PATIENT_MS, .inspect = inspect };
-    cr_expect_eq(idem_store_open(&store, store_url, &settings, &error), status, "%s: %s", store_url,
-                 error.message);
+    cr_assert_eq(test_store_open(&connection, store_url, settings, &error), status, "%s: %s",
+                 store_url, error.message);
     return text_of("%s", error.message);
 }
 
 idem_connection *open_store(const char *store_url, bool inspect)
 {
-    idem_store *store;
-    idem_error error;
+    idem_connection *connection;
     const idem_store_settings settings = { .timeout_ms = PATIENT_MS, .inspect = inspect };
-    if (idem_store_open(&store, store_url, &settings, &error) != IDEM_OK)
+    if (test_store_open(&connection, store_url, settings, &error) != IDEM_OK)
         test_die(__FILE__, __LINE__, error.message);
-    idem_connection *connection = store->methods->connect(store);
-    REQUIRE(connection);
     return connection;
-}
-
-void close_store(idem_connection *connection)
-{
-    idem_store *store = connection->store;
-    store->methods->disconnect(connection, false);
-    store->methods->close(store);
 }
 
 idem_op op_on(idem_op_kind kind, unsigned char key)
@@ -109,8 +81,7 @@ idem_op op_on(idem_op_kind kind, unsigned char key)
 idem_verdict execute(idem_connection *connection, idem_op_kind kind, unsigned char key)
 {
     idem_op op = op_on(kind, key);
-    connection->store->methods->execute(connection, &(idem_op *){ &op }, 1, PATIENT_MS);
-    return op.verdict;
+    return test_execute(connection, &op, PATIENT_MS);
 }
 
 idem_verdict begin(idem_connection *connection, unsigned char key)
@@ -140,7 +111,7 @@ const char *risks_of(const char *store_url)
     idem_connection *connection = open_store(store_url, true);
     const char *risks = "";
     cr_expect_eq(connection->store->methods->check(connection, add_risk, &risks, NULL), IDEM_OK);
-    close_store(connection);
+    test_store_close(connection);
     return risks;
 }
 
@@ -207,14 +178,12 @@ pid_t start_stuck_child(const char *key, const char *sql)
         run(key, sql, stick);
         test_die(__FILE__, __LINE__, reply.error.message);
     }
-    for (int waited = 0; !*stuck; test_sleep_ms(1))
-        REQUIRE(++waited < PATIENT_MS);
+    AWAIT_FOR(PATIENT_MS, *stuck, test_sleep_ms(1));
     return child;
 }
 
 idem_status run_when_free(const char *key, const char *sql)
 {
-    for (int tries = 0; run(key, sql, NULL) == IDEM_ERR_IN_PROGRESS; test_sleep_ms(10))
-        REQUIRE(++tries < 2000);
+    AWAIT_FOR(20000, run(key, sql, NULL) != IDEM_ERR_IN_PROGRESS, test_sleep_ms(10));
     return reply.status;
 }

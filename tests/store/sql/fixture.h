@@ -3,10 +3,8 @@
 
 #include "database.h"
 #include "script.idem.h"
-#include "store/open.h"
-#include "support/process.h"
+#include "support/check.h"
 
-#include <criterion/criterion.h>
 #include <stdatomic.h>
 
 #define INSERT "INSERT INTO effects VALUES (1);"
@@ -14,15 +12,10 @@
 enum { PATIENT_MS = 60000 };
 
 extern const char *url;
-extern idem_bus *bus;    /* closed after the test */
-extern idem_reply reply; /* the last run()'s */
-extern atomic_int runs;  /* of handlers, in this process */
+extern atomic_int runs; /* of handlers, in this process */
 
 void set_up(void);
 void tear_down(void);
-
-/* Text that lasts for the next few calls. */
-const char *text_of(const char *format, ...) IDEM_PRINTF(1, 2);
 
 /* Open `bus`, closing the one before. */
 void open_bus(const char *store_url, uint64_t timeout_ms);
@@ -30,9 +23,8 @@ void open_bus(const char *store_url, uint64_t timeout_ms);
 /* The message with which a store URL is refused. */
 const char *refusal(const char *store_url, bool inspect, idem_status status);
 
-/* A store with one connection, for tests below the bus. Closing it closes both. */
+/* As test_store_open(), which must succeed. */
 idem_connection *open_store(const char *store_url, bool inspect);
-void close_store(idem_connection *connection);
 
 /* An operation on the record numbered `key`, whose answer lasts until the test ends. */
 idem_op op_on(idem_op_kind kind, unsigned char key);
@@ -57,18 +49,3 @@ pid_t start_stuck_child(const char *key, const char *sql);
 
 /* Dispatch until the key is no longer in progress. */
 idem_status run_when_free(const char *key, const char *sql);
-
-#define expect_message(part) \
-    cr_expect(strstr(reply.error.message, part), "the message is \"%s\"", reply.error.message)
-
-#define expect_status(call, status) \
-    do { \
-        const idem_status got = (call); \
-        cr_expect_eq(got, status, "got %s: %s", idem_status_name(got), reply.error.message); \
-    } while (0)
-
-#define expect_part(text, part) \
-    do { \
-        const char *whole = (text); \
-        cr_expect(strstr(whole, part), "\"%s\" lacks \"%s\"", whole, part); \
-    } while (0)

@@ -43,7 +43,7 @@ Test(postgresql, no_message_shows_a_password)
         cr_expect_null(strstr(refusal(bad[i], false, IDEM_ERR_ARGUMENT), "secret"), "%s", bad[i]);
     const char *message =
         refusal(url_with("nobody:sec?ret", server_port(), ""), false, IDEM_ERR_STORE);
-    expect_part(message, "\"nobody\" does not exist");
+    CONTAINS(message, "\"nobody\" does not exist");
     cr_expect(!strstr(message, "sec") && !strchr(message, '\n'));
 }
 
@@ -51,24 +51,24 @@ Test(postgresql, a_table_may_be_in_a_schema)
 {
     database_run("CREATE SCHEMA \"Other\"");
     open_bus(text_of("%s&table=Other.keys&target_session_attrs=read-write", url), PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     cr_expect_eq(database_run("SELECT count(*) FROM \"Other\".keys"), 1);
-    expect_part(refusal(text_of("%s&table=a.b.c", url), false, IDEM_ERR_ARGUMENT), "SCHEMA.NAME");
-    expect_part(refusal(text_of("%s&table=%064d", url, 1), false, IDEM_ERR_ARGUMENT), "63 bytes");
-    expect_part(refusal(text_of("%s&table=none.keys", url), false, IDEM_ERR_STORE), "not exist");
+    CONTAINS(refusal(text_of("%s&table=a.b.c", url), false, IDEM_ERR_ARGUMENT), "SCHEMA.NAME");
+    CONTAINS(refusal(text_of("%s&table=%064d", url, 1), false, IDEM_ERR_ARGUMENT), "63 bytes");
+    CONTAINS(refusal(text_of("%s&table=none.keys", url), false, IDEM_ERR_STORE), "not exist");
 }
 
 Test(postgresql, a_user_needs_no_right_to_create_a_table_that_exists)
 {
     database_run(text_of("CREATE USER clerk; GRANT USAGE ON SCHEMA test_%d TO clerk", getpid()));
     const int port = server_port();
-    expect_part(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "permission denied");
-    close_store(open_store(url, false));
-    expect_part(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "needs SELECT");
+    CONTAINS(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "permission denied");
+    test_store_close(open_store(url, false));
+    CONTAINS(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "needs SELECT");
     database_run("GRANT SELECT, INSERT, UPDATE, DELETE ON idem_records, effects TO clerk");
     open_bus(url_with("clerk", port, ""), PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
 }
 
@@ -79,18 +79,18 @@ Test(postgresql, a_server_with_no_session_to_spare_applies_nothing)
     database_run("ALTER USER teller CONNECTION LIMIT 0");
     cr_expect_eq(execute(connection, IDEM_OP_COMPLETE, 1), IDEM_VERDICT_NOT_APPLIED);
     cr_expect_eq(begin(connection, 1), IDEM_VERDICT_NOT_APPLIED);
-    expect_message("too many connections");
+    SAYS("too many connections");
     database_run("ALTER USER teller CONNECTION LIMIT -1");
     cr_expect_eq(execute(connection, IDEM_OP_COMPLETE, 1), IDEM_VERDICT_GRANTED);
-    close_store(connection);
+    test_store_close(connection);
 }
 
 Test(postgresql, what_can_lose_records_is_reported_or_refused)
 {
-    close_store(open_store(url, false));
+    test_store_close(open_store(url, false));
     cr_expect_str_eq(risks_of(url), "fsync=off ");
     database_run("ALTER TABLE idem_records SET UNLOGGED");
-    expect_part(refusal(url, false, IDEM_ERR_STORE), "unlogged");
+    CONTAINS(refusal(url, false, IDEM_ERR_STORE), "unlogged");
     cr_expect_str_eq(risks_of(text_of("%s&durability=relaxed", url)),
                      "fsync=off table=unlogged synchronous_commit=off ");
 }
@@ -103,8 +103,8 @@ Test(postgresql, commits_wait_for_the_disk_even_where_that_is_not_the_default)
                  "RETURN NULL; END $$;"
                  "CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE ON idem_records "
                  "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()");
-    expect_status(run_plain("a", NULL), IDEM_OK);
-    expect_status(run("a", "SET LOCAL synchronous_commit = off", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("a", "SET LOCAL synchronous_commit = off", NULL));
     cr_expect_eq(effects(), 4);
     cr_expect_eq(database_run("SELECT min(n) FROM effects"), 1);
 }
@@ -112,23 +112,23 @@ Test(postgresql, commits_wait_for_the_disk_even_where_that_is_not_the_default)
 Test(postgresql, a_swallowed_error_is_no_success)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", INSERT "SELECT 1 / 0", NULL), IDEM_ERR_STORE);
-    expect_message("a statement failed");
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_ERR_STORE, run("a", INSERT "SELECT 1 / 0", NULL));
+    SAYS("a statement failed");
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
 }
 
 Test(postgresql, a_commit_by_the_handler_leaves_the_key_abandoned)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", INSERT "COMMIT AND CHAIN", NULL), IDEM_ERR_ABANDONED);
-    expect_message("must not commit");
-    expect_status(run("a", INSERT, NULL), IDEM_ERR_ABANDONED);
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT "COMMIT AND CHAIN", NULL));
+    SAYS("must not commit");
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
 
     test_kill(start_stuck_child("b", INSERT "COMMIT"));
-    expect_status(run("b", INSERT, NULL), IDEM_ERR_IN_PROGRESS);
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, run("b", INSERT, NULL));
     database_run("UPDATE idem_records SET lease_until_ms = 1");
-    expect_status(run("b", INSERT, NULL), IDEM_ERR_ABANDONED);
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("b", INSERT, NULL));
     cr_expect_eq(effects(), 2);
 }
 
@@ -142,8 +142,8 @@ static idem_status reconnect_and_write(idem_call *call)
 Test(postgresql, a_handler_that_reconnects_cannot_write)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", INSERT, reconnect_and_write), IDEM_ERR_ABANDONED);
-    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, reconnect_and_write));
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
     cr_expect_eq(effects(), 1);
 }
 
@@ -170,9 +170,9 @@ Test(postgresql, unfinished_work_is_rolled_back)
         { "d", NULL, leave_a_pipeline },
     };
     for (int i = 0; i < 4; i++) {
-        expect_status(run(cases[i].key, cases[i].sql, cases[i].then), IDEM_ERR_STORE);
-        expect_message("unfinished");
-        expect_status(run_when_free(cases[i].key, INSERT), IDEM_OK);
+        EXPECT_STATUS(IDEM_ERR_STORE, run(cases[i].key, cases[i].sql, cases[i].then));
+        SAYS("unfinished");
+        EXPECT_STATUS(IDEM_OK, run_when_free(cases[i].key, INSERT));
     }
     cr_expect_eq(effects(), 4);
 }
@@ -180,23 +180,22 @@ Test(postgresql, unfinished_work_is_rolled_back)
 Test(postgresql, a_handlers_settings_end_with_it)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a",
+    EXPECT_STATUS(IDEM_OK,
+                  run("a",
                       "CREATE TEMP TABLE idem_records (n int); SET search_path = nowhere;"
                       "SET client_encoding = LATIN1; SET default_transaction_read_only = off;"
                       "SET ROLE pg_monitor",
-                      NULL),
-                  IDEM_OK);
-    expect_status(run("b",
-                      "INSERT INTO effects SELECT 1 WHERE current_user = 'postgres' AND "
-                      "current_setting('default_transaction_read_only')::bool AND "
-                      "current_setting('enable_seqscan')::bool AND "
-                      "current_setting('statement_timeout') = '0' AND "
-                      "current_setting('idle_in_transaction_session_timeout') = '1h'",
-                      NULL),
-                  IDEM_OK);
-    expect_status(run("c", INSERT "DEALLOCATE ALL", NULL), IDEM_ERR_STORE);
-    expect_status(run("c", INSERT "DEALLOCATE ALL", fail), IDEM_ERR_FAILED);
-    expect_status(run("c", INSERT, NULL), IDEM_OK);
+                      NULL));
+    EXPECT_STATUS(IDEM_OK, run("b",
+                               "INSERT INTO effects SELECT 1 WHERE current_user = 'postgres' AND "
+                               "current_setting('default_transaction_read_only')::bool AND "
+                               "current_setting('enable_seqscan')::bool AND "
+                               "current_setting('statement_timeout') = '0' AND "
+                               "current_setting('idle_in_transaction_session_timeout') = '1h'",
+                               NULL));
+    EXPECT_STATUS(IDEM_ERR_STORE, run("c", INSERT "DEALLOCATE ALL", NULL));
+    EXPECT_STATUS(IDEM_ERR_FAILED, run("c", INSERT "DEALLOCATE ALL", fail));
+    EXPECT_STATUS(IDEM_OK, run("c", INSERT, NULL));
     cr_expect_eq(effects(), 2);
 }
 
@@ -233,11 +232,10 @@ Test(postgresql, a_stricter_isolation_level_is_kept_and_sets_no_keys_at_odds)
     open_bus(
         url_with("postgres", server_port(), "%20-cdefault_transaction_isolation%3Dserializable"),
         PATIENT_MS);
-    expect_status(run("a",
-                      "INSERT INTO effects SELECT 1 "
-                      "WHERE current_setting('transaction_isolation') = 'serializable'",
-                      run_a_neighbour),
-                  IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a",
+                               "INSERT INTO effects SELECT 1 "
+                               "WHERE current_setting('transaction_isolation') = 'serializable'",
+                               run_a_neighbour));
     cr_expect_eq(effects(), 1);
 }
 
@@ -318,7 +316,7 @@ Test(postgresql, a_duplicate_among_new_keys_takes_one_round_trip)
         }
     }
     idem_arena_free(&memory);
-    close_store(connection);
+    test_store_close(connection);
     test_proxy_stop(proxy);
 }
 
@@ -332,7 +330,7 @@ Test(postgresql, a_client_that_dies_in_a_long_query_loses_its_key)
     while (database_run(sleeping) == 0)
         test_sleep_ms(20);
     test_kill(child);
-    expect_status(run_when_free("a", INSERT), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_when_free("a", INSERT));
     cr_expect_eq(effects(), 1);
 }
 
@@ -365,9 +363,9 @@ Test(postgresql, a_restart_loses_nothing_and_a_freeze_is_a_timely_fault)
 {
     own_cluster = test_postgresql_start(false);
     open_bus(own_cluster.url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
-    expect_status(run("a", "CREATE TABLE effects (n int)", NULL), IDEM_OK);
-    expect_status(run("b", INSERT, restart_once), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("a", "CREATE TABLE effects (n int)", NULL));
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT, restart_once));
     cr_expect(run_plain("a", NULL) == IDEM_OK && reply.replayed);
     test_postgresql_restart(&own_cluster);
     cr_expect(run("b", INSERT, NULL) == IDEM_OK && reply.replayed);
@@ -379,10 +377,10 @@ Test(postgresql, a_restart_loses_nothing_and_a_freeze_is_a_timely_fault)
     run_plain("a", NULL);
     test_postgresql_freeze(&own_cluster, true);
     const int64_t start_ms = idem_now_ms();
-    expect_status(run_plain("c", NULL), IDEM_ERR_STORE);
-    expect_message("timed out");
-    expect_status(run("c", INSERT, NULL), IDEM_ERR_STORE);
-    expect_message("timed out");
+    EXPECT_STATUS(IDEM_ERR_STORE, run_plain("c", NULL));
+    SAYS("timed out");
+    EXPECT_STATUS(IDEM_ERR_STORE, run("c", INSERT, NULL));
+    SAYS("timed out");
     cr_expect_lt(idem_now_ms() - start_ms, 20000, "only the system's own timeouts ended it");
     test_postgresql_freeze(&own_cluster, false);
     idem_bus_close(bus);

@@ -37,17 +37,16 @@ Test(sqlite, a_url_that_names_no_shared_file_is_refused)
         { "sqlite: shop.db", "space" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        expect_part(refusal(cases[i][0], false, IDEM_ERR_ARGUMENT), cases[i][1]);
+        CONTAINS(refusal(cases[i][0], false, IDEM_ERR_ARGUMENT), cases[i][1]);
 }
 
 Test(sqlite, a_file_that_cannot_serve_is_refused)
 {
-    expect_part(refusal(text_of("sqlite:%s/no/a.db", folder()), false, IDEM_ERR_STORE),
-                "No such file");
+    CONTAINS(refusal(text_of("sqlite:%s/no/a.db", folder()), false, IDEM_ERR_STORE),
+             "No such file");
     FILE *file = fopen(path(".txt"), "we");
     REQUIRE(file && fprintf(file, "%01000d", 0) > 0 && fclose(file) == 0);
-    expect_part(refusal(text_of("sqlite:%s", path(".txt")), false, IDEM_ERR_STORE),
-                "not a database");
+    CONTAINS(refusal(text_of("sqlite:%s", path(".txt")), false, IDEM_ERR_STORE), "not a database");
 }
 
 Test(sqlite, every_spelling_of_a_path_is_one_store_even_after_chdir)
@@ -55,12 +54,12 @@ Test(sqlite, every_spelling_of_a_path_is_one_store_even_after_chdir)
     REQUIRE(chdir(folder()) == 0 && symlink("test.db", "a link") == 0);
     open_bus("sqlite:test.db", PATIENT_MS);
     REQUIRE(chdir("/") == 0);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     open_bus(text_of("SQLite://%s/a%%20link\r\n", folder()), PATIENT_MS);
     cr_expect(run("a", INSERT, NULL) == IDEM_OK && reply.replayed);
 
     pid_t child = start_stuck_child("b", INSERT);
-    expect_status(run("b", INSERT, NULL), IDEM_ERR_IN_PROGRESS);
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, run("b", INSERT, NULL));
     test_kill(child);
 }
 
@@ -68,7 +67,7 @@ Test(sqlite, inspecting_creates_no_file)
 {
     refusal(text_of("sqlite:%s", path(".other")), true, IDEM_ERR_STORE);
     cr_expect_neq(access(path(".other"), F_OK), 0);
-    close_store(open_store(url, false));
+    test_store_close(open_store(url, false));
     REQUIRE(unlink(path("-idem")) == 0);
     cr_expect_str_eq(risks_of(url), "");
     cr_expect_str_eq(risks_of(text_of("%sdurability=relaxed", url)), "synchronous=normal ");
@@ -88,56 +87,56 @@ Test(sqlite, commits_wait_for_the_disk_whatever_an_earlier_handler_did)
 {
     open_bus(url, PATIENT_MS);
     run("a", "ROLLBACK; PRAGMA synchronous = OFF", NULL);
-    expect_status(
-        run("b", "CREATE TEMP TABLE effects (n); CREATE TEMP TABLE idem_records (n)", NULL),
-        IDEM_OK);
-    expect_status(run("c", "PRAGMA query_only = ON", NULL), IDEM_ERR_STORE);
-    expect_status(run("c", "INSERT INTO effects SELECT * FROM pragma_synchronous", NULL), IDEM_OK);
+    EXPECT_STATUS(
+        IDEM_OK,
+        run("b", "CREATE TEMP TABLE effects (n); CREATE TEMP TABLE idem_records (n)", NULL));
+    EXPECT_STATUS(IDEM_ERR_STORE, run("c", "PRAGMA query_only = ON", NULL));
+    EXPECT_STATUS(IDEM_OK, run("c", "INSERT INTO effects SELECT * FROM pragma_synchronous", NULL));
     cr_expect_eq(database_run("SELECT n FROM effects"), 2);
 }
 
 Test(sqlite, a_deleted_database_takes_no_more_claims)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     REQUIRE(unlink(path("")) == 0);
-    expect_status(run_plain("b", NULL), IDEM_ERR_STORE);
-    expect_status(run("b", NULL, NULL), IDEM_ERR_STORE);
+    EXPECT_STATUS(IDEM_ERR_STORE, run_plain("b", NULL));
+    EXPECT_STATUS(IDEM_ERR_STORE, run("b", NULL, NULL));
     cr_expect_eq(runs, 1);
 }
 
 Test(sqlite, a_users_open_transaction_delays_claims_but_not_replays)
 {
     open_bus(url, 200);
-    expect_status(run_plain("a", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     sqlite3 *own;
     REQUIRE(sqlite3_open(path(""), &own) == SQLITE_OK);
     sqlite3_busy_timeout(own, PATIENT_MS);
     REQUIRE(sqlite3_exec(own, "BEGIN IMMEDIATE; DELETE FROM idem_records", 0, 0, 0) == SQLITE_OK);
     cr_expect(run_plain("a", NULL) == IDEM_OK && reply.replayed);
-    expect_status(run_plain("b", NULL), IDEM_ERR_STORE);
-    expect_message("locked");
-    expect_status(run("b", INSERT, NULL), IDEM_ERR_STORE);
+    EXPECT_STATUS(IDEM_ERR_STORE, run_plain("b", NULL));
+    SAYS("locked");
+    EXPECT_STATUS(IDEM_ERR_STORE, run("b", INSERT, NULL));
     sqlite3_close(own);
-    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
 }
 
 Test(sqlite, a_commit_by_the_handler_is_stopped_and_can_be_retried)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", INSERT "COMMIT", NULL), IDEM_ERR_STORE);
-    expect_message("tried to commit");
+    EXPECT_STATUS(IDEM_ERR_STORE, run("a", INSERT "COMMIT", NULL));
+    SAYS("tried to commit");
     cr_expect_eq(effects(), 0);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
 }
 
 Test(sqlite, after_sqlite_rolls_back_only_a_rejection_is_recorded)
 {
     const char *sql = INSERT "INSERT OR ROLLBACK INTO effects VALUES (NULL)";
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", sql, NULL), IDEM_ERR_STORE);
-    expect_message("rolled back");
-    expect_status(run("a", sql, reject), IDEM_ERR_REJECTED);
+    EXPECT_STATUS(IDEM_ERR_STORE, run("a", sql, NULL));
+    SAYS("rolled back");
+    EXPECT_STATUS(IDEM_ERR_REJECTED, run("a", sql, reject));
     cr_expect(run("a", INSERT, NULL) == IDEM_ERR_REJECTED && reply.replayed);
     cr_expect_eq(effects(), 0);
 }
@@ -154,7 +153,7 @@ Test(sqlite, an_unknown_outcome_is_recorded_whatever_became_of_the_transaction)
     }
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records WHERE state = 2"), 4);
     cr_expect_eq(effects(), 0);
-    close_store(connection);
+    test_store_close(connection);
 }
 
 static idem_status force_a_commit(idem_call *call)
@@ -167,8 +166,8 @@ static idem_status force_a_commit(idem_call *call)
 Test(sqlite, a_commit_that_gets_past_the_hook_abandons_the_key)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", INSERT, force_a_commit), IDEM_ERR_ABANDONED);
-    expect_status(run("a", INSERT, NULL), IDEM_ERR_ABANDONED);
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, force_a_commit));
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
 }
 
@@ -196,10 +195,10 @@ static idem_status leave_a_mess(idem_call *call)
 Test(sqlite, statements_and_callbacks_that_a_handler_leaves_do_no_harm)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", NULL, leave_a_mess), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", NULL, leave_a_mess));
     cr_expect_eq(effects(), 2);
-    expect_status(run_plain("b", NULL), IDEM_OK);
-    expect_status(run("c", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("b", NULL));
+    EXPECT_STATUS(IDEM_OK, run("c", INSERT, NULL));
     sqlite3_finalize(left_open[0]);
     sqlite3_finalize(left_open[1]);
 }
@@ -215,14 +214,14 @@ static idem_status nest_an_errand(idem_call *call)
 Test(sqlite, a_plain_command_cannot_run_inside_a_transaction)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run("a", INSERT, nest_an_errand), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, nest_an_errand));
 }
 
 /* With inherited connections, the parent would delete the log that the child goes on writing. */
 Test(sqlite, a_childs_records_survive_its_parent_closing_the_bus)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     atomic_int *turn = test_shared_memory(sizeof *turn);
     pid_t child = test_fork();
     if (child == 0) {
@@ -253,14 +252,14 @@ static idem_status expect_child_to_be_refused(idem_call *call)
 Test(sqlite, a_child_that_inherits_an_open_database_fails_closed)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(script_dispatch(bus, &(script){ "a", INSERT, expect_child_to_be_refused },
-                                  &(receipt){ 0 }, &reply),
-                  IDEM_OK);
+    EXPECT_STATUS(IDEM_OK,
+                  script_dispatch(bus, &(script){ "a", INSERT, expect_child_to_be_refused },
+                                  &(receipt){ 0 }, &reply));
     sqlite3 *own;
     REQUIRE(sqlite3_open(path(""), &own) == SQLITE_OK);
     sqlite3_busy_timeout(own, PATIENT_MS);
     REQUIRE(sqlite3_exec(own, "SELECT * FROM effects", NULL, NULL, NULL) == SQLITE_OK);
     expect_child_to_be_refused(NULL);
-    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
     sqlite3_close(own);
 }

@@ -28,7 +28,7 @@ Test(store, passes_the_conformance_suite)
     options.context = &passed;
     cr_expect_eq(idem_conformance_run(connection->store, &options, NULL), IDEM_OK);
     cr_expect_geq(passed, 35);
-    close_store(connection);
+    test_store_close(connection);
 }
 
 static void expect_row(idem_connection *connection, idem_op_kind kind, const char *row)
@@ -63,7 +63,7 @@ Test(store, rows_and_locks_keep_their_format)
     expect_row(connection, IDEM_OP_CLAIM, ID " 1 1 1 -2 86400000 " FINGERPRINT " 706179ff ");
     expect_row(connection, IDEM_OP_ABANDON, ID " 1 2 1 -2 86400000 " FINGERPRINT " 706179ff ");
     expect_row(connection, IDEM_OP_COMPLETE, ID " 1 3 1 -2 86400000 " FINGERPRINT "  920080");
-    close_store(connection);
+    test_store_close(connection);
     cr_expect_eq(idem_sql_lock_number("idem_records", &(idem_digest){ "0123456789abcdef" }),
                  539092439786665462);
 }
@@ -85,34 +85,34 @@ Test(store, works_on_the_table_that_the_manual_describes)
 {
     migrate_by_hand('1');
     open_bus(url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
-    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records WHERE state = 3"), 2);
 }
 
 Test(store, a_table_of_another_version_is_refused)
 {
     migrate_by_hand('2');
-    expect_part(refusal(url, false, IDEM_ERR_STORE), "has version 2");
-    expect_part(refusal(url, true, IDEM_ERR_STORE), "has version 2");
+    CONTAINS(refusal(url, false, IDEM_ERR_STORE), "has version 2");
+    CONTAINS(refusal(url, true, IDEM_ERR_STORE), "has version 2");
 }
 
 Test(store, a_table_of_the_users_is_left_alone)
 {
-    expect_part(refusal(text_of("%s&table=effects", url), false, IDEM_ERR_STORE), "is not idem's");
+    CONTAINS(refusal(text_of("%s&table=effects", url), false, IDEM_ERR_STORE), "is not idem's");
 }
 
 Test(store, a_record_that_cannot_be_read_fails_closed)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
-    expect_status(run("a", NULL, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("a", NULL, NULL));
     const char *damage[] = { "format = 2", "format = 4294967297", "format = 1, state = 9",
                              "state = 3, fingerprint = ''" };
     for (size_t i = 0; i < sizeof damage / sizeof *damage; i++) {
         database_run(text_of("UPDATE idem_records SET %s", damage[i]));
-        expect_status(run_plain("a", NULL), IDEM_ERR_STORE);
-        expect_status(run("a", NULL, NULL), IDEM_ERR_STORE);
+        EXPECT_STATUS(IDEM_ERR_STORE, run_plain("a", NULL));
+        EXPECT_STATUS(IDEM_ERR_STORE, run("a", NULL, NULL));
     }
     cr_expect_eq(runs, 2);
 }
@@ -121,7 +121,7 @@ Test(store, a_table_name_is_only_ever_a_name)
 {
     open_bus(text_of("%s&Table=My%%22';%%20DROP%%20TABLE%%20effects;--%%25w%%40%%23", url),
              PATIENT_MS);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(database_run("SELECT count(*) FROM \"My\"\"'; DROP TABLE effects;--%w@#\""), 1);
     cr_expect_eq(effects(), 1);
 }
@@ -137,15 +137,15 @@ Test(store, bad_parameters_are_named)
         { "table=%zz", "percent" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        expect_part(refusal(text_of("%s&%s", url, cases[i][0]), false, IDEM_ERR_ARGUMENT),
-                    cases[i][1]);
-    expect_part(refusal(text_of("%s&table=%0200d", url, 1), false, IDEM_ERR_ARGUMENT), "bytes");
+        CONTAINS(refusal(text_of("%s&%s", url, cases[i][0]), false, IDEM_ERR_ARGUMENT),
+                 cases[i][1]);
+    CONTAINS(refusal(text_of("%s&table=%0200d", url, 1), false, IDEM_ERR_ARGUMENT), "bytes");
 }
 
 Test(store, inspecting_creates_no_table)
 {
-    expect_part(refusal(url, true, IDEM_ERR_STORE), "no table named idem_records");
-    expect_part(refusal(url, true, IDEM_ERR_STORE), "no table named idem_records");
+    CONTAINS(refusal(url, true, IDEM_ERR_STORE), "no table named idem_records");
+    CONTAINS(refusal(url, true, IDEM_ERR_STORE), "no table named idem_records");
 }
 
 Test(store, processes_that_start_at_once_share_one_table)
@@ -170,8 +170,8 @@ Test(store, processes_that_start_at_once_share_one_table)
 Test(store, a_replay_writes_nothing)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     const long long mark = database_write_mark();
     for (int i = 0; i < 100; i++) {
         cr_assert(run_plain("a", NULL) == IDEM_OK && reply.replayed);
@@ -193,8 +193,8 @@ Test(store, peeks_and_replays_on_a_new_connection_pass_an_open_transaction)
     cr_expect_eq(database_write_mark(), mark);
     cr_expect_eq(end(writer, IDEM_OP_ABANDON, 2), IDEM_VERDICT_GRANTED);
     cr_expect_eq(begin(reader, 2), IDEM_VERDICT_PENDING);
-    close_store(reader);
-    close_store(writer);
+    test_store_close(reader);
+    test_store_close(writer);
 }
 
 Test(store, a_connection_that_lacks_descriptors_applies_nothing_and_recovers)
@@ -214,7 +214,7 @@ Test(store, a_connection_that_lacks_descriptors_applies_nothing_and_recovers)
     }
     cr_expect_gt(limit, 3);
     cr_expect_eq(verdict, IDEM_VERDICT_GRANTED);
-    close_store(connection);
+    test_store_close(connection);
 }
 
 Test(store, an_acknowledged_record_outlives_its_killed_process)
@@ -275,14 +275,13 @@ Test(store, listing_and_purging_work_in_steps)
         cr_expect_eq(removed, steps[i]);
     }
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records"), MANY / 500);
-    close_store(connection);
+    test_store_close(connection);
 }
 
 Test(store, the_bus_removes_expired_rows_by_itself)
 {
     open_bus(url, PATIENT_MS);
-    expect_status(run_plain("a", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     database_run("UPDATE idem_records SET expires_at_ms = 1");
-    for (int tries = 0; database_run("SELECT count(*) FROM idem_records") > 0; test_sleep_ms(100))
-        cr_assert_lt(++tries, 600);
+    AWAIT_FOR(60000, database_run("SELECT count(*) FROM idem_records") == 0, test_sleep_ms(100));
 }

@@ -17,19 +17,19 @@ Test(transaction, writes_and_result_commit_together_and_once)
 {
     const script command = { "a", INSERT, NULL };
     receipt first, second;
-    expect_status(script_dispatch(bus, &command, &first, &reply), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, script_dispatch(bus, &command, &first, &reply));
     cr_expect(reply.recorded && !reply.replayed);
-    expect_status(script_dispatch(bus, &command, &second, &reply), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, script_dispatch(bus, &command, &second, &reply));
     cr_expect(reply.replayed && first.run == 1 && second.run == 1);
     cr_expect_eq(effects(), 1);
 }
 
 Test(transaction, a_failure_or_a_doubt_rolls_everything_back)
 {
-    expect_status(run("a", INSERT, fail), IDEM_ERR_FAILED);
+    EXPECT_STATUS(IDEM_ERR_FAILED, run("a", INSERT, fail));
     cr_expect_neq(run("a", INSERT, abandon), IDEM_OK);
     cr_expect_eq(effects() + database_run("SELECT count(*) FROM idem_records"), 0);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
 }
 
@@ -37,8 +37,8 @@ Test(transaction, a_rejection_is_recorded_without_the_writes)
 {
     const char *scripts[] = { INSERT, INSERT "INSERT INTO effects VALUES (NULL)" };
     for (int i = 0; i < 2; i++) {
-        expect_status(run(scripts[i], scripts[i], reject), IDEM_ERR_REJECTED);
-        expect_status(run(scripts[i], INSERT, NULL), IDEM_ERR_REJECTED);
+        EXPECT_STATUS(IDEM_ERR_REJECTED, run(scripts[i], scripts[i], reject));
+        EXPECT_STATUS(IDEM_ERR_REJECTED, run(scripts[i], INSERT, NULL));
         cr_expect(reply.replayed && reply.error.code == 402);
     }
     cr_expect_eq(effects(), 0);
@@ -46,9 +46,9 @@ Test(transaction, a_rejection_is_recorded_without_the_writes)
 
 Test(transaction, a_handler_may_use_savepoints_and_leave_one_open)
 {
-    expect_status(
-        run("a", "SAVEPOINT s;" INSERT "ROLLBACK TO s;" INSERT "SAVEPOINT t;" INSERT, NULL),
-        IDEM_OK);
+    EXPECT_STATUS(
+        IDEM_OK,
+        run("a", "SAVEPOINT s;" INSERT "ROLLBACK TO s;" INSERT "SAVEPOINT t;" INSERT, NULL));
     cr_expect_eq(effects(), 2);
 }
 
@@ -57,10 +57,10 @@ Test(transaction, a_deferred_constraint_fails_the_dispatch_and_frees_the_key)
     database_run("CREATE TABLE parents (id integer PRIMARY KEY);"
                  "CREATE TABLE children (id integer REFERENCES parents DEFERRABLE INITIALLY "
                  "DEFERRED)");
-    expect_status(run("a", INSERT "INSERT INTO children VALUES (1)", NULL), IDEM_ERR_STORE);
+    EXPECT_STATUS(IDEM_ERR_STORE, run("a", INSERT "INSERT INTO children VALUES (1)", NULL));
     cr_expect(strcasestr(reply.error.message, "foreign key"));
     cr_expect_eq(runs, 1);
-    expect_status(run("a", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
 }
 
@@ -110,9 +110,9 @@ static idem_status nest_three_and_fail(idem_call *call)
 
 Test(transaction, nested_dispatches_commit_or_vanish_with_the_outer_one)
 {
-    expect_status(run("outer", INSERT, nest_three_and_fail), IDEM_ERR_FAILED);
+    EXPECT_STATUS(IDEM_ERR_FAILED, run("outer", INSERT, nest_three_and_fail));
     cr_expect_eq(effects() + database_run("SELECT count(*) FROM idem_records"), 0);
-    expect_status(run("outer", INSERT, nest_three), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("outer", INSERT, nest_three));
     cr_expect(run("done", INSERT, NULL) == IDEM_OK && reply.replayed);
     cr_expect(run("rejected", INSERT, NULL) == IDEM_ERR_REJECTED && reply.replayed);
     cr_expect_eq(effects(), 2);
@@ -129,7 +129,7 @@ Test(transaction, an_inner_rollback_fails_the_outer_dispatch)
 {
     cr_expect_neq(run("outer", INSERT, nest_a_rollback), IDEM_OK);
     cr_expect_eq(effects(), 0);
-    expect_status(run("next", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("next", INSERT, NULL));
 }
 
 static idem_status expect_no_transaction(idem_call *call)
@@ -140,20 +140,20 @@ static idem_status expect_no_transaction(idem_call *call)
 
 Test(transaction, other_handlers_get_no_connection)
 {
-    expect_status(run_plain("a", expect_no_transaction), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_plain("a", expect_no_transaction));
 }
 
 /* Were any of these to wait for the child, it would time out. */
 Test(transaction, duplicates_and_replays_do_not_wait_for_another_process)
 {
-    expect_status(run("done", INSERT, NULL), IDEM_OK);
-    expect_status(run_plain("done", NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("done", INSERT, NULL));
+    EXPECT_STATUS(IDEM_OK, run_plain("done", NULL));
     pid_t child = start_stuck_child("a", INSERT);
-    expect_status(run("a", INSERT, NULL), IDEM_ERR_IN_PROGRESS);
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, run("a", INSERT, NULL));
     cr_expect(run("done", INSERT, NULL) == IDEM_OK && reply.replayed);
     cr_expect(run_plain("done", NULL) == IDEM_OK && reply.replayed);
     test_kill(child);
-    expect_status(run_when_free("a", INSERT), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_when_free("a", INSERT));
     cr_expect_eq(effects(), 2);
 }
 
@@ -169,7 +169,7 @@ Test(transaction, another_key_runs_once_it_can)
     pid_t child = start_stuck_child("a", INSERT);
     pthread_t killer;
     REQUIRE(pthread_create(&killer, NULL, kill_soon, &child) == 0);
-    expect_status(run("b", INSERT, NULL), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
     pthread_join(killer, NULL);
     cr_expect_eq(effects(), 1);
 }
@@ -222,7 +222,7 @@ Test(transaction, a_fork_gets_past_a_handler_that_is_waiting_for_it)
     test_kill(child);
     pthread_barrier_wait(&meeting);
     pthread_join(thread, NULL);
-    expect_status(reply.status, IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, reply.status);
     cr_expect_eq(effects(), 1);
 }
 
@@ -244,7 +244,7 @@ Test(transaction, a_dead_handlers_child_does_not_keep_its_key)
     if (child == 0)
         _exit(run("a", INSERT, leave_an_orphan));
     cr_assert_eq(test_wait(child), 128 + SIGKILL);
-    expect_status(run_when_free("a", INSERT), IDEM_OK);
+    EXPECT_STATUS(IDEM_OK, run_when_free("a", INSERT));
     cr_expect_eq(effects(), 1);
     close(lifeline[1]);
 }
