@@ -127,7 +127,9 @@ Test(duplicates, known_id_with_another_body_is_neither_run_nor_dropped)
     send_one_id_with_two_bodies();
     JOIN("audit");
     CHECK(poll_until_trouble() == IDEM_ERR_KEY_REUSED);
-    SAYS("offset 1 has stopped its partition: audit.log: an event with this id and a different");
+    CONTAINS(
+        error.message,
+        "offset 1 has stopped its partition: audit.log: an event with this id and a different");
     CHECK(lag() == 2);
 
     JOIN("audit", .dead_letter_topic = "dead");

@@ -84,7 +84,7 @@ static int64_t run_at_ms[8];
 
 static idem_status note_time_and_fail(idem_call *call, actor who, uint64_t number)
 {
-    run_at_ms[seen->runs[who][number]] = world_now_ms();
+    run_at_ms[seen->runs[who][number]] = test_now_ms();
     return idem_fail(call, 1, "no");
 }
 
@@ -105,7 +105,7 @@ Test(failures, without_a_dead_letter_topic_the_partition_stops_until_it_is_resum
     place_many(transport, 1, 3, "a");
     JOIN("shop", .max_attempts = 2);
     CHECK(poll_until_trouble() == IDEM_ERR_FAILED && error.code == 7);
-    SAYS("orders[1] offset 1 has stopped its partition: shop.ship: no van");
+    CONTAINS(error.message, "orders[1] offset 1 has stopped its partition: shop.ship: no van");
 
     place(transport, 4, "b");
     POLL_UNTIL(consumer, once_each(SHIP, 4, 4));
@@ -149,7 +149,7 @@ Test(failures, rejection_is_final_and_is_dead_lettered_or_reported)
     SEND(idem_text("2"), NULL);
     JOIN("audit");
     CHECK(poll_until_trouble() == IDEM_ERR_REJECTED && error.code == 402);
-    SAYS("was rejected: audit.log: declined");
+    CONTAINS(error.message, "was rejected: audit.log: declined");
     drain();
 
     JOIN("audit", .group = "other", .dead_letter_topic = "dead");
@@ -205,7 +205,7 @@ Test(failures, undecodable_message_is_dead_lettered_or_stops_its_partition)
     place(transport, 2, "k");
     JOIN("shop");
     CHECK(poll_until_trouble() == IDEM_ERR_ARGUMENT && lag() == 7);
-    SAYS("'order.placed' cannot be decoded: field 'number' of the body");
+    CONTAINS(error.message, "'order.placed' cannot be decoded: field 'number' of the body");
 
     JOIN("shop", .dead_letter_topic = "dead");
     drain();

@@ -13,7 +13,7 @@ Test(faults, store_outage_runs_nothing_uses_no_attempt_and_passes)
     idem_testing_fail_store(bus, true);
     JOIN("shop", .max_attempts = 1, .dead_letter_topic = "dead");
     CHECK(poll_until_trouble() == IDEM_ERR_STORE);
-    SAYS("is waiting: shop.charge: the memory store was told to fail");
+    CONTAINS(error.message, "is waiting: shop.charge: the memory store was told to fail");
     POLL_UNTIL(consumer, REPORTS(WAITING) > 30);
     CHECK(seen->total_effects == 0 && lag() == 10);
     idem_testing_fail_store(bus, false);
@@ -191,7 +191,7 @@ Test(faults, offset_waits_until_the_broker_has_acknowledged_the_dead_letter)
 
     idem_delivery_report(spy.unanswered, IDEM_ERR_FAILED, "refused");
     CHECK(poll_until_trouble() == IDEM_ERR_FAILED);
-    SAYS("its dead letter was not acknowledged: refused");
+    CONTAINS(error.message, "its dead letter was not acknowledged: refused");
     POLL_UNTIL(consumer, spy.sends == 2);
     CHECK(spied_lag() == 2 && seen->runs[SHIP][1] == 0 && REPORTS(DEAD_LETTERED) == 0);
 

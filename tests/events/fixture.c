@@ -1,36 +1,15 @@
 #include "fixture.h"
 
-#include <stdlib.h>
-
-idem_bus *bus;
 idem_transport *transport;
 idem_consumer *consumer;
-idem_error error;
 
-static char name_space[IDEM_UUID_SIZE];
 static const char *group;
-
-void verify(bool holds, const char *file, int line, const char *what)
-{
-    cr_assert(holds, "%s:%d: %s", file, line, what);
-}
-
-#define SUCCEED(call) verify((call) == IDEM_OK, __FILE__, __LINE__, error.message)
-
-void reopen_bus(const char *url, idem_bus_options options)
-{
-    idem_bus_close(bus);
-    url = url ? url : getenv("IDEM_TEST_URL");
-    options.name_space = options.name_space ? options.name_space : name_space;
-    SUCCEED(idem_bus_open(&bus, url ? url : "memory:", &options, &error));
-}
 
 void set_up(void)
 {
     world_create();
-    SUCCEED(idem_uuid_new(name_space));
     reopen_bus(NULL, (idem_bus_options){ 0 });
-    SUCCEED(idem_memory_transport_open(&transport, 4, &error));
+    EXPECT_STATUS(IDEM_OK, idem_memory_transport_open(&transport, 4, &error));
 }
 
 void tear_down(void)
@@ -75,9 +54,9 @@ const idem_message *dead_letter(size_t index)
 
 idem_status poll_until_trouble(void)
 {
-    const int64_t until_ms = world_now_ms() + 60000;
+    const int64_t until_ms = test_now_ms() + 60000;
     idem_status status = IDEM_OK;
-    while (status == IDEM_OK && world_now_ms() < until_ms)
+    while (status == IDEM_OK && test_now_ms() < until_ms)
         status = idem_consumer_poll(consumer, 5, &error);
     return status;
 }
@@ -90,7 +69,7 @@ void send_raw(idem_bytes value, const char *const headers[])
         list[options.header_count++] = (idem_header){ headers[0], idem_text(headers[1]) };
         options.headers = list;
     }
-    SUCCEED(idem_publish_raw(transport, "orders", value, &options, &error));
+    EXPECT_STATUS(IDEM_OK, idem_publish_raw(transport, "orders", value, &options, &error));
 }
 
 void redrive(const idem_message *message)
@@ -100,7 +79,7 @@ void redrive(const idem_message *message)
         .headers = message->headers,
         .header_count = message->header_count,
     };
-    SUCCEED(idem_publish_raw(transport, "orders", message->value, &options, &error));
+    EXPECT_STATUS(IDEM_OK, idem_publish_raw(transport, "orders", message->value, &options, &error));
 }
 
 static void *keep_polling(void *argument)
@@ -126,8 +105,7 @@ void rival_stop(rival *other)
 
 void await_flag(int value)
 {
-    for (const int64_t until_ms = world_now_ms() + 60000; seen->flag != value; test_sleep_ms(1))
-        REQUIRE(world_now_ms() < until_ms);
+    AWAIT_FOR(60000, seen->flag == value, test_sleep_ms(1));
 }
 
 idem_status hold_first_charge(idem_call *call, actor who, uint64_t number)

@@ -1,23 +1,18 @@
 /* A bus and a consumer for each test, and the memory transport unless it brings another. */
 #pragma once
 
+#include "support/check.h"
 #include "world.h"
 
-#include <criterion/criterion.h>
 #include <pthread.h>
 
-extern idem_bus *bus;
 extern idem_transport *transport;
 extern idem_consumer *consumer;
-extern idem_error error;
 
 /* The store is IDEM_TEST_URL's, or `memory:`. Topics have four partitions. */
 void set_up(void);
 void tear_down(void);
 #define EVENTS_SUITE(name) TestSuite(name, .init = set_up, .fini = tear_down)
-
-/* Replace the bus, keeping the test's namespace. `url` may be NULL. */
-void reopen_bus(const char *url, idem_bus_options options);
 
 /* A consumer of "orders". Unless the options say otherwise, it backs off for a millisecond. */
 idem_consumer *open_consumer(const char *name, idem_consumer_options options);
@@ -27,12 +22,7 @@ void join(const char *name, idem_consumer_options options);
 #define JOIN(...) JOIN_WITH(__VA_ARGS__, .size = 0)
 #define JOIN_WITH(name, ...) join(name, (idem_consumer_options){ __VA_ARGS__ })
 
-/* Criterion's own assertions take long to compile. */
-void verify(bool holds, const char *file, int line, const char *what);
-#define CHECK(condition) verify(condition, __FILE__, __LINE__, #condition)
-#define SAYS(text) verify(strstr(error.message, text) != NULL, __FILE__, __LINE__, error.message)
 #define REPORTS(kind) (seen->reports[IDEM_REPORT_##kind])
-#define NOTICES(kind) idem_bus_count(bus, IDEM_NOTICE_##kind)
 
 /* Of the group that was last joined, on the memory transport. */
 size_t lag(void);
@@ -45,7 +35,6 @@ idem_status poll_until_trouble(void);
 /* Publish to "orders" with the key "k". `headers` is names and values in turn, then NULL. */
 void send_raw(idem_bytes value, const char *const headers[]);
 #define SEND(value, ...) send_raw(value, (const char *const[]){ __VA_ARGS__, NULL })
-#define BYTES(literal) ((idem_bytes){ (const unsigned char *)(literal), sizeof(literal) - 1 })
 
 /* Publish a dead letter to "orders" again, as an operator would. */
 void redrive(const idem_message *message);

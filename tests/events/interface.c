@@ -64,7 +64,7 @@ Test(interface, nothing_is_published_if_any_of_it_is_unfit)
         const idem_publish_options options[2] = { IDEM_PUBLISH_OPTIONS_INIT, cases[i].options };
         CHECK(order_placed_publish_many(transport, cases[i].topic, orders, 2, options, &error) ==
               cases[i].status);
-        SAYS(cases[i].says);
+        CONTAINS(error.message, cases[i].says);
     }
     CHECK(order_placed_publish(transport, "orders", NULL, NULL, NULL) == IDEM_ERR_ARGUMENT);
     CHECK(order_placed_publish(NULL, "orders", orders, NULL, NULL) == IDEM_ERR_ARGUMENT);
@@ -95,7 +95,7 @@ Test(interface, consumer_that_makes_no_sense_is_refused)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         CHECK(idem_consumer_open(&consumer, bus, transport, &orders_events, cases[i].name,
                                  cases[i].topics, &cases[i].options, &error) == IDEM_ERR_ARGUMENT);
-        SAYS(cases[i].says);
+        CONTAINS(error.message, cases[i].says);
         CHECK(!consumer);
     }
     idem_transport *none;
@@ -119,7 +119,7 @@ static bool digest_is(idem_digest digest, const char *hex)
     char text[33];
     for (size_t i = 0; i < sizeof digest.bytes; i++)
         snprintf(text + 2 * i, 3, "%02x", digest.bytes[i]);
-    verify(strcmp(text, hex) == 0, __FILE__, __LINE__, text);
+    test_check(__FILE__, __LINE__, strcmp(text, hex) == 0, text);
     return true;
 }
 

@@ -101,7 +101,7 @@ Test(kafka, after_failed_commits_only_the_handler_that_failed_runs_again)
     place_many(transport, 1, 20, "a");
     JOIN("shop", .backoff_ms = 600000);
     CHECK(poll_until_trouble() == IDEM_ERR_FAILED);
-    SAYS("a commit failed");
+    CONTAINS(error.message, "a commit failed");
     POLL_UNTIL(consumer, REPORTS(RETRYING) == 1);
     idem_consumer_close(consumer);
     consumer = NULL;
@@ -269,7 +269,7 @@ Test(kafka, dead_letter_that_the_broker_refuses_holds_the_offset_until_it_is_tak
     rival_start(&other, reader);
     JOIN("shop", .dead_letter_topic = "dead", .backoff_ms = 50, .max_backoff_ms = 200);
     CHECK(poll_until_trouble() != IDEM_OK);
-    SAYS("its dead letter was not acknowledged");
+    CONTAINS(error.message, "its dead letter was not acknowledged");
     poll_for(consumer, 300);
     CHECK(committed("shop") == 0 && seen->total_effects == 0);
 
@@ -305,7 +305,8 @@ Test(kafka, publishing_says_whether_the_broker_has_the_event)
     static char large[2 << 20];
     CHECK(idem_publish_raw(transport, "orders", (idem_bytes){ (void *)large, sizeof large }, NULL,
                            &error) == IDEM_ERR_FAILED);
-    SAYS("a message to 'orders' was not published: Broker: Message size too large");
+    CONTAINS(error.message,
+             "a message to 'orders' was not published: Broker: Message size too large");
 
     /* This one is fatal to librdkafka's producer. */
     rd_kafka_mock_push_request_errors(broker.cluster, PRODUCE, 1,
@@ -317,7 +318,7 @@ Test(kafka, publishing_says_whether_the_broker_has_the_event)
     CHECK(publish_one() == IDEM_OK);
     rd_kafka_mock_broker_set_rtt(broker.cluster, 1, 60000);
     CHECK(publish_one() == IDEM_ERR_ABANDONED);
-    SAYS("may not have been published");
+    CONTAINS(error.message, "may not have been published");
 }
 
 Test(kafka, nothing_overtakes_an_event_that_was_refused)
@@ -327,7 +328,7 @@ Test(kafka, nothing_overtakes_an_event_that_was_refused)
     const order_placed orders[] = { { 1, large }, { 2, NULL } };
     CHECK(order_placed_publish_many(transport, "orders", orders, 2, NULL, &error) ==
           IDEM_ERR_FAILED);
-    SAYS("Message size too large");
+    CONTAINS(error.message, "Message size too large");
 }
 
 /* The child is forked before this process has any thread of librdkafka's. */

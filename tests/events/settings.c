@@ -57,7 +57,7 @@ Test(settings, those_that_could_lose_messages_are_refused_however_they_are_spell
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const idem_kafka_options options = { SETTINGS({ cases[i][0], cases[i][1] }) };
         CHECK(open_with(mute_broker(), options) == IDEM_ERR_ARGUMENT && !transport);
-        SAYS(cases[i][2]);
+        CONTAINS(error.message, cases[i][2]);
         CHECK(!strstr(error.message, "hunter"));
     }
     CHECK(open_with(" ", (idem_kafka_options){ 0 }) == IDEM_ERR_ARGUMENT);
@@ -72,7 +72,7 @@ Test(settings, tls_settings_reach_librdkafka)
     const idem_kafka_options options = { SETTINGS({ "security.protocol", "ssl" },
                                                   { "ssl.key.pem", SECRET }) };
     CHECK(open_with(mute_broker(), options) == IDEM_ERR_ARGUMENT);
-    SAYS("ssl.key.pem");
+    CONTAINS(error.message, "ssl.key.pem");
     CHECK(!strstr(error.message, "hunter"));
 }
 
@@ -95,7 +95,7 @@ Test(settings, secret_that_librdkafka_quotes_is_masked)
     CHECK(open_with(mute_broker(), options) == IDEM_OK);
     JOIN("shop");
     CHECK(poll_until_trouble() == IDEM_ERR_FAILED);
-    SAYS("beginning at:****");
+    CONTAINS(error.message, "beginning at:****");
     CHECK(!strstr(error.message, "hunter"));
     await_flag(1);
 }
@@ -112,7 +112,7 @@ Test(settings, broker_that_is_down_is_reported_and_nothing_is_printed)
                                                   { "debug", "broker" }) };
     CHECK(open_with(broker.address, options) == IDEM_OK);
     CHECK(idem_publish_raw(transport, "orders", idem_text("1"), NULL, &error) == IDEM_ERR_FAILED);
-    SAYS("was not published: Local: Message timed out; the latest fault: ");
+    CONTAINS(error.message, "was not published: Local: Message timed out; the latest fault: ");
     JOIN("shop");
     CHECK(poll_until_trouble() == IDEM_ERR_FAILED && REPORTS(TRANSPORT_ERROR) > 0);
     idem_consumer_close(consumer);

@@ -33,10 +33,10 @@ Test(sweeps, lack_of_memory_loses_nothing_and_repeats_nothing)
         for (uint64_t number = 1; number <= 3; number++)
             while (order_placed_publish(transport, "orders", &(order_placed){ number, note }, NULL,
                                         &error) != IDEM_OK)
-                SAYS("memory");
+                CONTAINS(error.message, "memory");
         while (idem_consumer_open(&consumer, bus, transport, &orders_events, "shop", "orders",
                                   &options, &error) != IDEM_OK)
-            SAYS("memory");
+            CONTAINS(error.message, "memory");
         POLL_UNTIL(consumer, idem_testing_lag(transport, "orders", "shop") == 0);
         met_fault = allocations.count >= allocations.fail_at;
         allocations.fail_at = 0;
@@ -74,7 +74,7 @@ Test(sweeps, failures_outages_rebalances_and_redeliveries_keep_order_and_one_eff
             place_many(transport, 1, EVENTS, key);
 
         idem_consumer *members[2] = { 0 };
-        for (const int64_t until_ms = world_now_ms() + 60000;
+        for (const int64_t until_ms = test_now_ms() + 60000;
              idem_testing_lag(transport, "orders", "shop") > 0;) {
             idem_consumer **member = &members[below(2)];
             const unsigned luck = below(100);
@@ -90,7 +90,7 @@ Test(sweeps, failures_outages_rebalances_and_redeliveries_keep_order_and_one_eff
             if (luck > 50)
                 idem_testing_fail_store(bus, false);
             idem_consumer_poll(*member, 1, NULL);
-            REQUIRE(world_now_ms() < until_ms);
+            REQUIRE(test_now_ms() < until_ms);
         }
         idem_testing_fail_store(bus, false);
         idem_consumer_close(members[0]);

@@ -110,11 +110,6 @@ bool header_is(const idem_message *message, const char *name, const char *text)
     return value.data && strcmp((const char *)value.data, text) == 0;
 }
 
-int64_t world_now_ms(void)
-{
-    return idem_now_ms();
-}
-
 void poll_for(idem_consumer *consumer, int64_t ms)
 {
     const int64_t end_ms = idem_now_ms() + ms;

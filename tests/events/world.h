@@ -43,9 +43,6 @@ bool header_is(const idem_message *message, const char *name, const char *text);
 
 /* Poll until `condition` holds, and abort after a minute. */
 #define POLL_UNTIL(consumer, condition) \
-    for (const int64_t until_ms = world_now_ms() + 60000; !(condition); \
-         idem_consumer_poll(consumer, 5, NULL)) \
-    REQUIRE(world_now_ms() < until_ms)
+    AWAIT_FOR(60000, condition, idem_consumer_poll(consumer, 5, NULL))
 
-int64_t world_now_ms(void);
 void poll_for(idem_consumer *consumer, int64_t ms);
