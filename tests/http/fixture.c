@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 fixture the;
 
@@ -41,11 +40,9 @@ static void observe(void *context, const idem_http_exchange *exchange)
 
 void fixture_prepare(void)
 {
-    static char name_space[32];
     static const idem_http_header json = { "Content-Type", "application/json" };
-    snprintf(name_space, sizeof name_space, "test-%d", getpid());
     the = (fixture){
-        .bus_options = { .name_space = name_space },
+        .bus_options = test_bus_options((idem_bus_options){ 0 }),
         .options = { .context = &the,
                      .routes = routes,
                      .route_count = sizeof routes / sizeof *routes,
@@ -61,16 +58,12 @@ void fixture_prepare(void)
 
 void fixture_open(void)
 {
-    const char *const url = getenv("IDEM_TEST_URL");
-    idem_error error;
     if (!the.bus)
-        cr_assert_eq(idem_bus_open(&the.bus, url ? url : "memory:", &the.bus_options, &error),
-                     IDEM_OK, "%s", error.message);
+        the.bus = test_bus_open(NULL, the.bus_options);
     idem_http_end(last);
     last = NULL;
     idem_http_close(the.http);
-    cr_assert_eq(idem_http_open(&the.http, the.bus, &the.options, &error), IDEM_OK, "%s",
-                 error.message);
+    EXPECT_STATUS(IDEM_OK, idem_http_open(&the.http, the.bus, &the.options, &error));
 }
 
 void fixture_close(void)

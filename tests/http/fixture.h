@@ -1,12 +1,9 @@
 /* A bus on IDEM_TEST_URL (or in memory) with some routes, and a handler that counts its runs. */
 #pragma once
 
-#include "support/process.h"
+#include "support/check.h"
 
 #include <idem/http.h>
-
-#include <criterion/criterion.h>
-#include <string.h>
 
 typedef struct fixture {
     /* Read by fixture_open(). */

@@ -1,4 +1,5 @@
 /* Clients race for the same keys against several server threads, and others finish the runs. */
+#include "support/fixture.h"
 #include "support/http/client.h"
 
 #include <idem/microhttpd.h>
@@ -65,12 +66,10 @@ int main(int argc, char **argv)
                                         .wait_ms = 60000 };
     struct sockaddr_in loopback = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
     const struct MHD_OptionItem items[2] = { { MHD_OPTION_SOCK_ADDR, 0, &loopback } };
-    const char *const url = getenv("IDEM_TEST_URL");
-    idem_bus *bus;
+    idem_bus *const bus = test_bus_open(NULL, (idem_bus_options){ 0 });
     idem_http *http;
     idem_microhttpd *server;
-    REQUIRE(pipe(finishers) == 0 &&
-            idem_bus_open(&bus, url ? url : "memory:", NULL, NULL) == IDEM_OK);
+    REQUIRE(pipe(finishers) == 0);
     REQUIRE(idem_http_open(&http, bus, &options, NULL) == IDEM_OK);
     REQUIRE(idem_microhttpd_open(
                 &server, http, &(idem_microhttpd_options){ .threads = 3, .daemon_options = items },

@@ -211,7 +211,6 @@ Test(responses, every_problem_is_whole_json)
     idem_http_end(exchange);
 }
 
-#define BYTES(text) ((idem_bytes){ (const unsigned char *)(text), sizeof(text) - 1 })
 #define GOLDEN \
     "\x86\xa4" \
     "body\xc4\x08{\"id\":1}\xa9" \
