@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "bus/bus.h"
-#include "events/round.h"
-#include "events/task.h"
+#include "events/batch.h"
+#include "events/invocation.h"
 
 #include <stdlib.h>
 
@@ -99,11 +99,12 @@ static idem_status read_topics(idem_consumer *consumer, const char *list, idem_e
     return IDEM_OK;
 }
 
-static idem_status find_routes(idem_consumer *consumer, const idem_event_map *map,
-                               idem_error *error)
+static idem_status find_subscriptions(idem_consumer *consumer, const idem_event_map *map,
+                                      idem_error *error)
 {
-    consumer->routes = idem_arena_take(&consumer->memory, map->handler_count * sizeof(idem_route));
-    if (!consumer->routes)
+    consumer->subscriptions =
+        idem_arena_take(&consumer->memory, map->handler_count * sizeof(idem_subscription));
+    if (!consumer->subscriptions)
         return idem_error_no_memory(error);
     for (size_t i = 0; i < map->handler_count; i++) {
         const idem_event_handler *const handler = &map->handlers[i];
@@ -114,11 +115,11 @@ static idem_status find_routes(idem_consumer *consumer, const idem_event_map *ma
                 error, IDEM_ERR_ARGUMENT,
                 "'%s' is IDEM_TRANSACTIONAL, which needs a sqlite: or postgresql:// store",
                 handler->id);
-        idem_route_init(&consumer->routes[consumer->route_count++], handler,
-                        consumer->options.ttl_s);
+        idem_subscription_init(&consumer->subscriptions[consumer->subscription_count++], handler,
+                               consumer->options.ttl_s);
         consumer->takes_raw |= !handler->event;
     }
-    if (consumer->route_count == 0)
+    if (consumer->subscription_count == 0)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "no handler in the map has '%s' as its consumer", consumer->name);
     return IDEM_OK;
@@ -155,11 +156,11 @@ static idem_status set_up(idem_consumer *consumer, const idem_event_map *map, co
     if (status == IDEM_OK)
         status = read_topics(consumer, topics, error);
     if (status == IDEM_OK)
-        status = find_routes(consumer, map, error);
+        status = find_subscriptions(consumer, map, error);
     if (status != IDEM_OK)
         return status;
-    consumer->round = idem_round_new(consumer);
-    if (!consumer->round)
+    consumer->batch = idem_batch_new(consumer);
+    if (!consumer->batch)
         return idem_error_no_memory(error);
 
     consumer->membership.group = consumer->options.group;
@@ -203,7 +204,7 @@ void idem_consumer_close(idem_consumer *consumer)
         idem_partition_drop(consumer, TAILQ_FIRST(&consumer->partitions));
     if (consumer->member)
         consumer->transport->methods->leave(consumer->member);
-    idem_round_free(consumer->round);
+    idem_batch_free(consumer->batch);
     idem_arena_free(&consumer->memory);
     free(consumer);
 }

@@ -1,5 +1,5 @@
 /*
- * What a consumer is made of. A poll fetches messages into their partitions, plays a round over
+ * What a consumer is made of. A poll fetches messages into their partitions, plays a batch over
  * the partitions that are due, sees to what was given up on, and commits.
  */
 #pragma once
@@ -9,19 +9,19 @@
 #include "events/transport.h"
 
 /* One of the consumer's handlers, as the bus sees it. */
-typedef struct idem_route {
+typedef struct idem_subscription {
     const idem_event_handler *handler;
     idem_command command;  /* leaves an abandoned record alone */
     idem_command takeover; /* takes one over */
-} idem_route;
+} idem_subscription;
 
 struct idem_consumer {
     idem_bus *bus;
     idem_transport *transport;
     idem_consumer_options options; /* with the defaults filled in, pointing into `memory` */
     const char *name;
-    idem_route *routes;
-    size_t route_count;
+    idem_subscription *subscriptions;
+    size_t subscription_count;
     bool takes_raw;
     idem_arena memory;
 
@@ -29,7 +29,7 @@ struct idem_consumer {
     idem_member *member;
     const idem_message *unkept; /* from the transport, while there is no memory for a copy */
     TAILQ_HEAD(, idem_partition) partitions;
-    struct idem_round *round;
+    struct idem_batch *batch;
 
     bool polling;
     idem_status status; /* what this poll will return */
@@ -46,7 +46,7 @@ void idem_consumer_report_progress(idem_consumer *consumer, idem_report_kind kin
 /* The id of the handler whose progress is at `index`; NULL for that of the message itself. */
 static inline const char *idem_consumer_handler_id(const idem_consumer *consumer, size_t index)
 {
-    return index < consumer->route_count ? consumer->routes[index].handler->id : NULL;
+    return index < consumer->subscription_count ? consumer->subscriptions[index].handler->id : NULL;
 }
 
 /* The pause after this many failures in a row. */

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "events/reading.h"
+#include "events/parsed_message.h"
 
 enum {
     /* A healthy broker answers within the poll. Any other holds up only this partition. */
@@ -54,7 +54,7 @@ static bool compose(const idem_consumer *consumer, const idem_partition *partiti
 
     for (size_t index = 0; index < partition->progress_count; index++) {
         const idem_progress *const progress = &partition->progress[index];
-        if (progress->standing != IDEM_STANDING_GIVEN_UP)
+        if (progress->state != IDEM_HANDLER_GIVEN_UP)
             continue;
         const char *const handler = idem_consumer_handler_id(consumer, index);
         values[HANDLER] = idem_text(handler ? handler : "");
@@ -98,11 +98,11 @@ static void report_causes(idem_consumer *consumer, idem_report_kind kind,
                           const idem_partition *partition)
 {
     for (size_t i = 0; i < partition->progress_count; i++)
-        if (partition->progress[i].standing == IDEM_STANDING_GIVEN_UP)
+        if (partition->progress[i].state == IDEM_HANDLER_GIVEN_UP)
             idem_consumer_report_progress(consumer, kind, partition, i);
 }
 
-void idem_dead_letter_tend(idem_consumer *consumer, idem_partition *partition)
+void idem_dead_letter_process(idem_consumer *consumer, idem_partition *partition)
 {
     if (!consumer->options.dead_letter_topic) {
         report_causes(consumer, IDEM_REPORT_STUCK, partition);

@@ -1,14 +1,14 @@
 core_sources += files(
+  'batch.c',
+  'body_hash.c',
   'consumer.c',
   'dead_letter.c',
   'delivery.c',
-  'gist.c',
+  'invocation.c',
   'message.c',
+  'parsed_message.c',
   'partition.c',
   'poll.c',
   'publish.c',
-  'reading.c',
   'report.c',
-  'round.c',
-  'task.c',
 )

@@ -14,31 +14,31 @@ static idem_bytes keep(unsigned char **space, idem_bytes bytes)
     return (idem_bytes){ copy, bytes.size };
 }
 
-idem_letter *idem_letter_new(const idem_message *message)
+idem_queued_message *idem_queued_message_new(const idem_message *message)
 {
     const idem_bytes topic = idem_text(message->topic);
     const size_t count = message->header_count;
-    size_t size = sizeof(idem_letter) + count * sizeof(idem_header) + topic.size + 1 +
+    size_t size = sizeof(idem_queued_message) + count * sizeof(idem_header) + topic.size + 1 +
                   message->key.size + 1 + message->value.size + 1;
     for (size_t i = 0; i < count; i++)
         size += strlen(message->headers[i].name) + 1 + message->headers[i].value.size + 1;
-    idem_letter *const letter = malloc(size);
-    if (!letter)
+    idem_queued_message *const queued = malloc(size);
+    if (!queued)
         return NULL;
 
-    unsigned char *space = (unsigned char *)&letter->headers[count];
-    letter->size = size;
-    letter->message = *message;
-    letter->message.topic = (const char *)keep(&space, topic).data;
-    letter->message.key = keep(&space, message->key);
-    letter->message.value = keep(&space, message->value);
-    letter->message.headers = letter->headers;
+    unsigned char *space = (unsigned char *)&queued->headers[count];
+    queued->size = size;
+    queued->message = *message;
+    queued->message.topic = (const char *)keep(&space, topic).data;
+    queued->message.key = keep(&space, message->key);
+    queued->message.value = keep(&space, message->value);
+    queued->message.headers = queued->headers;
     for (size_t i = 0; i < count; i++) {
         const idem_header *const header = &message->headers[i];
-        letter->headers[i].name = (const char *)keep(&space, idem_text(header->name)).data;
-        letter->headers[i].value = keep(&space, header->value);
+        queued->headers[i].name = (const char *)keep(&space, idem_text(header->name)).data;
+        queued->headers[i].value = keep(&space, header->value);
     }
-    return letter;
+    return queued;
 }
 
 static int lower(char letter)

@@ -6,15 +6,15 @@
 #include <sys/queue.h>
 
 /* A message that owns all that it points to, in one block for free(). */
-typedef struct idem_letter {
-    STAILQ_ENTRY(idem_letter) link;
+typedef struct idem_queued_message {
+    STAILQ_ENTRY(idem_queued_message) link;
     size_t size;
     idem_message message;
     idem_header headers[];
-} idem_letter;
+} idem_queued_message;
 
 /* NULL if memory runs out. */
-IDEM_API idem_letter *idem_letter_new(const idem_message *message);
+IDEM_API idem_queued_message *idem_queued_message_new(const idem_message *message);
 
 static inline bool idem_bytes_equal(idem_bytes a, idem_bytes b)
 {

@@ -15,7 +15,7 @@ idem_partition *idem_partition_find(idem_consumer *consumer, const char *topic, 
 
 static idem_partition *start(idem_consumer *consumer, const char *topic, int32_t number)
 {
-    const size_t progress_count = consumer->route_count + 1;
+    const size_t progress_count = consumer->subscription_count + 1;
     const size_t topic_size = strlen(topic) + 1;
     idem_partition *const partition =
         calloc(1, sizeof *partition + progress_count * sizeof(idem_progress) + topic_size);
@@ -25,7 +25,7 @@ static idem_partition *start(idem_consumer *consumer, const char *topic, int32_t
     partition->number = number;
     partition->window = (size_t)consumer->options.max_batch;
     partition->progress_count = progress_count;
-    STAILQ_INIT(&partition->letters);
+    STAILQ_INIT(&partition->messages);
     TAILQ_INSERT_TAIL(&consumer->partitions, partition, link);
     return partition;
 }
@@ -35,31 +35,31 @@ bool idem_partition_add(idem_consumer *consumer, const idem_message *message)
     idem_partition *partition = idem_partition_find(consumer, message->topic, message->partition);
     if (!partition)
         partition = start(consumer, message->topic, message->partition);
-    idem_letter *const letter = partition ? idem_letter_new(message) : NULL;
-    if (!letter)
+    idem_queued_message *const queued = partition ? idem_queued_message_new(message) : NULL;
+    if (!queued)
         return false;
-    STAILQ_INSERT_TAIL(&partition->letters, letter, link);
+    STAILQ_INSERT_TAIL(&partition->messages, queued, link);
     partition->count++;
-    partition->bytes += letter->size;
+    partition->bytes += queued->size;
     return true;
 }
 
 static void remove_first(idem_partition *partition)
 {
-    idem_letter *const letter = STAILQ_FIRST(&partition->letters);
-    STAILQ_REMOVE_HEAD(&partition->letters, link);
+    idem_queued_message *const queued = STAILQ_FIRST(&partition->messages);
+    STAILQ_REMOVE_HEAD(&partition->messages, link);
     partition->count--;
-    partition->bytes -= letter->size;
-    free(letter);
+    partition->bytes -= queued->size;
+    free(queued);
 }
 
 static void start_over(idem_partition *partition, bool keep_done)
 {
     for (size_t i = 0; i < partition->progress_count; i++) {
         idem_progress *const progress = &partition->progress[i];
-        if (keep_done && progress->standing == IDEM_STANDING_DONE)
+        if (keep_done && progress->state == IDEM_HANDLER_DONE)
             continue;
-        progress->standing = IDEM_STANDING_OPEN;
+        progress->state = IDEM_HANDLER_OPEN;
         progress->failures = progress->waits = 0;
         progress->due_ms = 0;
     }
@@ -105,7 +105,7 @@ void idem_partition_drop(idem_consumer *consumer, idem_partition *partition)
     /* A pause would outlast the assignment. */
     set_paused(consumer, partition, false);
     TAILQ_REMOVE(&consumer->partitions, partition, link);
-    while (!STAILQ_EMPTY(&partition->letters))
+    while (!STAILQ_EMPTY(&partition->messages))
         remove_first(partition);
     idem_delivery_free(partition->dead_letter);
     free(partition);

@@ -3,15 +3,15 @@
 
 #include "events/message.h"
 
-typedef enum idem_standing {
-    IDEM_STANDING_OPEN,
-    IDEM_STANDING_DONE,
-    IDEM_STANDING_GIVEN_UP,
-} idem_standing;
+typedef enum idem_handler_state {
+    IDEM_HANDLER_OPEN,
+    IDEM_HANDLER_DONE,
+    IDEM_HANDLER_GIVEN_UP,
+} idem_handler_state;
 
 /* How one handler has fared with the partition's first message. */
 typedef struct idem_progress {
-    idem_standing standing;
+    idem_handler_state state;
     idem_status status;
     uint32_t failures;
     uint32_t waits;
@@ -24,15 +24,15 @@ typedef struct idem_partition {
     const char *topic;
     int32_t number;
 
-    STAILQ_HEAD(, idem_letter) letters;
+    STAILQ_HEAD(, idem_queued_message) messages;
     size_t count;
     size_t bytes;
     bool paused;         /* at the transport */
     int64_t uncommitted; /* the offset to commit; 0: none */
 
-    /* How many messages a round may claim for. It drops to 1 at a block, which ends a livelock. */
+    /* How many messages a batch may claim for. It drops to 1 at a block, which ends a livelock. */
     size_t window;
-    bool cut_short; /* in this round */
+    bool cut_short; /* in this batch */
     int64_t due_ms;
 
     /* The first message is to be dead-lettered, or has stopped the partition. */
@@ -41,12 +41,12 @@ typedef struct idem_partition {
     uint32_t dead_letter_failures;
 
     size_t progress_count;
-    idem_progress progress[]; /* one for each route, then one for the message itself */
+    idem_progress progress[]; /* one for each subscription, then one for the message itself */
 } idem_partition;
 
 static inline const idem_message *idem_partition_first(const idem_partition *partition)
 {
-    return &STAILQ_FIRST(&partition->letters)->message;
+    return &STAILQ_FIRST(&partition->messages)->message;
 }
 
 /* NULL if the consumer has had no message from it. */

@@ -1,9 +1,9 @@
-/* A poll: fetch, play a round, see to what was given up on, commit. */
+/* A poll: fetch, play a batch, see to what was given up on, commit. */
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/error.h"
+#include "events/batch.h"
 #include "events/dead_letter.h"
-#include "events/round.h"
 
 enum { FETCH_BYTES_MAX = 1 << 20 };
 
@@ -54,12 +54,12 @@ idem_status idem_consumer_poll(idem_consumer *consumer, uint64_t timeout_ms, ide
     consumer->status = IDEM_OK;
 
     fetch(consumer, timeout_ms);
-    idem_round_play(consumer->round);
+    idem_batch_handle(consumer->batch);
     const int64_t now_ms = idem_now_ms();
     idem_partition *partition;
     TAILQ_FOREACH (partition, &consumer->partitions, link) {
         if (partition->given_up && partition->due_ms <= now_ms)
-            idem_dead_letter_tend(consumer, partition);
+            idem_dead_letter_process(consumer, partition);
         idem_partition_settle(consumer, partition);
     }
 

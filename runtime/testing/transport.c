@@ -42,8 +42,8 @@ typedef struct memory_topic {
     SLIST_ENTRY(memory_topic) link;
     const char *name;
     SLIST_HEAD(, memory_group) groups;
-    idem_buffer letters; /* pointers, in the order of publishing */
-    idem_buffer logs[];  /* the same for each partition */
+    idem_buffer messages; /* pointers, in the order of publishing */
+    idem_buffer logs[];   /* the same for each partition */
 } memory_topic;
 
 typedef struct memory_transport {
@@ -64,12 +64,12 @@ struct memory_member {
 
 static size_t length_of(const idem_buffer *log)
 {
-    return log->size / sizeof(idem_letter *);
+    return log->size / sizeof(idem_queued_message *);
 }
 
-static idem_letter *letter_at(const idem_buffer *log, size_t index)
+static idem_queued_message *message_at(const idem_buffer *log, size_t index)
 {
-    return ((idem_letter **)(void *)log->data)[index];
+    return ((idem_queued_message **)(void *)log->data)[index];
 }
 
 static memory_topic *find_topic(memory_transport *self, const char *name, bool create)
@@ -118,40 +118,40 @@ static void announce_and_unlock(memory_transport *self)
 
 /* Publishing */
 
-static bool append(memory_transport *self, idem_letter *letter)
+static bool append(memory_transport *self, idem_queued_message *queued)
 {
-    idem_message *const message = &letter->message;
+    idem_message *const message = &queued->message;
     memory_topic *const topic = find_topic(self, message->topic, true);
     if (!topic)
         return false;
-    size_t choice = message->key.data ? 0 : length_of(&topic->letters);
+    size_t choice = message->key.data ? 0 : length_of(&topic->messages);
     for (size_t i = 0; message->key.data && i < message->key.size; i++)
         choice = 31 * choice + message->key.data[i];
     idem_buffer *const log = &topic->logs[choice % self->partitions];
 
-    log->failed = topic->letters.failed = false;
-    if (!idem_buffer_reserve(log, sizeof letter) ||
-        !idem_buffer_reserve(&topic->letters, sizeof letter))
+    log->failed = topic->messages.failed = false;
+    if (!idem_buffer_reserve(log, sizeof queued) ||
+        !idem_buffer_reserve(&topic->messages, sizeof queued))
         return false;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     message->timestamp_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
     message->partition = (int32_t)(log - topic->logs);
     message->offset = (int64_t)length_of(log);
-    idem_buffer_append(log, &letter, sizeof letter);
-    idem_buffer_append(&topic->letters, &letter, sizeof letter);
+    idem_buffer_append(log, &queued, sizeof queued);
+    idem_buffer_append(&topic->messages, &queued, sizeof queued);
     return true;
 }
 
 static void send_message(idem_transport *transport, const idem_message *message,
                          idem_delivery *delivery)
 {
-    idem_letter *const letter = idem_letter_new(message);
+    idem_queued_message *const queued = idem_queued_message_new(message);
     memory_transport *const self = lock(transport);
-    const bool kept = letter && append(self, letter);
+    const bool kept = queued && append(self, queued);
     announce_and_unlock(self);
     if (!kept)
-        free(letter);
+        free(queued);
     idem_delivery_report(delivery, kept ? IDEM_OK : IDEM_ERR_FAILED, "out of memory");
 }
 
@@ -233,7 +233,7 @@ static const idem_message *take(memory_transport *self, memory_member *member)
         memory_cursor *const cursor = &subscription->group->cursors[turn % self->partitions];
         const idem_buffer *const log = &subscription->topic->logs[turn % self->partitions];
         if (cursor->owner == member && !cursor->paused && cursor->position < length_of(log))
-            return &letter_at(log, cursor->position++)->message;
+            return &message_at(log, cursor->position++)->message;
     }
     return NULL;
 }
@@ -297,9 +297,9 @@ static void close_transport(idem_transport *transport)
 {
     memory_transport *const self = (memory_transport *)transport;
     for (memory_topic *topic = SLIST_FIRST(&self->topics); topic; topic = SLIST_NEXT(topic, link)) {
-        for (size_t i = 0; i < length_of(&topic->letters); i++)
-            free(letter_at(&topic->letters, i));
-        idem_buffer_free(&topic->letters);
+        for (size_t i = 0; i < length_of(&topic->messages); i++)
+            free(message_at(&topic->messages, i));
+        idem_buffer_free(&topic->messages);
         for (size_t i = 0; i < self->partitions; i++)
             idem_buffer_free(&topic->logs[i]);
     }
@@ -352,10 +352,10 @@ const idem_message *idem_testing_message(idem_transport *transport, const char *
         return NULL;
     memory_transport *const self = lock(transport);
     const memory_topic *const found = find_topic(self, topic, false);
-    const idem_letter *const letter =
-        found && index < length_of(&found->letters) ? letter_at(&found->letters, index) : NULL;
+    const idem_queued_message *const queued =
+        found && index < length_of(&found->messages) ? message_at(&found->messages, index) : NULL;
     pthread_mutex_unlock(&self->lock);
-    return letter ? &letter->message : NULL;
+    return queued ? &queued->message : NULL;
 }
 
 size_t idem_testing_lag(idem_transport *transport, const char *topic, const char *group)
@@ -365,7 +365,7 @@ size_t idem_testing_lag(idem_transport *transport, const char *topic, const char
     memory_transport *const self = lock(transport);
     memory_topic *const found = find_topic(self, topic, false);
     const memory_group *const state = found ? find_group(self, found, group, false) : NULL;
-    size_t lag = found ? length_of(&found->letters) : 0;
+    size_t lag = found ? length_of(&found->messages) : 0;
     for (size_t i = 0; state && i < self->partitions; i++)
         lag -= state->cursors[i].committed;
     pthread_mutex_unlock(&self->lock);

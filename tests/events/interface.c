@@ -1,8 +1,8 @@
 /* Publishing, options, and what is stored. */
 #include "fixture.h"
 
-#include "events/gist.h"
-#include "events/reading.h"
+#include "events/body_hash.h"
+#include "events/parsed_message.h"
 
 #include <regex.h>
 #include <stdio.h>
@@ -126,11 +126,11 @@ static bool digest_is(idem_digest digest, const char *hex)
 static idem_identity identity_of(size_t index)
 {
     idem_arena memory = { 0 };
-    idem_reading reading;
-    CHECK(idem_message_read(consumer, idem_testing_message(transport, "orders", index), &reading,
-                            &memory, &error) == IDEM_OK);
+    idem_parsed_message parsed;
+    CHECK(idem_message_parse(consumer, idem_testing_message(transport, "orders", index), &parsed,
+                             &memory, &error) == IDEM_OK);
     const idem_identity identity =
-        idem_reading_identity(&reading, "eu", consumer->routes[0].handler);
+        idem_parsed_identity(&parsed, "eu", consumer->subscriptions[0].handler);
     idem_arena_free(&memory);
     return identity;
 }
@@ -157,11 +157,11 @@ Test(interface, record_ids_and_fingerprints_never_change)
     JOIN("shop");
     /* \x03 \x02eu \x0bshop.charge \x00 \x01 \x03e-1 */
     CHECK(digest_is(identity_of(2).id, "fcb512840a0ca1ecd506b088bb5dd4e8"));
-    /* \x12 \x03e-1, then the gist as LEB128 */
+    /* \x12 \x03e-1, then the body hash as LEB128 */
     CHECK(digest_is(identity_of(2).fingerprint, "9d4fa354aed4812003c798d4b6237905"));
 }
 
-Test(interface, gist_tells_values_apart_but_not_their_encodings)
+Test(interface, body_hash_tells_values_apart_but_not_their_encodings)
 {
     const idem_bytes rows[][3] = {
         { BYTES("\x80"), BYTES("\x81\xa1x\xc0"), BYTES("\x82\xa1x\xa0\xa1y\x81\xa1z\xc2") },
@@ -184,10 +184,10 @@ Test(interface, gist_tells_values_apart_but_not_their_encodings)
     uint64_t all = 0;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 1; j < 3 && rows[i][j].data; j++)
-            CHECK(idem_gist(rows[i][j]) == idem_gist(rows[i][0]));
+            CHECK(idem_body_hash(rows[i][j]) == idem_body_hash(rows[i][0]));
         for (size_t j = 0; j < i; j++)
-            CHECK(idem_gist(rows[j][0]) != idem_gist(rows[i][0]));
-        all += idem_gist(rows[i][0]);
+            CHECK(idem_body_hash(rows[j][0]) != idem_body_hash(rows[i][0]));
+        all += idem_body_hash(rows[i][0]);
     }
     cr_assert(all == UINT64_C(0x1fd1e10964906827), "the stored format has changed: %#llx",
               (unsigned long long)all);

@@ -1,9 +1,9 @@
-#include "events/reading.h"
+#include "events/parsed_message.h"
 
 #include "base/error.h"
 #include "codec/codec.h"
 #include "codec/hasher.h"
-#include "events/gist.h"
+#include "events/body_hash.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -49,13 +49,13 @@ static idem_status sole_header(const idem_message *message, const char *name, id
     return IDEM_OK;
 }
 
-static idem_status find_event(const idem_consumer *consumer, idem_reading *reading,
+static idem_status find_event(const idem_consumer *consumer, idem_parsed_message *parsed,
                               idem_error *error)
 {
-    const idem_message *const message = reading->message;
+    const idem_message *const message = parsed->message;
     idem_bytes type = { 0 };
-    for (size_t i = 0; i < consumer->route_count; i++) {
-        const idem_event *const event = consumer->routes[i].handler->event;
+    for (size_t i = 0; i < consumer->subscription_count; i++) {
+        const idem_event *const event = consumer->subscriptions[i].handler->event;
         if (!event)
             continue;
         if (!type.data && sole_header(message, IDEM_EVENT_TYPE_HEADER, &type, error) != IDEM_OK)
@@ -63,7 +63,7 @@ static idem_status find_event(const idem_consumer *consumer, idem_reading *readi
         if (!type.data)
             break;
         if (idem_bytes_equal(type, idem_text(event->name))) {
-            reading->event = event;
+            parsed->event = event;
             return IDEM_OK;
         }
     }
@@ -74,13 +74,13 @@ static idem_status find_event(const idem_consumer *consumer, idem_reading *readi
     return IDEM_OK;
 }
 
-static idem_status find_keys(const idem_consumer *consumer, idem_reading *reading,
+static idem_status find_keys(const idem_consumer *consumer, idem_parsed_message *parsed,
                              idem_arena *memory, idem_error *error)
 {
-    const idem_message *const message = reading->message;
-    idem_bytes *const id = &reading->keys[0];
+    const idem_message *const message = parsed->message;
+    idem_bytes *const id = &parsed->keys[0];
     idem_status status = sole_header(message, consumer->options.id_header, id, error);
-    if (status == IDEM_OK && !id->data && reading->event)
+    if (status == IDEM_OK && !id->data && parsed->event)
         status = sole_header(message, IDEM_EVENT_ID_HEADER, id, error);
     if (status != IDEM_OK)
         return idem_error_set(error, IDEM_ERR_KEY_INVALID, "%s", error->message);
@@ -88,9 +88,9 @@ static idem_status find_keys(const idem_consumer *consumer, idem_reading *readin
         return idem_error_set(error, IDEM_ERR_KEY_INVALID,
                               "the event's id is longer than the limit of %d bytes", IDEM_KEY_MAX);
     if (id->data)
-        reading->key_count = 1;
-    else if (idem_message_origin(message, reading->keys, memory))
-        reading->key_count = IDEM_ORIGIN_PARTS;
+        parsed->key_count = 1;
+    else if (idem_message_origin(message, parsed->keys, memory))
+        parsed->key_count = IDEM_ORIGIN_PARTS;
     else
         return idem_error_no_memory(error);
     return IDEM_OK;
@@ -100,17 +100,17 @@ static idem_status find_keys(const idem_consumer *consumer, idem_reading *readin
  * With the id in it, a fingerprint does not show which events have equal bodies. A place is used
  * again when its topic is made anew, so there the key counts too.
  */
-static idem_digest fingerprint(const idem_reading *reading, idem_bytes type, uint64_t gist,
-                               idem_bytes body)
+static idem_digest fingerprint(const idem_parsed_message *parsed, idem_bytes type,
+                               uint64_t body_hash, idem_bytes body)
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_EVENT_PAYLOAD);
-    idem_hash_bytes(&hasher, reading->keys[0].data, reading->keys[0].size);
-    if (!idem_reading_has_id(reading))
-        idem_hash_bytes(&hasher, reading->message->key.data, reading->message->key.size);
+    idem_hash_bytes(&hasher, parsed->keys[0].data, parsed->keys[0].size);
+    if (!idem_parsed_has_id(parsed))
+        idem_hash_bytes(&hasher, parsed->message->key.data, parsed->message->key.size);
     if (type.size > 0)
         idem_hash_bytes(&hasher, type.data, type.size);
-    idem_hash_number(&hasher, gist);
+    idem_hash_number(&hasher, body_hash);
     if (body.data)
         idem_hash_raw(&hasher, body.data, body.size);
     return idem_hasher_finish(&hasher);
@@ -127,10 +127,10 @@ static idem_status undecodable(const idem_event *event, idem_error *error)
                           at ? at + strlen(subject) : text);
 }
 
-static idem_status decode(idem_reading *reading, idem_arena *memory, idem_error *error)
+static idem_status decode(idem_parsed_message *parsed, idem_arena *memory, idem_error *error)
 {
-    const idem_event *const event = reading->event;
-    const idem_bytes value = reading->message->value;
+    const idem_event *const event = parsed->event;
+    const idem_bytes value = parsed->message->value;
     if (!value.data)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "'%s' cannot be decoded: it has no body",
                               event->name);
@@ -141,44 +141,44 @@ static idem_status decode(idem_reading *reading, idem_arena *memory, idem_error 
         idem_decode(event->type, value, IDEM_UNKNOWN_SKIPPED, payload, memory, error);
     if (status != IDEM_OK)
         return status == IDEM_ERR_MEMORY ? status : undecodable(event, error);
-    reading->payload = payload;
-    reading->event_fingerprint =
-        fingerprint(reading, (idem_bytes){ 0 }, idem_gist(value), (idem_bytes){ 0 });
+    parsed->payload = payload;
+    parsed->event_fingerprint =
+        fingerprint(parsed, (idem_bytes){ 0 }, idem_body_hash(value), (idem_bytes){ 0 });
     return IDEM_OK;
 }
 
-idem_status idem_message_read(const idem_consumer *consumer, const idem_message *message,
-                              idem_reading *reading, idem_arena *memory, idem_error *error)
+idem_status idem_message_parse(const idem_consumer *consumer, const idem_message *message,
+                               idem_parsed_message *parsed, idem_arena *memory, idem_error *error)
 {
-    *reading = (idem_reading){ .message = message };
-    const idem_status type_status = find_event(consumer, reading, error);
-    if (!reading->event && !consumer->takes_raw)
+    *parsed = (idem_parsed_message){ .message = message };
+    const idem_status type_status = find_event(consumer, parsed, error);
+    if (!parsed->event && !consumer->takes_raw)
         return type_status;
-    idem_status status = find_keys(consumer, reading, memory, error);
+    idem_status status = find_keys(consumer, parsed, memory, error);
     if (status != IDEM_OK)
         return status;
 
     if (consumer->takes_raw)
-        reading->raw_fingerprint =
-            fingerprint(reading, idem_message_header(message, IDEM_EVENT_TYPE_HEADER),
+        parsed->raw_fingerprint =
+            fingerprint(parsed, idem_message_header(message, IDEM_EVENT_TYPE_HEADER),
                         !message->value.data, message->value);
-    status = reading->event ? decode(reading, memory, error) : type_status;
+    status = parsed->event ? decode(parsed, memory, error) : type_status;
     if (status != IDEM_OK)
-        reading->event = NULL;
+        parsed->event = NULL;
     return status;
 }
 
-idem_identity idem_reading_identity(const idem_reading *reading, const char *name_space,
-                                    const idem_event_handler *handler)
+idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
+                                   const idem_event_handler *handler)
 {
     return (idem_identity){
         .id = idem_record_id(&(const idem_address){
             .kind = IDEM_RECORD_OF_EVENT,
             .name_space = name_space,
             .name = handler->id,
-            .keys = reading->keys,
-            .key_count = reading->key_count,
+            .keys = parsed->keys,
+            .key_count = parsed->key_count,
         }),
-        .fingerprint = handler->event ? reading->event_fingerprint : reading->raw_fingerprint,
+        .fingerprint = handler->event ? parsed->event_fingerprint : parsed->raw_fingerprint,
     };
 }

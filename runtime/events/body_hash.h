@@ -8,4 +8,4 @@
  * number, str against bin, and entries that are zero, nil or empty do not count. It needs no
  * table, so a consumer's deploy cannot change it. It guards against mistakes, not forgery.
  */
-uint64_t idem_gist(idem_bytes msgpack);
+uint64_t idem_body_hash(idem_bytes msgpack);

@@ -11,7 +11,7 @@
 
 enum { IDEM_ORIGIN_PARTS = 3 };
 
-typedef struct idem_reading {
+typedef struct idem_parsed_message {
     const idem_message *message;
     idem_bytes keys[IDEM_ORIGIN_PARTS]; /* its id, or its origin */
     size_t key_count;                   /* 0: it is for no handler */
@@ -19,28 +19,29 @@ typedef struct idem_reading {
     const void *payload;
     idem_digest event_fingerprint;
     idem_digest raw_fingerprint;
-} idem_reading;
+} idem_parsed_message;
 
 /*
  * Returns IDEM_ERR_MEMORY, or why some handlers cannot be given the message. The others still
- * take it. `reading` points into `message` and `memory`.
+ * take it. `parsed` points into `message` and `memory`.
  */
-idem_status idem_message_read(const idem_consumer *consumer, const idem_message *message,
-                              idem_reading *reading, idem_arena *memory, idem_error *error);
+idem_status idem_message_parse(const idem_consumer *consumer, const idem_message *message,
+                               idem_parsed_message *parsed, idem_arena *memory, idem_error *error);
 
-static inline bool idem_reading_has_id(const idem_reading *reading)
+static inline bool idem_parsed_has_id(const idem_parsed_message *parsed)
 {
-    return reading->key_count == 1;
+    return parsed->key_count == 1;
 }
 
-static inline bool idem_reading_is_for(const idem_reading *reading, const idem_route *route)
+static inline bool idem_parsed_is_for(const idem_parsed_message *parsed,
+                                      const idem_subscription *subscription)
 {
-    return reading->key_count > 0 &&
-           (!route->handler->event || route->handler->event == reading->event);
+    return parsed->key_count > 0 &&
+           (!subscription->handler->event || subscription->handler->event == parsed->event);
 }
 
-idem_identity idem_reading_identity(const idem_reading *reading, const char *name_space,
-                                    const idem_event_handler *handler);
+idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
+                                   const idem_event_handler *handler);
 
 /* The topic, partition and offset at which it was first consumed. False if memory runs out. */
 bool idem_message_origin(const idem_message *message, idem_bytes origin[IDEM_ORIGIN_PARTS],

@@ -1,11 +1,11 @@
-#include "events/gist.h"
+#include "events/body_hash.h"
 
 #include "codec/reader.h"
 
 #include <endian.h>
 #include <string.h>
 
-typedef enum gist_seed { NATURAL = 1, NEGATIVE, REAL, TEXT, ARRAY, ENTRY } gist_seed;
+typedef enum hash_seed { NATURAL = 1, NEGATIVE, REAL, TEXT, ARRAY, ENTRY } hash_seed;
 
 /* For a given state, each word gives a different result. */
 static uint64_t mix(uint64_t state, uint64_t word)
@@ -16,7 +16,7 @@ static uint64_t mix(uint64_t state, uint64_t word)
     return mixed ^ mixed >> 31;
 }
 
-static uint64_t of_number(gist_seed seed, uint64_t bits)
+static uint64_t of_number(hash_seed seed, uint64_t bits)
 {
     return bits == 0 ? 0 : mix(seed, bits);
 }
@@ -82,7 +82,7 @@ static uint64_t of_value(idem_reader *reader)
     return state;
 }
 
-uint64_t idem_gist(idem_bytes msgpack)
+uint64_t idem_body_hash(idem_bytes msgpack)
 {
     idem_reader reader = { msgpack.data, msgpack.size };
     return of_value(&reader);
