@@ -8,12 +8,8 @@ store_helper_sources += files('table.c')
 if sqlite_dep.found()
   core_args += '-DIDEM_WITH_SQLITE'
   sqlite_sources = files(
-    'sqlite/connection.c',
-    'sqlite/fork.c',
-    'sqlite/locks.c',
-    'sqlite/records.c',
-    'sqlite/store.c',
-    'sqlite/transaction.c',
+    'sqlite/connection.c', 'sqlite/inherited.c', 'sqlite/locks.c', 'sqlite/records.c',
+    'sqlite/statements.c', 'sqlite/store.c', 'sqlite/transaction.c',
   )
   libraries += {'sqlite': {
     'description': 'The SQLite store of idem',
@@ -25,14 +21,8 @@ endif
 if libpq_dep.found()
   core_args += '-DIDEM_WITH_POSTGRESQL'
   postgresql_sources = files(
-    'postgresql/connection.c',
-    'postgresql/records.c',
-    'postgresql/schema.c',
-    'postgresql/statements.c',
-    'postgresql/store.c',
-    'postgresql/transaction.c',
-    'postgresql/upkeep.c',
-    'postgresql/url.c',
+    'postgresql/config.c', 'postgresql/connection.c', 'postgresql/records.c', 'postgresql/schema.c',
+    'postgresql/statements.c', 'postgresql/store.c', 'postgresql/transaction.c',
   )
 
   # Distributions' libpq.pc names static libraries that they do not ship. If idem's required it,

@@ -1,58 +1,13 @@
 #include "store/sql/table.h"
 
+#include "base/ascii.h"
 #include "store/url.h"
 
-#include <strings.h>
-
-idem_sql_row idem_sql_row_of(const idem_record *record)
+bool idem_sql_digest(idem_digest *digest, idem_bytes bytes)
 {
-    const char *const name = record->name ? record->name : "";
-    const idem_bytes nothing = { (const unsigned char *)"", 0 };
-    return (idem_sql_row){
-        .numbers = { record->format, record->state, record->attempt, (int64_t)record->owner,
-                     record->expires_at_ms, record->claimed_at_ms, record->lease_until_ms },
-        .strings = { { record->fingerprint.bytes, sizeof record->fingerprint },
-                     { (const unsigned char *)name, strlen(name) },
-                     record->outcome.size > 0 ? record->outcome : nothing },
-    };
-}
-
-/* No format, state or attempt is 0, so a number out of range is refused rather than wrapped. */
-static uint32_t in_range(int64_t number)
-{
-    return number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
-}
-
-idem_record idem_sql_record_of(const idem_sql_row *row)
-{
-    idem_record record = {
-        .format = in_range(row->numbers[0]),
-        .state = (idem_record_state)in_range(row->numbers[1]),
-        .attempt = in_range(row->numbers[2]),
-        .owner = (uint64_t)row->numbers[3],
-        .expires_at_ms = row->numbers[4],
-        .claimed_at_ms = row->numbers[5],
-        .lease_until_ms = row->numbers[6],
-        .name = row->strings[1].data ? (const char *)row->strings[1].data : "",
-        .outcome = row->strings[2],
-    };
-    if (row->strings[0].size == sizeof record.fingerprint)
-        memcpy(&record.fingerprint, row->strings[0].data, sizeof record.fingerprint);
-    else
-        record.attempt = 0;
-    return record;
-}
-
-bool idem_sql_visit(idem_record_visitor *visit, void *context, idem_bytes id,
-                    const idem_sql_row *row, int64_t now_ms)
-{
-    const idem_record record = idem_sql_record_of(row);
-    idem_digest digest;
-    if (id.size != sizeof digest || record.state == IDEM_RECORD_DONE ||
-        record.expires_at_ms <= now_ms)
-        return true;
-    memcpy(&digest, id.data, sizeof digest);
-    return visit(context, &digest, &record, now_ms);
+    if (bytes.size == sizeof *digest)
+        memcpy(digest, bytes.data, sizeof *digest);
+    return bytes.size == sizeof *digest;
 }
 
 idem_status idem_sql_settings_read(idem_sql_settings *settings, char *query,
@@ -66,11 +21,11 @@ idem_status idem_sql_settings_read(idem_sql_settings *settings, char *query,
     const char *const durability = parameters[1].value ? parameters[1].value : "full";
 
     *settings = (idem_sql_settings){
-        .relaxed = strcasecmp(durability, "relaxed") == 0,
+        .relaxed = idem_caseless_equal(durability, "relaxed"),
         .inspect = given->inspect,
         .timeout_ms = given->timeout_ms,
     };
-    if (!settings->relaxed && strcasecmp(durability, "full") != 0)
+    if (!settings->relaxed && !idem_caseless_equal(durability, "full"))
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "durability must be full or relaxed");
     const size_t length = strlen(table);
     if (length >= sizeof settings->table)
@@ -92,11 +47,10 @@ idem_status idem_sql_check_version(const char *table, const char *version, idem_
         return idem_error_set(error, IDEM_ERR_STORE,
                               "the table %s is not idem's; name another with table= in the URL",
                               table);
-    if (strcmp(version, IDEM_SQL_VERSION) != 0)
-        return idem_error_set(
-            error, IDEM_ERR_STORE,
-            "the table %s has version %s, and this version of idem reads version " IDEM_SQL_VERSION,
-            table, version);
+    if (strcmp(version, "1") != 0)
+        return idem_error_set(error, IDEM_ERR_STORE,
+                              "the table %s has version %s, and this idem reads version 1", table,
+                              version);
     return IDEM_OK;
 }
 
@@ -129,12 +83,15 @@ void idem_sql_deny_resent(idem_op *claim)
 }
 
 /* An insertion sort, since it is stable and a batch is short. */
-void idem_sql_sort(idem_op **sorted, idem_op *const *ops, size_t count)
+size_t idem_sql_take_batch(idem_sql_batch *batch, idem_op *const *ops, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    idem_op **const sorted = batch->ops;
+    batch->count = count < IDEM_SQL_BATCH_MAX ? count : IDEM_SQL_BATCH_MAX;
+    for (size_t i = 0; i < batch->count; i++) {
         size_t at = i;
         for (; at > 0 && memcmp(&sorted[at - 1]->id, &ops[i]->id, sizeof ops[i]->id) > 0; at--)
             sorted[at] = sorted[at - 1];
         sorted[at] = ops[i];
     }
+    return batch->count;
 }

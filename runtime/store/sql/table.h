@@ -3,31 +3,14 @@
 
 #include "store/open.h"
 
-#include <string.h>
+/* No format, state or attempt is 0, so a number out of range makes a corrupt record. */
+static inline uint32_t idem_sql_narrow(int64_t number)
+{
+    return number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
+}
 
-/* A table states its version as the default of `format`, which outlives its rows. */
-#define IDEM_SQL_VERSION "1"
-
-/* A row, after its id. Statements take and give the columns in this order. */
-#define IDEM_SQL_HEAD_COLUMNS \
-    "format, state, attempt, owner, expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, " \
-    "name"
-#define IDEM_SQL_COLUMNS IDEM_SQL_HEAD_COLUMNS ", outcome"
-
-enum { IDEM_SQL_NUMBERS = 7, IDEM_SQL_STRINGS = 3 };
-
-typedef struct idem_sql_row {
-    int64_t numbers[IDEM_SQL_NUMBERS];
-    idem_bytes strings[IDEM_SQL_STRINGS]; /* the name ends with a NUL, past its size */
-} idem_sql_row;
-
-/* Each points into its argument. A row that idem cannot have written gives a corrupt record. */
-idem_sql_row idem_sql_row_of(const idem_record *record);
-idem_record idem_sql_record_of(const idem_sql_row *row);
-
-/* Give a listing's visitor this row, if it is unfinished and unexpired. False: stop listing. */
-bool idem_sql_visit(idem_record_visitor *visit, void *context, idem_bytes id,
-                    const idem_sql_row *row, int64_t now_ms);
+/* False if the column has another size. */
+bool idem_sql_digest(idem_digest *digest, idem_bytes bytes);
 
 enum { IDEM_SQL_NAME_MAX = 63 };
 
@@ -46,7 +29,7 @@ typedef struct idem_sql_settings {
 idem_status idem_sql_settings_read(idem_sql_settings *settings, char *query,
                                    const idem_store_settings *given, idem_error *error);
 
-/* Judge a table by its version, which is NULL if there is no such table. */
+/* A table's version is the default of `format`, which outlives its rows. NULL: no such table. */
 idem_status idem_sql_check_version(const char *table, const char *version, idem_error *error);
 
 /* The number by which every process locks this record, from 1 to 2^62. */
@@ -61,19 +44,14 @@ void idem_sql_answer_locked(idem_op *op);
  */
 void idem_sql_deny_resent(idem_op *claim);
 
-/*
- * Copy `ops` to `sorted` by id, keeping the order of those on one id. Batches that all lock
- * their rows in this order cannot deadlock.
- */
-void idem_sql_sort(idem_op **sorted, idem_op *const *ops, size_t count);
-
-static inline bool idem_sql_same_id(const idem_op *a, const idem_op *b)
-{
-    return memcmp(&a->id, &b->id, sizeof a->id) == 0;
-}
-
 /* Operations in one transaction. On PostgreSQL each takes a slot in the server's lock table. */
 enum { IDEM_SQL_BATCH_MAX = 256 };
 
-/* Rows that a listing reads at a time. */
-#define IDEM_SQL_PAGE "1000"
+/* By id, and in their own order on one id. Batches that lock rows in order cannot deadlock. */
+typedef struct idem_sql_batch {
+    idem_op *ops[IDEM_SQL_BATCH_MAX];
+    size_t count;
+} idem_sql_batch;
+
+/* Fill `batch` from the start of `ops`, and say how many it took. */
+size_t idem_sql_take_batch(idem_sql_batch *batch, idem_op *const *ops, size_t count);

@@ -1,7 +1,7 @@
 /* What is particular to the sqlite: store. */
 #include "fixture.h"
 
-#include "store/sql/sqlite/store.h"
+#include "store/sql/sqlite/connection.h"
 
 #include <idem/sqlite.h>
 

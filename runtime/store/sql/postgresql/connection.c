@@ -1,5 +1,4 @@
-/* Sessions, and pipelined exchanges that end by a deadline. */
-#include "store/sql/postgresql/store.h"
+#include "store/sql/postgresql/connection.h"
 
 #include "base/clock.h"
 
@@ -7,13 +6,14 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { TLS_LOOK_MS = 5 };
+enum { TLS_POLL_MS = 5 };
 
 /* Keep a message of libpq's or the server's, on one line. Returns false. */
-static bool note(idem_pg_connection *connection, const char *message)
+static bool fail(idem_pg_connection *connection, const char *message)
 {
     idem_error_set(&connection->error, IDEM_ERR_STORE, "PostgreSQL: %s", message);
     char *out = connection->error.message;
@@ -24,19 +24,14 @@ static bool note(idem_pg_connection *connection, const char *message)
     return false;
 }
 
-static bool note_session(idem_pg_connection *connection)
+static bool fail_as_libpq(idem_pg_connection *connection)
 {
-    return note(connection, PQerrorMessage(connection->session));
+    return fail(connection, PQerrorMessage(connection->session));
 }
 
 static void ignore_notice(void *context, const PGresult *notice)
 {
     (void)context, (void)notice;
-}
-
-void idem_pg_silence(idem_pg_connection *connection)
-{
-    PQsetNoticeReceiver(connection->session, ignore_notice, NULL);
 }
 
 void idem_pg_clear_results(idem_pg_connection *connection)
@@ -52,24 +47,25 @@ static void set_session(idem_pg_connection *connection, PGconn *session)
     connection->session = session;
     pthread_mutex_unlock(&connection->store->lock);
     PQfinish(old);
-    connection->severed = connection->spoilt = false;
+    connection->prepared = connection->disconnected = connection->dirty = false;
     connection->mode = IDEM_PG_UNSET;
 }
 
-void idem_pg_hang_up(idem_pg_connection *connection)
+void idem_pg_close(idem_pg_connection *connection)
 {
     if (connection->depth == 0) {
         set_session(connection, NULL);
-    } else if (!connection->severed) {
+    } else if (!connection->disconnected) {
         shutdown(PQsocket(connection->session), SHUT_RDWR);
-        connection->severed = true;
+        connection->disconnected = true;
     }
 }
 
-void idem_pg_disown(idem_pg_connection *connection)
+/* In a forked child, let go of the socket without disturbing the parent's use of it. */
+static void disown(idem_pg_connection *connection)
 {
     const int shared = PQsocket(connection->session);
-    if (shared < 0 || connection->severed)
+    if (shared < 0 || connection->disconnected)
         return;
     /* Closing it first makes room for its stand-in, even with no descriptor to spare. */
     close(shared);
@@ -78,44 +74,87 @@ void idem_pg_disown(idem_pg_connection *connection)
         dup3(dead_end, shared, O_CLOEXEC);
         close(dead_end);
     }
-    connection->severed = true;
+    connection->disconnected = true;
+}
+
+idem_connection *idem_pg_connect(idem_store *base)
+{
+    idem_pg_store *const store = (idem_pg_store *)base;
+    idem_pg_connection *const connection = calloc(1, sizeof *connection);
+    if (!connection)
+        return NULL;
+    connection->base.store = base;
+    connection->store = store;
+    pthread_mutex_lock(&store->lock);
+    LIST_INSERT_HEAD(&store->connections, connection, link);
+    pthread_mutex_unlock(&store->lock);
+    return &connection->base;
+}
+
+void idem_pg_disconnect(idem_connection *base, bool inherited)
+{
+    idem_pg_connection *const connection = (idem_pg_connection *)base;
+    if (inherited)
+        disown(connection);
+    pthread_mutex_lock(&connection->store->lock);
+    LIST_REMOVE(connection, link);
+    pthread_mutex_unlock(&connection->store->lock);
+    idem_pg_clear_results(connection);
+    PQfinish(connection->session);
+    free(connection);
+}
+
+/* A child's copy of a socket would keep a dead parent's transaction open, and its key locked. */
+void idem_pg_forking(idem_store *base, idem_fork_phase phase)
+{
+    idem_pg_store *const store = (idem_pg_store *)base;
+    if (phase == IDEM_FORK_BEFORE) {
+        pthread_mutex_lock(&store->lock);
+        return;
+    }
+    idem_pg_connection *connection;
+    LIST_FOREACH (connection, &store->connections, link)
+        if (phase == IDEM_FORK_CHILD)
+            disown(connection);
+    pthread_mutex_unlock(&store->lock);
 }
 
 static bool poll_until(idem_pg_connection *connection, short events, int64_t deadline_ms)
 {
     struct pollfd socket = { .fd = PQsocket(connection->session), .events = events };
     if (socket.fd < 0)
-        return note_session(connection);
+        return fail_as_libpq(connection);
     for (int64_t left; (left = deadline_ms - idem_now_ms()) > 0;)
         if (poll(&socket, 1, left < INT_MAX ? (int)left : INT_MAX) > 0)
             return true;
-    return note(connection, "timed out waiting for the server");
+    return fail(connection, "timed out waiting for the server");
 }
 
 /* It reads while it sends, or a server that is busy answering would never take the rest. */
-bool idem_pg_wait(idem_pg_connection *connection)
+static bool wait_for_input(idem_pg_connection *connection)
 {
     const int unsent = PQflush(connection->session);
     if (unsent < 0)
-        return note_session(connection);
+        return fail_as_libpq(connection);
     /* libpq can leave part of a TLS record unread, where poll() does not see it. */
-    const int64_t soon_ms = idem_now_ms() + TLS_LOOK_MS;
-    const bool looks_anyway = PQsslInUse(connection->session) && soon_ms < connection->deadline_ms;
+    const int64_t soon_ms = idem_now_ms() + TLS_POLL_MS;
+    const bool reads_anyway = PQsslInUse(connection->session) && soon_ms < connection->deadline_ms;
     const short events = unsent ? POLLIN | POLLOUT : POLLIN;
-    if (!poll_until(connection, events, looks_anyway ? soon_ms : connection->deadline_ms) &&
-        !looks_anyway)
+    if (!poll_until(connection, events, reads_anyway ? soon_ms : connection->deadline_ms) &&
+        !reads_anyway)
         return false;
-    return PQconsumeInput(connection->session) || note_session(connection);
+    return PQconsumeInput(connection->session) || fail_as_libpq(connection);
 }
 
-bool idem_pg_next_result(idem_pg_connection *connection, PGresult **result)
+/* The result is NULL at the end of a statement. False if it never came. */
+static bool next_result(idem_pg_connection *connection, PGresult **result)
 {
     /* Sending reads too, so it can be what brings the result in. */
     while (PQflush(connection->session) >= 0 && PQisBusy(connection->session))
-        if (!idem_pg_wait(connection))
+        if (!wait_for_input(connection))
             return false;
     if (PQstatus(connection->session) != CONNECTION_OK || PQisBusy(connection->session))
-        return note_session(connection);
+        return fail_as_libpq(connection);
     *result = PQgetResult(connection->session);
     return true;
 }
@@ -126,10 +165,10 @@ static bool handshake(idem_pg_connection *connection)
     PostgresPollingStatusType step = PGRES_POLLING_WRITING;
     while (step != PGRES_POLLING_OK) {
         if (PQstatus(session) == CONNECTION_BAD)
-            return note_session(connection);
+            return fail_as_libpq(connection);
         /* libpq would wait for a silent host for ever. Ending the attempt moves it to the next. */
         const bool may_skip =
-            connection->store->several_hosts && PQstatus(session) == CONNECTION_STARTED;
+            connection->store->config.several_hosts && PQstatus(session) == CONNECTION_STARTED;
         const int64_t spare_ms = may_skip ? (connection->deadline_ms - idem_now_ms()) / 2 : 0;
         if (!poll_until(connection, step == PGRES_POLLING_READING ? POLLIN : POLLOUT,
                         connection->deadline_ms - spare_ms)) {
@@ -141,122 +180,134 @@ static bool handshake(idem_pg_connection *connection)
     }
     const char *const confined = PQparameterStatus(session, "default_transaction_read_only");
     return (confined && strcmp(confined, "on") == 0) ||
-           note(connection, "the session lacks idem's settings; connect to version 14 or later, "
+           fail(connection, "the session lacks idem's settings; connect to version 14 or later, "
                             "and not through a pooler");
 }
 
-bool idem_pg_resume(idem_pg_connection *connection)
+idem_pg_connection *idem_pg_enter(idem_connection *base, uint64_t timeout_ms)
+{
+    idem_pg_connection *const connection = (idem_pg_connection *)base;
+    connection->deadline_ms = idem_now_ms() + (int64_t)timeout_ms;
+    connection->may_redial = connection->depth == 0;
+    return connection;
+}
+
+bool idem_pg_dial(idem_pg_connection *connection)
+{
+    if (idem_now_ms() >= connection->deadline_ms)
+        return fail(connection, "timed out");
+    if (!connection->disconnected && PQtransactionStatus(connection->session) == PQTRANS_IDLE)
+        return true;
+
+    /* The URL, which is `dbname`, overrides the parameters before it. */
+    static const char *const keywords[] = { "fallback_application_name",
+                                            "keepalives_idle",
+                                            "keepalives_interval",
+                                            "keepalives_count",
+                                            "tcp_user_timeout",
+                                            "dbname",
+                                            "options",
+                                            "target_session_attrs",
+                                            NULL };
+    const idem_pg_config *const config = &connection->store->config;
+    const char *const values[] = { "idem",          "15",          "5", "3", "30000", config->url,
+                                   config->options, config->target };
+    connection->may_redial = false;
+    set_session(connection, PQconnectStartParams(keywords, values, 1));
+    if (!connection->session)
+        return fail(connection, "out of memory");
+    PQsetNoticeReceiver(connection->session, ignore_notice, NULL);
+    if (handshake(connection))
+        return true;
+    idem_pg_close(connection);
+    return false;
+}
+
+bool idem_pg_start_pipeline(idem_pg_connection *connection)
 {
     idem_pg_clear_results(connection);
     connection->queued = 0;
     connection->unsent = false;
-    if (connection->severed || PQstatus(connection->session) != CONNECTION_OK)
-        return note(connection, "the session ended while the handler ran");
+    if (connection->disconnected || PQstatus(connection->session) != CONNECTION_OK)
+        return fail(connection, "the session ended while the handler ran");
     if (PQtransactionStatus(connection->session) == PQTRANS_ACTIVE)
-        return note(connection, "the enclosing handler has a query in progress");
+        return fail(connection, "the enclosing handler has a query in progress");
     return (PQsetnonblocking(connection->session, 1) == 0 &&
             PQenterPipelineMode(connection->session)) ||
-           note_session(connection);
+           fail_as_libpq(connection);
 }
 
-static bool dial(idem_pg_connection *connection)
+size_t idem_pg_queued(idem_pg_connection *connection, bool sent)
 {
-    const idem_pg_store *const store = connection->store;
-    connection->may_redial = false;
-    set_session(connection, PQconnectStartParams(store->keywords, store->values, 1));
-    if (!connection->session)
-        return note(connection, "out of memory");
-    idem_pg_silence(connection);
-    if (handshake(connection) && idem_pg_prepare(connection))
-        return true;
-    idem_pg_hang_up(connection);
-    return false;
+    connection->unsent |= !sent;
+    return connection->queued++;
 }
 
-void idem_pg_allow(idem_pg_connection *connection, uint64_t timeout_ms)
+size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument)
 {
-    connection->deadline_ms = idem_now_ms() + (int64_t)timeout_ms;
-    connection->may_redial = connection->depth == 0;
-}
-
-bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode)
-{
-    if (connection->depth > 0)
-        return idem_pg_resume(connection);
-    if (idem_now_ms() >= connection->deadline_ms)
-        return note(connection, "timed out");
-    const bool usable = connection->session && !connection->severed &&
-                        PQtransactionStatus(connection->session) == PQTRANS_IDLE;
-    if ((!usable && !dial(connection)) || !idem_pg_resume(connection))
-        return false;
-    if (connection->mode != mode) {
-        idem_pg_queue_text(connection, "BEGIN", NULL);
-        idem_pg_queue_settings(connection, mode);
-        idem_pg_queue_text(connection, "COMMIT", NULL);
-    }
-    return true;
+    return idem_pg_queued(connection, PQsendQueryParams(connection->session, sql, argument ? 1 : 0,
+                                                        NULL, &argument, NULL, NULL, 0));
 }
 
 /* The detail is left out, as it may quote a handler's rows. */
-static void note_refusal(idem_pg_connection *connection, const PGresult *result)
+static void fail_as_server(idem_pg_connection *connection, const PGresult *result)
 {
     const char *const message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *const sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    note(connection, message ? message : PQresultErrorMessage(result));
+    fail(connection, message ? message : PQresultErrorMessage(result));
     /* One without a code is libpq's own, about a statement that the server may have run. */
     snprintf(connection->sqlstate, sizeof connection->sqlstate, "%s", sqlstate ? sqlstate : "");
 }
 
-static idem_pg_outcome receive(idem_pg_connection *connection)
+static idem_pg_status receive(idem_pg_connection *connection)
 {
-    idem_pg_outcome outcome = IDEM_PG_ANSWERED;
+    idem_pg_status status = IDEM_PG_OK;
     /* Each result is followed by NULL. A commit that fails at the end has one of its own. */
     for (size_t step = 0; step <= 2 * (connection->queued + 1); step++) {
         PGresult *result = NULL;
-        if (!idem_pg_next_result(connection, &result))
+        if (!next_result(connection, &result))
             return IDEM_PG_LOST;
         if (!result)
             continue;
-        const ExecStatusType status = PQresultStatus(result);
-        if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) {
+        const ExecStatusType kind = PQresultStatus(result);
+        if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK) {
             connection->results[connection->received++] = result;
             continue;
         }
-        if (status == PGRES_FATAL_ERROR && outcome == IDEM_PG_ANSWERED) {
-            note_refusal(connection, result);
-            outcome = connection->sqlstate[0] ? IDEM_PG_REFUSED : IDEM_PG_LOST;
+        if (kind == PGRES_FATAL_ERROR && status == IDEM_PG_OK) {
+            fail_as_server(connection, result);
+            status = connection->sqlstate[0] ? IDEM_PG_FAILED : IDEM_PG_LOST;
         }
         PQclear(result);
-        if (outcome == IDEM_PG_LOST)
-            return outcome;
-        if (status == PGRES_PIPELINE_SYNC &&
-            (outcome == IDEM_PG_REFUSED || connection->received == connection->queued))
-            return outcome;
+        if (status == IDEM_PG_LOST)
+            return status;
+        if (kind == PGRES_PIPELINE_SYNC &&
+            (status == IDEM_PG_FAILED || connection->received == connection->queued))
+            return status;
     }
-    note(connection, "the server's answers do not match the statements");
+    fail(connection, "the server's answers do not match the statements");
     return IDEM_PG_LOST;
 }
 
-idem_pg_outcome idem_pg_exchange(idem_pg_connection *connection)
+idem_pg_status idem_pg_sync(idem_pg_connection *connection)
 {
     PGconn *const session = connection->session;
     connection->sqlstate[0] = '\0';
-    idem_pg_outcome outcome = IDEM_PG_LOST;
+    idem_pg_status status = IDEM_PG_LOST;
     if (!connection->unsent && PQpipelineSync(session))
-        outcome = receive(connection);
+        status = receive(connection);
     else
-        note_session(connection);
+        fail_as_libpq(connection);
 
     /* A handler gets the session as libpq would make it. */
-    if (outcome == IDEM_PG_LOST || !PQexitPipelineMode(session) ||
-        PQsetnonblocking(session, 0) != 0)
-        idem_pg_hang_up(connection);
-    if (outcome != IDEM_PG_ANSWERED)
+    if (status == IDEM_PG_LOST || !PQexitPipelineMode(session) || PQsetnonblocking(session, 0) != 0)
+        idem_pg_close(connection);
+    if (status != IDEM_PG_OK)
         connection->mode = IDEM_PG_UNSET;
-    return outcome;
+    return status;
 }
 
-bool idem_pg_should_retry(idem_pg_connection *connection, idem_pg_outcome outcome)
+bool idem_pg_should_retry(idem_pg_connection *connection, idem_pg_status status)
 {
     const char *const sqlstate = connection->sqlstate;
     if (connection->depth > 0 || idem_now_ms() >= connection->deadline_ms)
@@ -265,8 +316,44 @@ bool idem_pg_should_retry(idem_pg_connection *connection, idem_pg_outcome outcom
         return true; /* a conflict with another transaction */
     /* A new session cures prepared statements that are gone, and a server that is now a standby. */
     if (strcmp(sqlstate, "26000") == 0 || strcmp(sqlstate, "25006") == 0)
-        idem_pg_hang_up(connection);
-    else if (outcome != IDEM_PG_LOST)
+        idem_pg_close(connection);
+    else if (status != IDEM_PG_LOST)
         return false;
     return connection->may_redial;
+}
+
+/* See out a query or COPY that the handler started and left. */
+static bool drain(idem_pg_connection *connection)
+{
+    PGconn *const session = connection->session;
+    if (PQpipelineStatus(session) != PQ_PIPELINE_OFF || PQsetnonblocking(session, 1) != 0)
+        return false;
+    for (PGresult *result; next_result(connection, &result);) {
+        if (!result)
+            return true;
+        const ExecStatusType status = PQresultStatus(result);
+        PQclear(result);
+        if (status == PGRES_COPY_IN && PQputCopyEnd(session, "the handler has returned") < 0)
+            return false;
+        for (int size = 0; status == PGRES_COPY_OUT && size >= 0;) {
+            char *row = NULL;
+            size = PQgetCopyData(session, &row, 1);
+            PQfreemem(row);
+            if (size == 0 && !wait_for_input(connection))
+                return false;
+        }
+    }
+    return false;
+}
+
+bool idem_pg_reclaim(idem_pg_connection *connection)
+{
+    PGconn *const session = connection->session;
+    PQsetNoticeReceiver(session, ignore_notice, NULL);
+    if (connection->disconnected ||
+        (PQexitPipelineMode(session) && PQtransactionStatus(session) != PQTRANS_ACTIVE))
+        return true;
+    if (!drain(connection))
+        idem_pg_close(connection);
+    return false;
 }

@@ -1,242 +1,242 @@
-/*
- * Reading and writing records, with no lock held across a round trip.
- *
- * An operation reads its row, is decided, and writes only if the row is still as it was seen; if
- * not, it starts again. A first claim and an owner's completion need no read. Each round trip
- * takes the ids of a batch one step further.
- */
-#include "store/sql/postgresql/store.h"
+#include "store/sql/postgresql/records.h"
+
+#include "base/common.h"
+
+#include <stdlib.h>
 
 /* libpq copies what it sends, so large outcomes take turns. */
-enum { EXCHANGE_BYTES_MAX = 16 << 20 };
+enum { PIPELINE_BYTES_MAX = 16 << 20 };
 
-/* After this many duplicates in a row, the next claim is likely one too, and reads first. */
+/* After this many duplicates in a row a claim reads first, which doubles a batch's replays. */
 enum { REPLAY_STREAK = 4 };
 
-/*
- * A claim that also fetches the record saves a duplicate a round trip, and costs a new key a small
- * part of one. So it is used for this many claims after each duplicate.
- */
-enum { WARY_CLAIMS = 64 };
-
-static idem_pg_statement statement_for_one(const idem_pg_connection *connection,
-                                           idem_pg_statement step)
+void idem_pg_request_start(const idem_pg_connection *connection, idem_pg_request *request)
 {
-    return step == IDEM_PG_CLAIM && connection->wary_claims > 0 ? IDEM_PG_CLAIM_OR_LOOK : step;
-}
-
-void idem_pg_task_start(const idem_pg_connection *connection, idem_pg_task *task)
-{
-    task->next = IDEM_PG_LOOK;
-    task->in_doubt = task->has_looked = false;
-    if (task->count == 0)
-        return;
-    idem_op *const op = task->ops[0];
+    idem_op *const op = request->ops[0];
+    idem_record record = { 0 };
+    request->in_doubt = request->has_read = false;
+    request->next = IDEM_PG_READ;
     if (op->kind == IDEM_OP_COMPLETE)
-        task->next = IDEM_PG_COMPLETE;
+        request->next = IDEM_PG_COMPLETE;
     else if (op->kind == IDEM_OP_CLAIM && connection->replays < REPLAY_STREAK)
-        task->next = IDEM_PG_CLAIM;
-    if (task->next != IDEM_PG_LOOK)
-        idem_op_decide(op, NULL, 0, &task->record);
+        request->next = IDEM_PG_CLAIM;
+    if (request->next != IDEM_PG_READ)
+        idem_op_decide(op, NULL, 0, &record);
+    idem_pg_set_record(&request->arguments, op, &record);
+    request->arguments.lock = idem_sql_lock_number(connection->store->table, &op->id);
 }
 
-static void next_op(idem_pg_connection *connection, idem_pg_task *task)
+static void next_op(idem_pg_connection *connection, idem_pg_request *request)
 {
-    const idem_op *const op = *task->ops++;
-    if (op->kind == IDEM_OP_CLAIM && op->verdict == IDEM_VERDICT_GRANTED) {
-        connection->replays = 0;
-        connection->wary_claims -= connection->wary_claims > 0;
-    } else if (op->kind == IDEM_OP_CLAIM) {
-        connection->replays += connection->replays < REPLAY_STREAK;
-        connection->wary_claims = WARY_CLAIMS;
-    }
-    task->count--;
-    idem_pg_task_start(connection, task);
+    const idem_op *const op = *request->ops++;
+    if (op->kind == IDEM_OP_CLAIM)
+        connection->replays = op->verdict == IDEM_VERDICT_GRANTED ? 0 : connection->replays + 1;
+    if (--request->count > 0)
+        idem_pg_request_start(connection, request);
 }
 
-static void write_arguments(const idem_pg_connection *connection, const idem_pg_task *task,
-                            idem_pg_statement statement, idem_pg_arguments *arguments)
+void idem_pg_request_queue(idem_pg_connection *connection, idem_pg_request *request)
 {
-    const idem_digest *const id = &task->ops[0]->id;
-    arguments->id = (idem_bytes){ id->bytes, sizeof *id };
-    if (statement == IDEM_PG_LOOK)
-        return;
-    arguments->number = idem_sql_lock_number(connection->store->table, id);
-    arguments->row = idem_sql_row_of(&task->record);
-    memcpy(arguments->seen, task->seen, sizeof task->seen);
-}
-
-void idem_pg_task_queue(idem_pg_connection *connection, idem_pg_task *task, bool exclusive)
-{
-    idem_pg_arguments arguments = { .exclusive = exclusive };
-    write_arguments(connection, task, task->next, &arguments);
     /* This tells a write that was locked out from one whose row had changed. */
-    if (task->has_looked && task->next != IDEM_PG_LOOK)
-        idem_pg_queue(connection, IDEM_PG_LOCK, &arguments, 1);
-    task->result =
-        idem_pg_queue(connection, statement_for_one(connection, task->next), &arguments, 1);
+    if (request->has_read && request->next != IDEM_PG_READ)
+        idem_pg_queue(connection, IDEM_PG_LOCK, &request->arguments, 1);
+    request->result = idem_pg_queue(connection, request->next, &request->arguments, 1);
 }
 
-/* The index of the task's row in a result, or -1. */
-static int find_row(const PGresult *result, const idem_pg_task *task, int likely)
+/* -1 if the result has no row for the request. */
+static int find_row(const PGresult *result, const idem_pg_request *request)
 {
-    const idem_digest *const wanted = &task->ops[0]->id;
-    const int count = PQntuples(result);
-    for (int i = 0; i < count; i++) {
-        const int index = (likely + i) % count;
-        const idem_bytes id = idem_pg_read_id(result, index);
-        if (id.size == sizeof *wanted && memcmp(id.data, wanted, sizeof *wanted) == 0)
-            return index;
+    for (int i = 0, count = PQntuples(result); i < count; i++) {
+        const int row = (request->position + i) % count;
+        idem_digest id;
+        if (idem_sql_digest(&id, idem_pg_bytes(result, row, IDEM_PG_ID)) &&
+            idem_digest_equal(&id, &request->ops[0]->id))
+            return row;
     }
     return -1;
 }
 
-/* One reading answers every operation up to the first that changes something. */
-static void decide(idem_pg_connection *connection, idem_pg_task *task, const PGresult *reading,
-                   int index)
+/* One read answers every operation up to the first that changes something. */
+static void decide(idem_pg_connection *connection, idem_pg_request *request, const PGresult *result,
+                   int row)
 {
-    const bool exists = index >= 0;
-    const idem_sql_row row = exists ? idem_pg_read_row(reading, index) : (idem_sql_row){ 0 };
-    const int64_t now_ms = exists ? idem_pg_read_time_ms(reading, index) : 0;
-    const idem_record found = idem_sql_record_of(&row);
-    for (; task->count > 0; next_op(connection, task)) {
+    const bool exists = row >= 0;
+    const idem_record found = exists ? idem_pg_record(result, row) : (idem_record){ 0 };
+    const int64_t now_ms = exists ? idem_pg_now_ms(result, row) : 0;
+    for (; request->count > 0; next_op(connection, request)) {
+        idem_record next = { 0 };
         const idem_change change =
-            idem_op_decide(task->ops[0], exists ? &found : NULL, now_ms, &task->record);
+            idem_op_decide(request->ops[0], exists ? &found : NULL, now_ms, &next);
         if (change == IDEM_CHANGE_NONE)
             continue;
-        task->next = change == IDEM_CHANGE_DELETE ? IDEM_PG_DELETE
-                     : exists                     ? IDEM_PG_REPLACE
-                                                  : IDEM_PG_INSERT;
-        task->has_looked = true;
-        task->seen[0] = row.numbers[1];
-        task->seen[1] = (int64_t)found.owner;
-        task->seen[2] = found.expires_at_ms;
+        request->has_read = true;
+        request->next = change == IDEM_CHANGE_DELETE ? IDEM_PG_DELETE
+                        : exists                     ? IDEM_PG_REPLACE
+                                                     : IDEM_PG_CLAIM;
+        idem_pg_set_record(&request->arguments, request->ops[0], &next);
+        request->arguments.seen_state = exists ? idem_pg_number(result, row, IDEM_PG_STATE) : 0;
+        request->arguments.seen_owner = (int64_t)found.owner;
+        request->arguments.seen_expires_at_ms = found.expires_at_ms;
         return;
     }
 }
 
-bool idem_pg_task_advance(idem_pg_connection *connection, idem_pg_task *task)
+bool idem_pg_request_advance(idem_pg_connection *connection, idem_pg_request *request)
 {
-    const PGresult *const result = connection->results[task->result];
-    const int index = find_row(result, task, task->position);
-    const idem_pg_statement statement = task->next;
-    idem_op *const op = task->ops[0];
-    task->next = IDEM_PG_LOOK;
-    if (statement == IDEM_PG_LOOK || (index >= 0 && idem_pg_was_read(result, index))) {
-        decide(connection, task, result, index);
+    const PGresult *const result = connection->results[request->result];
+    const int row = find_row(result, request);
+    const idem_pg_statement statement = request->next;
+    idem_op *const op = request->ops[0];
+    request->next = IDEM_PG_READ;
+    if (statement == IDEM_PG_READ || (row >= 0 && PQnfields(result) > IDEM_PG_FORMAT &&
+                                      !PQgetisnull(result, row, IDEM_PG_FORMAT))) {
+        decide(connection, request, result, row);
         return false;
     }
-    if (index >= 0) {
+    if (row >= 0) {
         /* Only now is a new row's time known. */
-        if (statement == IDEM_PG_CLAIM || statement == IDEM_PG_INSERT)
-            idem_op_decide(op, NULL, idem_pg_read_time_ms(result, index), &task->record);
-        next_op(connection, task);
-    } else if (task->has_looked && PQntuples(connection->results[task->result - 1]) == 0) {
+        if (statement == IDEM_PG_CLAIM)
+            idem_op_decide(op, NULL, idem_pg_now_ms(result, row), &(idem_record){ 0 });
+        next_op(connection, request);
+    } else if (request->has_read && PQntuples(connection->results[request->result - 1]) == 0) {
         idem_sql_answer_locked(op);
-        if (task->in_doubt && op->verdict == IDEM_VERDICT_NOT_APPLIED)
+        if (request->in_doubt && op->verdict == IDEM_VERDICT_NOT_APPLIED)
             op->verdict = IDEM_VERDICT_UNKNOWN;
-        next_op(connection, task);
+        next_op(connection, request);
     }
-    return index >= 0;
+    return row >= 0;
 }
 
-/* Queue one statement for all the tasks that are at a common step. */
-static void queue_together(idem_pg_connection *connection, idem_pg_task *tasks, size_t count,
-                           idem_pg_statement statement)
+typedef struct batch {
+    size_t count;
+    idem_pg_request requests[IDEM_SQL_BATCH_MAX];
+    idem_pg_arguments arrays[IDEM_SQL_BATCH_MAX];
+} batch;
+
+/* The writes of one group can share a transaction. */
+typedef enum group { READS, BLIND_WRITES, INSERTS, UPDATES } group;
+
+static group group_of(const idem_pg_request *request)
+{
+    if (request->next == IDEM_PG_READ)
+        return READS;
+    return !request->has_read ? BLIND_WRITES : request->next == IDEM_PG_CLAIM ? INSERTS : UPDATES;
+}
+
+/* Queue one statement for all the requests whose next step is `one`. */
+static void queue_together(idem_pg_connection *connection, batch *open, idem_pg_statement one,
+                           idem_pg_statement many)
 {
     size_t taken = 0;
-    for (idem_pg_task *task = tasks; task < tasks + count; task++) {
-        if (task->is_queued && task->next == statement) {
-            task->result = connection->queued;
-            task->position = (int)taken;
-            write_arguments(connection, task, statement, &connection->arguments[taken++]);
+    for (idem_pg_request *each = open->requests; each < open->requests + open->count; each++) {
+        if (each->is_queued && each->next == one && group_of(each) != INSERTS) {
+            each->result = connection->queued;
+            each->position = (int)taken;
+            open->arrays[taken++] = each->arguments;
         }
     }
     if (taken > 0)
-        idem_pg_queue(connection,
-                      taken == 1 ? statement_for_one(connection, statement)
-                                 : statement + IDEM_PG_COMMON_STEPS,
-                      connection->arguments, taken);
-}
-
-/* The steps that can share a transaction. */
-static idem_pg_statement company_of(idem_pg_statement step)
-{
-    return step == IDEM_PG_COMPLETE ? IDEM_PG_CLAIM
-           : step == IDEM_PG_DELETE ? IDEM_PG_REPLACE
-                                    : step;
+        idem_pg_queue(connection, taken == 1 ? one : many, open->arrays, taken);
 }
 
 /* Every transaction inserts before it updates, and does each in the order of ids: no deadlock. */
-static void queue_some(idem_pg_connection *connection, idem_pg_task *tasks, size_t count)
+static void queue_some(idem_pg_connection *connection, batch *open)
 {
-    idem_pg_statement company = IDEM_PG_LOOK;
+    group chosen = READS;
     size_t bytes = 0;
-    for (idem_pg_task *task = tasks; task < tasks + count; task++) {
-        if (company == IDEM_PG_LOOK)
-            company = company_of(task->next);
-        const bool writes = task->next != IDEM_PG_LOOK;
-        task->is_queued =
-            !writes || (company_of(task->next) == company && bytes < EXCHANGE_BYTES_MAX);
-        if (task->is_queued && writes)
-            bytes += task->record.outcome.size;
-        if (task->is_queued && task->next >= IDEM_PG_COMMON_STEPS)
-            idem_pg_task_queue(connection, task, false);
+    for (idem_pg_request *each = open->requests; each < open->requests + open->count; each++) {
+        const group own = group_of(each);
+        chosen = chosen == READS ? own : chosen;
+        each->is_queued = own == READS || (own == chosen && bytes < PIPELINE_BYTES_MAX);
+        if (each->is_queued && own != READS)
+            bytes += each->arguments.outcome.size;
+        if (each->is_queued && (own == INSERTS || own == UPDATES))
+            idem_pg_request_queue(connection, each);
     }
-    queue_together(connection, tasks, count, IDEM_PG_CLAIM);
-    queue_together(connection, tasks, count, IDEM_PG_COMPLETE);
-    queue_together(connection, tasks, count, IDEM_PG_LOOK);
+    queue_together(connection, open, IDEM_PG_CLAIM, IDEM_PG_CLAIM_MANY);
+    queue_together(connection, open, IDEM_PG_COMPLETE, IDEM_PG_COMPLETE_MANY);
+    queue_together(connection, open, IDEM_PG_READ, IDEM_PG_READ_MANY);
 }
 
-/* Take some tasks a step further, and drop those that are finished. False: give up. */
-static bool step(idem_pg_connection *connection, idem_pg_task *tasks, size_t *count)
+/* Take some requests a step further, and drop those that are finished. False: give up. */
+static bool step(idem_pg_connection *connection, batch *open)
 {
     if (!idem_pg_start(connection, IDEM_PG_FOR_RECORDS))
         return false;
-    queue_some(connection, tasks, *count);
-    const idem_pg_outcome outcome = idem_pg_exchange(connection);
+    queue_some(connection, open);
+    const idem_pg_status status = idem_pg_sync(connection);
     size_t kept = 0;
-    for (idem_pg_task *task = tasks; task < tasks + *count; task++) {
-        if (task->is_queued && outcome == IDEM_PG_ANSWERED)
-            idem_pg_task_advance(connection, task);
-        else if (task->is_queued && outcome == IDEM_PG_LOST && task->next != IDEM_PG_LOOK)
-            task->in_doubt = true;
-        if (task->count > 0)
-            tasks[kept++] = *task;
+    for (idem_pg_request *each = open->requests; each < open->requests + open->count; each++) {
+        if (each->is_queued && status == IDEM_PG_OK)
+            idem_pg_request_advance(connection, each);
+        else if (each->is_queued && status == IDEM_PG_LOST && each->next != IDEM_PG_READ)
+            each->in_doubt = true;
+        if (each->count > 0)
+            open->requests[kept++] = *each;
     }
-    *count = kept;
-    return outcome == IDEM_PG_ANSWERED || idem_pg_should_retry(connection, outcome);
+    open->count = kept;
+    return status == IDEM_PG_OK || idem_pg_should_retry(connection, status);
 }
 
-static void execute_batch(idem_pg_connection *connection, idem_op *const *ops, size_t count)
+static void execute_batch(idem_pg_connection *connection, batch *open, const idem_sql_batch *sorted)
 {
-    idem_op *sorted[IDEM_SQL_BATCH_MAX];
-    idem_sql_sort(sorted, ops, count);
-    idem_pg_task *const tasks = connection->tasks;
-    size_t open = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && idem_sql_same_id(sorted[i - 1], sorted[i])) {
-            tasks[open - 1].count++;
+    open->count = 0;
+    for (idem_op *const *op = sorted->ops; op < sorted->ops + sorted->count; op++) {
+        if (op > sorted->ops && idem_digest_equal(&op[-1]->id, &op[0]->id)) {
+            open->requests[open->count - 1].count++;
         } else {
-            tasks[open] = (idem_pg_task){ .ops = &sorted[i], .count = 1 };
-            idem_pg_task_start(connection, &tasks[open++]);
+            open->requests[open->count] = (idem_pg_request){ .ops = op, .count = 1 };
+            idem_pg_request_start(connection, &open->requests[open->count++]);
         }
     }
-    while (open > 0 && step(connection, tasks, &open))
+    while (open->count > 0 && step(connection, open))
         continue;
-    for (const idem_pg_task *task = tasks; task < tasks + open; task++)
-        for (size_t i = 0; i < task->count; i++)
-            idem_op_fail(task->ops[i],
-                         i == 0 && task->in_doubt ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED,
+    for (const idem_pg_request *each = open->requests; each < open->requests + open->count; each++)
+        for (size_t i = 0; i < each->count; i++)
+            idem_op_fail(each->ops[i],
+                         i == 0 && each->in_doubt ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED,
                          "%s", connection->error.message);
     idem_pg_clear_results(connection);
 }
 
 void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, uint64_t timeout_ms)
 {
-    idem_pg_connection *const connection = (idem_pg_connection *)base;
-    idem_pg_allow(connection, timeout_ms);
-    for (size_t done = 0; done < count; done += IDEM_SQL_BATCH_MAX)
-        execute_batch(connection, ops + done,
-                      count - done < IDEM_SQL_BATCH_MAX ? count - done : IDEM_SQL_BATCH_MAX);
+    idem_pg_connection *const connection = idem_pg_enter(base, timeout_ms);
+    batch *const open = malloc(sizeof *open);
+    for (size_t done = 0; done < count && open;) {
+        idem_sql_batch sorted;
+        done += idem_sql_take_batch(&sorted, ops + done, count - done);
+        execute_batch(connection, open, &sorted);
+    }
+    for (size_t i = 0; i < count && !open; i++)
+        idem_op_fail(ops[i], IDEM_VERDICT_NOT_APPLIED, "out of memory");
+    free(open);
+}
+
+idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error)
+{
+    const idem_pg_arguments arguments = { .limit = limit > INT32_MAX ? INT32_MAX : (int64_t)limit };
+    PGresult *const result = idem_pg_run(base, IDEM_PG_PURGE, &arguments, error);
+    *removed = result ? strtoul(PQcmdTuples(result), NULL, 10) : 0;
+    return result ? IDEM_OK : IDEM_ERR_STORE;
+}
+
+idem_status idem_pg_list(idem_connection *base, idem_record_visitor *visit, void *context,
+                         idem_error *error)
+{
+    idem_digest id;
+    for (idem_pg_arguments after = { .id = { id.bytes, 0 } };; after.id.size = sizeof id) {
+        const PGresult *const page = idem_pg_run(base, IDEM_PG_PAGE, &after, error);
+        if (!page || PQntuples(page) == 0)
+            return page ? IDEM_OK : IDEM_ERR_STORE;
+        for (int row = 0; row < PQntuples(page); row++) {
+            const idem_record record = idem_pg_record(page, row);
+            const int64_t now_ms = idem_pg_now_ms(page, row);
+            if (!idem_sql_digest(&id, idem_pg_bytes(page, row, IDEM_PG_ID)))
+                return idem_error_set(error, IDEM_ERR_STORE, "the table has a corrupt id");
+            if (record.state != IDEM_RECORD_DONE && record.expires_at_ms > now_ms &&
+                !visit(context, &id, &record, now_ms))
+                return IDEM_OK;
+        }
+    }
 }

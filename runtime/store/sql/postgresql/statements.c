@@ -1,138 +1,225 @@
-/* Statements on their way to the server, and rows on their way back, in its binary format. */
-#include "store/sql/postgresql/store.h"
+#include "store/sql/postgresql/statements.h"
 
 #include "base/buffer.h"
+#include "base/common.h"
+#include "base/error.h"
 
 #include <endian.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
-enum { BYTEA = 17, BIGINT = 20, BYTEA_ARRAY = 1001, BIGINT_ARRAY = 1016 };
-
-/* Where the parts of idem_pg_arguments start. */
-enum {
-    NUMBERS_AT = 2,
-    STRINGS_AT = NUMBERS_AT + IDEM_SQL_NUMBERS,
-    EXCLUSIVE_AT = STRINGS_AT + IDEM_SQL_STRINGS,
-    SEEN_AT,
-    ARGUMENTS = SEEN_AT + 3,
+/*
+ * $name is an argument. {table} is the store's; {clock} has one row, whose `now` is the server's
+ * time; and {durable} is true, and settles whether the commit waits for the disk.
+ *
+ * No write waits for an open transaction: that holds its key's advisory lock alone, while plain
+ * writes share it. Unless the row was read first, the times in the arguments count from now.
+ */
+static const char *const templates[IDEM_PG_STATEMENTS] = {
+    [IDEM_PG_READ] =
+        "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
+        "claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} WHERE id = $id",
+    [IDEM_PG_READ_MANY] =
+        "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
+        "claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} "
+        "WHERE id = ANY ($id)",
+    /* Reading a key that is not there would make serializable transactions conflict. */
+    [IDEM_PG_CLAIM] =
+        "WITH found AS (SELECT id, statement_timestamp(), format, state, attempt, owner, "
+        "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} "
+        "  WHERE id = $id AND current_setting('transaction_isolation') <> 'serializable'), "
+        "made AS (INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "  lease_until_ms, fingerprint, name, outcome) "
+        "  SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
+        "  $fingerprint, $name, $outcome FROM {clock} "
+        "  WHERE CASE WHEN EXISTS (TABLE found) THEN false "
+        "  WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
+        "  ELSE pg_try_advisory_xact_lock_shared($lock) AND {durable} END "
+        "  ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()) "
+        "TABLE found UNION ALL "
+        "SELECT *, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM made",
+    [IDEM_PG_CLAIM_MANY] =
+        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "  lease_until_ms, fingerprint, name, outcome) "
+        "SELECT id, 1, 1, owner, now + life_ms, now, now + lease_ms, fingerprint, name, '' "
+        "FROM {clock}, unnest($id, $lock, $owner, $expires_at_ms, $lease_until_ms, $fingerprint, "
+        "  $name) AS a (id, lock, owner, life_ms, lease_ms, fingerprint, name) "
+        "WHERE CASE WHEN EXISTS (SELECT FROM {table} AS r WHERE r.id = a.id OFFSET 0) THEN false "
+        "  ELSE pg_try_advisory_xact_lock_shared(lock) AND {durable} END "
+        "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()",
+    [IDEM_PG_COMPLETE] =
+        "UPDATE {table} SET state = 3, expires_at_ms = now + $expires_at_ms, lease_until_ms = now, "
+        "  fingerprint = $fingerprint, name = '', outcome = $outcome FROM {clock} "
+        "WHERE id = $id AND CASE WHEN (format, state, owner) = (1, 1, $owner) "
+        "  AND expires_at_ms > now THEN pg_try_advisory_xact_lock_shared($lock) AND {durable} END "
+        "RETURNING id",
+    [IDEM_PG_COMPLETE_MANY] =
+        "UPDATE {table} AS r SET state = 3, expires_at_ms = now + life_ms, lease_until_ms = now, "
+        "  fingerprint = a.fingerprint, name = '', outcome = a.outcome "
+        "FROM {clock}, unnest($id, $lock, $owner, $expires_at_ms, $fingerprint, $outcome) "
+        "  AS a (id, lock, owner, life_ms, fingerprint, outcome) "
+        "WHERE r.id = a.id AND CASE WHEN (format, state, r.owner) = (1, 1, a.owner) "
+        "  AND expires_at_ms > now THEN pg_try_advisory_xact_lock_shared(lock) AND {durable} END "
+        "RETURNING r.id",
+    [IDEM_PG_LOCK] = "SELECT WHERE CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
+                     "ELSE pg_try_advisory_xact_lock_shared($lock) END",
+    [IDEM_PG_REPLACE] =
+        "UPDATE {table} SET format = 1, state = $state, attempt = $attempt, owner = $owner, "
+        "  expires_at_ms = $expires_at_ms, claimed_at_ms = $claimed_at_ms, name = $name, "
+        "  lease_until_ms = $lease_until_ms, fingerprint = $fingerprint, outcome = $outcome "
+        "WHERE (id, state, owner, expires_at_ms) = ($id, $seen_state, $seen_owner, "
+        "  $seen_expires_at_ms) AND CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
+        "  ELSE pg_try_advisory_xact_lock_shared($lock) AND {durable} END RETURNING id",
+    [IDEM_PG_DELETE] =
+        "DELETE FROM {table} WHERE (id, state, owner, expires_at_ms) = ($id, $seen_state, "
+        "  $seen_owner, $seen_expires_at_ms) "
+        "AND pg_try_advisory_xact_lock_shared($lock) AND {durable} RETURNING id",
+    /* The handler's queries are planned as usual, and a client that hangs does not keep its key. */
+    [IDEM_PG_BEFORE_HANDLER] =
+        "SELECT {durable}, set_config('enable_seqscan', NULL, true), "
+        "CASE current_setting('idle_in_transaction_session_timeout') "
+        "WHEN '0' THEN set_config('idle_in_transaction_session_timeout', '1h', true) END",
+    /* As it searches for nothing, serializable transactions on other keys do not conflict. */
+    [IDEM_PG_FINISH] =
+        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "  lease_until_ms, fingerprint, name, outcome) "
+        "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, "
+        "  $name, $outcome FROM {clock} WHERE {durable} "
+        "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, "
+        "  lease_until_ms = excluded.lease_until_ms, name = $name, outcome = $outcome",
+    [IDEM_PG_PURGE] = "DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT id FROM {table} "
+                      "WHERE expires_at_ms <= (SELECT now FROM {clock}) "
+                      "ORDER BY expires_at_ms LIMIT $limit FOR UPDATE SKIP LOCKED))",
+    /* The unfinished rows of a page, and its last. */
+    [IDEM_PG_PAGE] =
+        "WITH page AS (SELECT id, statement_timestamp(), format, state, attempt, owner, "
+        "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name FROM {table} "
+        "  WHERE id > $id ORDER BY id LIMIT 1000) "
+        "SELECT *, ''::bytea FROM page "
+        "WHERE state <> 3 OR id = (SELECT id FROM page ORDER BY id DESC LIMIT 1) ORDER BY id",
 };
 
-static bool is_string(int position)
-{
-    return position == 0 || (position >= STRINGS_AT && position < EXCLUSIVE_AT);
-}
+static const char clock_sql[] =
+    "(SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint / 1000 OFFSET 0) "
+    "AS clock (now)";
+static const char full_sql[] = "(current_setting('synchronous_commit') <> 'off' OR "
+                               "set_config('synchronous_commit', 'on', true) IS NOT NULL)";
+static const char relaxed_sql[] = "(set_config('synchronous_commit', 'off', true) IS NOT NULL)";
 
-static bool takes_arrays(idem_pg_statement statement)
-{
-    return statement >= IDEM_PG_LOOK_MANY && statement <= IDEM_PG_COMPLETE_MANY;
-}
+enum { BYTEA = 17, BIGINT = 20, BYTEA_ARRAY = 1001, BIGINT_ARRAY = 1016 };
 
-static size_t count_queued(idem_pg_connection *connection, int succeeded)
-{
-    connection->unsent |= !succeeded;
-    return connection->queued++;
-}
+typedef struct parameter {
+    const char *name;
+    size_t offset;
+    Oid type;
+} parameter;
 
-typedef struct statement_name {
-    char text[sizeof "idem_a"];
-} statement_name;
+#define BYTES(name) \
+    { \
+        "$" #name, offsetof(idem_pg_arguments, name), BYTEA \
+    }
+#define NUMBER(name) \
+    { \
+        "$" #name, offsetof(idem_pg_arguments, name), BIGINT \
+    }
+static const parameter parameters[] = {
+    BYTES(id),
+    BYTES(fingerprint),
+    BYTES(name),
+    BYTES(outcome),
+    NUMBER(state),
+    NUMBER(attempt),
+    NUMBER(owner),
+    NUMBER(expires_at_ms),
+    NUMBER(claimed_at_ms),
+    NUMBER(lease_until_ms),
+    NUMBER(seen_state),
+    NUMBER(seen_owner),
+    NUMBER(seen_expires_at_ms),
+    NUMBER(lock),
+    NUMBER(exclusive),
+    NUMBER(limit),
+};
+enum { PARAMETERS = sizeof parameters / sizeof *parameters };
 
-static statement_name name_of(idem_pg_statement statement)
-{
-    return (statement_name){ { 'i', 'd', 'e', 'm', '_', (char)('a' + statement) } };
-}
+/* A statement as the server gets it. */
+typedef struct idem_pg_query {
+    char name[sizeof "idem_00"];
+    const char *sql;
+    bool takes_arrays;
+    int count;
+    const parameter *parameters[PARAMETERS];
+    Oid types[PARAMETERS];
+} query;
 
-bool idem_pg_prepare(idem_pg_connection *connection)
+/* If `*at` starts with `mark`, pass over it and write `text` instead. */
+static bool replace(idem_buffer *sql, const char **at, const char *mark, const char *text)
 {
-    if (!idem_pg_resume(connection))
+    if (strncmp(*at, mark, strlen(mark)) != 0)
         return false;
-    const char *const *const sql = connection->store->sql;
-    for (idem_pg_statement statement = 0; statement < IDEM_PG_STATEMENTS && sql[statement];
-         statement++) {
-        Oid types[ARGUMENTS];
-        for (int i = 0; i < ARGUMENTS; i++)
-            types[i] = takes_arrays(statement) ? (is_string(i) ? BYTEA_ARRAY : BIGINT_ARRAY)
-                                               : (is_string(i) ? BYTEA : BIGINT);
-        count_queued(connection,
-                     PQsendPrepare(connection->session, name_of(statement).text, sql[statement],
-                                   idem_pg_argument_count(statement), types));
+    idem_buffer_append(sql, text, strlen(text));
+    *at += strlen(mark);
+    return true;
+}
+
+static bool compile(idem_pg_store *store, query *out, const char *at)
+{
+    char numbers[PARAMETERS][16];
+    for (const parameter *each = parameters; each < parameters + PARAMETERS; each++) {
+        if (!strstr(at, each->name))
+            continue;
+        const Oid array = each->type == BYTEA ? BYTEA_ARRAY : BIGINT_ARRAY;
+        snprintf(numbers[out->count], sizeof *numbers, "$%d", out->count + 1);
+        out->types[out->count] = out->takes_arrays ? array : each->type;
+        out->parameters[out->count++] = each;
     }
-    return idem_pg_exchange(connection) == IDEM_PG_ANSWERED;
-}
-
-/* A number's bytes are put in `*space`. */
-static idem_bytes encode(const idem_pg_arguments *arguments, int position, uint64_t *space)
-{
-    if (is_string(position))
-        return position == 0 ? arguments->id : arguments->row.strings[position - STRINGS_AT];
-    const int64_t number = position < NUMBERS_AT   ? arguments->number
-                           : position < STRINGS_AT ? arguments->row.numbers[position - NUMBERS_AT]
-                           : position == EXCLUSIVE_AT ? arguments->exclusive
-                                                      : arguments->seen[position - SEEN_AT];
-    *space = htobe64((uint64_t)number);
-    return (idem_bytes){ (const unsigned char *)space, sizeof *space };
-}
-
-static void append_word(idem_buffer *array, size_t word)
-{
-    const uint32_t bytes = htobe32((uint32_t)word);
-    idem_buffer_append(array, &bytes, sizeof bytes);
-}
-
-static void encode_array(idem_buffer *array, const idem_pg_arguments *arguments, size_t count,
-                         int position)
-{
-    /* One dimension, no NULLs, the elements' type, their count, and the first one's index. */
-    const size_t header[] = { 1, 0, is_string(position) ? BYTEA : BIGINT, count, 1 };
-    for (size_t i = 0; i < sizeof header / sizeof *header; i++)
-        append_word(array, header[i]);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t space;
-        const idem_bytes element = encode(&arguments[i], position, &space);
-        append_word(array, element.size);
-        idem_buffer_append(array, element.data, element.size);
+    const char *const durable = store->config.settings.relaxed ? relaxed_sql : full_sql;
+    idem_buffer sql = { .arena = &store->memory };
+    while (*at) {
+        bool replaced = replace(&sql, &at, "{table}", store->table) ||
+                        replace(&sql, &at, "{clock}", clock_sql) ||
+                        replace(&sql, &at, "{durable}", durable);
+        for (int i = 0; i < out->count && !replaced; i++)
+            replaced = replace(&sql, &at, out->parameters[i]->name, numbers[i]);
+        if (!replaced)
+            idem_buffer_append(&sql, at++, 1);
     }
+    idem_buffer_append(&sql, "", 1);
+    out->sql = (const char *)sql.data;
+    return !sql.failed;
 }
 
-size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
-                     const idem_pg_arguments *arguments, size_t count)
+static bool prepare(idem_pg_connection *connection)
 {
-    const int argument_count = idem_pg_argument_count(statement);
-    idem_arena memory = { 0 };
-    uint64_t spaces[ARGUMENTS];
-    const char *values[ARGUMENTS];
-    int sizes[ARGUMENTS], binary[ARGUMENTS];
-    bool encoded = true;
-    for (int i = 0; i < argument_count; i++) {
-        idem_buffer array = { .arena = &memory };
-        if (takes_arrays(statement))
-            encode_array(&array, arguments, count, i);
-        const idem_bytes value =
-            takes_arrays(statement) ? idem_buffer_bytes(&array) : encode(arguments, i, &spaces[i]);
-        encoded = encoded && !array.failed;
-        values[i] = (const char *)value.data;
-        sizes[i] = (int)value.size;
-        binary[i] = 1;
+    const query *const queries = connection->store->statements;
+    if (!queries || connection->prepared)
+        return true;
+    if (!idem_pg_start_pipeline(connection))
+        return false;
+    for (const query *each = queries; each < queries + IDEM_PG_STATEMENTS; each++)
+        idem_pg_queued(connection, PQsendPrepare(connection->session, each->name, each->sql,
+                                                 each->count, each->types));
+    connection->prepared = idem_pg_sync(connection) == IDEM_PG_OK;
+    if (!connection->prepared)
+        idem_pg_close(connection);
+    return connection->prepared;
+}
+
+bool idem_pg_compile(idem_pg_connection *connection)
+{
+    idem_pg_store *const store = connection->store;
+    query *const queries = idem_arena_alloc(&store->memory, IDEM_PG_STATEMENTS * sizeof *queries);
+    for (unsigned i = 0; i < IDEM_PG_STATEMENTS; i++) {
+        if (queries) {
+            snprintf(queries[i].name, sizeof queries[i].name, "idem_%u", i);
+            queries[i].takes_arrays =
+                i == IDEM_PG_READ_MANY || i == IDEM_PG_CLAIM_MANY || i == IDEM_PG_COMPLETE_MANY;
+        }
+        if (!queries || !compile(store, &queries[i], templates[i]))
+            return idem_error_no_memory(&connection->error) == IDEM_OK;
     }
-    const bool sent = encoded && PQsendQueryPrepared(connection->session, name_of(statement).text,
-                                                     argument_count, values, sizes, binary, 1);
-    idem_arena_free(&memory);
-    return count_queued(connection, sent);
-}
-
-size_t idem_pg_queue_fixed(idem_pg_connection *connection, idem_pg_statement statement)
-{
-    return count_queued(
-        connection,
-        PQsendQueryPrepared(connection->session, name_of(statement).text, 0, NULL, NULL, NULL, 0));
-}
-
-size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const char *argument)
-{
-    return count_queued(connection, PQsendQueryParams(connection->session, sql, argument ? 1 : 0,
-                                                      NULL, &argument, NULL, NULL, 0));
+    store->statements = queries;
+    return prepare(connection);
 }
 
 /*
@@ -142,16 +229,14 @@ size_t idem_pg_queue_text(idem_pg_connection *connection, const char *sql, const
 void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode)
 {
     connection->mode = mode;
+    idem_pg_queue_text(connection, "RESET ALL", NULL);
     if (mode == IDEM_PG_FOR_HANDLERS) {
-        idem_pg_queue_fixed(connection, IDEM_PG_RESET_SETTINGS);
-        idem_pg_queue_fixed(connection, IDEM_PG_PREFER_INDEX);
+        idem_pg_queue_text(connection, "SET enable_seqscan = off", NULL);
         return;
     }
-    /* These go as text, since they are also needed before anything can be prepared. */
-    const uint64_t timeout_ms = connection->store->settings.timeout_ms;
-    char limit[24];
-    snprintf(limit, sizeof limit, "%" PRIu64, timeout_ms < INT_MAX ? timeout_ms : INT_MAX);
-    idem_pg_queue_text(connection, "RESET ALL", NULL);
+    char timeout_ms[16];
+    snprintf(timeout_ms, sizeof timeout_ms, "%d",
+             (int)idem_min((int64_t)connection->store->config.settings.timeout_ms, INT_MAX));
     idem_pg_queue_text(connection,
                        "SELECT set_config(name, value, false) FROM (VALUES "
                        "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
@@ -160,47 +245,161 @@ void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode)
                        "('default_transaction_read_only', 'off'), "
                        "('default_transaction_isolation', 'read committed'), "
                        "('statement_timeout', $1)) AS setting (name, value)",
-                       limit);
+                       timeout_ms);
 }
 
-enum { ID_COLUMN, TIME_COLUMN, ROW_COLUMN };
+bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode)
+{
+    if (connection->depth > 0)
+        return idem_pg_start_pipeline(connection);
+    if (!idem_pg_dial(connection) || !prepare(connection) || !idem_pg_start_pipeline(connection))
+        return false;
+    if (connection->mode != mode) {
+        idem_pg_queue_text(connection, "BEGIN", NULL);
+        idem_pg_queue_settings(connection, mode);
+        idem_pg_queue_text(connection, "COMMIT", NULL);
+    }
+    return true;
+}
 
-static int64_t read_number(const PGresult *result, int index, int column)
+/* A number's bytes are put in `*space`. An empty value has an address, or it would be NULL. */
+static idem_bytes encode(const idem_pg_arguments *arguments, const parameter *which,
+                         uint64_t *space)
+{
+    const void *const field = (const char *)arguments + which->offset;
+    if (which->type == BYTEA && ((const idem_bytes *)field)->size > 0)
+        return *(const idem_bytes *)field;
+    *space = which->type == BIGINT ? htobe64(*(const uint64_t *)field) : 0;
+    return (idem_bytes){ (const unsigned char *)space, which->type == BIGINT ? sizeof *space : 0 };
+}
+
+static void append_word(idem_buffer *array, size_t word)
+{
+    const uint32_t bytes = htobe32((uint32_t)word);
+    idem_buffer_append(array, &bytes, sizeof bytes);
+}
+
+static idem_bytes encode_array(const idem_pg_arguments *arguments, size_t count,
+                               const parameter *which, idem_arena *memory)
+{
+    idem_buffer array = { .arena = memory };
+    /* One dimension, no NULLs, the elements' type, their count, and the first one's index. */
+    const size_t header[] = { 1, 0, which->type, count, 1 };
+    for (size_t i = 0; i < sizeof header / sizeof *header; i++)
+        append_word(&array, header[i]);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t space;
+        const idem_bytes element = encode(&arguments[i], which, &space);
+        append_word(&array, element.size);
+        idem_buffer_append(&array, element.data, element.size);
+    }
+    return array.failed ? (idem_bytes){ 0 } : idem_buffer_bytes(&array);
+}
+
+size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
+                     const idem_pg_arguments *arguments, size_t count)
+{
+    const query *const chosen = &connection->store->statements[statement];
+    idem_arena memory = { 0 };
+    uint64_t spaces[PARAMETERS];
+    const char *values[PARAMETERS];
+    int sizes[PARAMETERS], binary[PARAMETERS];
+    bool encoded = true;
+    for (int i = 0; i < chosen->count; i++) {
+        const idem_bytes value =
+            chosen->takes_arrays ? encode_array(arguments, count, chosen->parameters[i], &memory)
+                                 : encode(arguments, chosen->parameters[i], &spaces[i]);
+        encoded = encoded && value.data;
+        values[i] = (const char *)value.data;
+        sizes[i] = (int)value.size;
+        binary[i] = 1;
+    }
+    const bool sent = encoded && PQsendQueryPrepared(connection->session, chosen->name,
+                                                     chosen->count, values, sizes, binary, 1);
+    idem_arena_free(&memory);
+    return idem_pg_queued(connection, sent);
+}
+
+/* It sends `sql` if that is given, or else the prepared statement. */
+static PGresult *run(idem_connection *base, const char *sql, const char *argument,
+                     idem_pg_statement statement, const idem_pg_arguments *arguments,
+                     idem_error *error)
+{
+    idem_pg_connection *const connection =
+        idem_pg_enter(base, ((const idem_pg_store *)base->store)->config.settings.timeout_ms);
+    while (idem_pg_start(connection, IDEM_PG_FOR_RECORDS)) {
+        const size_t result = sql ? idem_pg_queue_text(connection, sql, argument)
+                                  : idem_pg_queue(connection, statement, arguments, 1);
+        const idem_pg_status status = idem_pg_sync(connection);
+        if (status == IDEM_PG_OK)
+            return connection->results[result];
+        if (!idem_pg_should_retry(connection, status))
+            break;
+    }
+    idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
+    return NULL;
+}
+
+PGresult *idem_pg_run(idem_connection *base, idem_pg_statement statement,
+                      const idem_pg_arguments *arguments, idem_error *error)
+{
+    return run(base, NULL, NULL, statement, arguments, error);
+}
+
+PGresult *idem_pg_run_text(idem_connection *base, const char *sql, const char *argument,
+                           idem_error *error)
+{
+    return run(base, sql, argument, IDEM_PG_STATEMENTS, NULL, error);
+}
+
+void idem_pg_set_record(idem_pg_arguments *arguments, const idem_op *op, const idem_record *record)
+{
+    arguments->id = (idem_bytes){ op->id.bytes, sizeof op->id };
+    arguments->fingerprint = (idem_bytes){ op->fingerprint.bytes, sizeof op->fingerprint };
+    arguments->name = (idem_bytes){ (const unsigned char *)record->name,
+                                    record->name ? strlen(record->name) : 0 };
+    arguments->outcome = record->outcome;
+    arguments->state = record->state;
+    arguments->attempt = record->attempt;
+    arguments->owner = (int64_t)record->owner;
+    arguments->expires_at_ms = record->expires_at_ms;
+    arguments->claimed_at_ms = record->claimed_at_ms;
+    arguments->lease_until_ms = record->lease_until_ms;
+}
+
+int64_t idem_pg_number(const PGresult *result, int row, idem_pg_column column)
 {
     uint64_t number = 0;
-    if (PQgetlength(result, index, column) == sizeof number)
-        memcpy(&number, PQgetvalue(result, index, column), sizeof number);
+    if (PQgetlength(result, row, column) == sizeof number)
+        memcpy(&number, PQgetvalue(result, row, column), sizeof number);
     return (int64_t)be64toh(number);
 }
 
-static idem_bytes read_string(const PGresult *result, int index, int column)
+idem_bytes idem_pg_bytes(const PGresult *result, int row, idem_pg_column column)
 {
-    return (idem_bytes){ (const unsigned char *)PQgetvalue(result, index, column),
-                         (size_t)PQgetlength(result, index, column) };
-}
-
-idem_bytes idem_pg_read_id(const PGresult *result, int index)
-{
-    return read_string(result, index, ID_COLUMN);
+    return (idem_bytes){ (const unsigned char *)PQgetvalue(result, row, column),
+                         (size_t)PQgetlength(result, row, column) };
 }
 
 /* A timestamp counts microseconds from the year 2000. */
-int64_t idem_pg_read_time_ms(const PGresult *result, int index)
+int64_t idem_pg_now_ms(const PGresult *result, int row)
 {
-    return read_number(result, index, TIME_COLUMN) / 1000 + INT64_C(946684800000);
+    return idem_pg_number(result, row, IDEM_PG_NOW) / 1000 + INT64_C(946684800000);
 }
 
-idem_sql_row idem_pg_read_row(const PGresult *result, int index)
+idem_record idem_pg_record(const PGresult *result, int row)
 {
-    idem_sql_row row;
-    for (int i = 0; i < IDEM_SQL_NUMBERS; i++)
-        row.numbers[i] = read_number(result, index, ROW_COLUMN + i);
-    for (int i = 0; i < IDEM_SQL_STRINGS; i++)
-        row.strings[i] = read_string(result, index, ROW_COLUMN + IDEM_SQL_NUMBERS + i);
-    return row;
-}
-
-bool idem_pg_was_read(const PGresult *result, int index)
-{
-    return PQnfields(result) > ROW_COLUMN && !PQgetisnull(result, index, ROW_COLUMN);
+    idem_record record = {
+        .format = idem_sql_narrow(idem_pg_number(result, row, IDEM_PG_FORMAT)),
+        .state = (idem_record_state)idem_sql_narrow(idem_pg_number(result, row, IDEM_PG_STATE)),
+        .owner = (uint64_t)idem_pg_number(result, row, IDEM_PG_OWNER),
+        .expires_at_ms = idem_pg_number(result, row, IDEM_PG_EXPIRES_AT),
+        .claimed_at_ms = idem_pg_number(result, row, IDEM_PG_CLAIMED_AT),
+        .lease_until_ms = idem_pg_number(result, row, IDEM_PG_LEASE_UNTIL),
+        .name = PQgetvalue(result, row, IDEM_PG_NAME),
+        .outcome = idem_pg_bytes(result, row, IDEM_PG_OUTCOME),
+    };
+    if (idem_sql_digest(&record.fingerprint, idem_pg_bytes(result, row, IDEM_PG_FINGERPRINT)))
+        record.attempt = idem_sql_narrow(idem_pg_number(result, row, IDEM_PG_ATTEMPT));
+    return record;
 }

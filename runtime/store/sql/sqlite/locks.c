@@ -1,13 +1,7 @@
-/*
- * Waiting for SQLite's write lock, with the help of byte locks on a file beside the database.
- *
- * A transaction hides its claim, so it also locks its key's byte, which tells duplicates not to
- * wait. Byte 0 is a turnstile, which keeps a busy writer from starving the others. No record
- * depends on either: they are all written under SQLite's own lock.
- */
-#include "store/sql/sqlite/store.h"
+#include "store/sql/sqlite/locks.h"
 
 #include "base/clock.h"
+#include "base/common.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,15 +12,13 @@
 
 enum {
     TURNSTILE = 0,
-    TURNSTILE_PATIENCE_MS = 250, /* its holder may be a stopped process */
+    TURNSTILE_TIMEOUT_MS = 250, /* its holder may be a stopped process */
     PAUSE_MIN_US = 100,
     PAUSE_MAX_US = 2000,
 };
 
-int idem_sqlite_open_lock_file(idem_sqlite_connection *connection)
+static int open_lock_file(idem_sqlite_connection *connection)
 {
-    if (connection->lock_file >= 0)
-        return SQLITE_OK;
     /* SQLite has followed any symbolic link, so every process comes to the same name. */
     const char *const database = sqlite3_db_filename(connection->db, "main");
     char path[PATH_MAX];
@@ -60,95 +52,111 @@ static bool set_lock(const idem_sqlite_connection *connection, short type, int64
            (errno != EAGAIN && errno != EACCES);
 }
 
-static int64_t byte_of(const idem_sqlite_connection *connection, const idem_digest *id)
+bool idem_sqlite_lock_key(const idem_sqlite_connection *connection, const idem_digest *id)
 {
-    return idem_sql_lock_number(connection->store->settings.table, id);
+    return set_lock(connection, F_WRLCK,
+                    idem_sql_lock_number(connection->store->settings.table, id), 1);
 }
 
-bool idem_sqlite_take_key(const idem_sqlite_connection *connection, const idem_digest *id)
+bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const idem_digest *id)
 {
-    return set_lock(connection, F_WRLCK, byte_of(connection, id), 1);
-}
-
-bool idem_sqlite_key_is_taken(const idem_sqlite_connection *connection, const idem_digest *id)
-{
-    struct flock lock = {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte_of(connection, id), .l_len = 1
-    };
+    const int64_t byte = idem_sql_lock_number(connection->store->settings.table, id);
+    struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
     return fcntl(connection->lock_file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-void idem_sqlite_give_keys(const idem_sqlite_connection *connection)
+void idem_sqlite_unlock_keys(const idem_sqlite_connection *connection)
 {
     set_lock(connection, F_UNLCK, TURNSTILE + 1, 0);
 }
 
-/* Sleep a little, letting a fork pass: the lock may be the forking thread's. False: time is up. */
-static bool pause_for_lock(idem_sqlite_connection *connection, int64_t waited_ms,
-                           int64_t deadline_ms)
+static int dial(idem_sqlite_connection *connection)
 {
-    if (idem_now_ms() >= deadline_ms) {
-        idem_error_set(&connection->error, IDEM_ERR_STORE,
-                       "timed out: another connection keeps the SQLite database locked");
-        return false;
-    }
-    const int64_t pause_us = PAUSE_MIN_US + waited_ms * 1000 / 16;
-    idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
-    usleep((useconds_t)(pause_us < PAUSE_MAX_US ? pause_us : PAUSE_MAX_US));
-    idem_sqlite_set_use(connection, IDEM_SQLITE_WORKING);
-    return true;
+    int code = idem_sqlite_open_database(connection);
+    if (code == SQLITE_OK)
+        code = idem_sqlite_prepare(connection);
+    if (code == SQLITE_OK && connection->lock_file < 0)
+        code = open_lock_file(connection);
+    if (code != SQLITE_OK)
+        idem_sqlite_close(connection);
+    return code;
 }
 
-static bool is_busy(int code)
+int idem_sqlite_retry(idem_sqlite_connection *connection, int64_t deadline_ms,
+                      idem_sqlite_step *step, void *context)
 {
-    return (code & 0xff) == SQLITE_BUSY;
-}
-
-int idem_sqlite_read(idem_sqlite_connection *connection, int64_t deadline_ms,
-                     idem_sqlite_reader *reader, void *context)
-{
-    for (int64_t pauses = 0;; pauses++) {
-        int code = connection->db ? SQLITE_OK : idem_sqlite_dial(connection);
-        if (code == SQLITE_OK && reader)
-            code = reader(connection, context);
-        if (!is_busy(code) || !pause_for_lock(connection, pauses, deadline_ms))
+    for (int64_t pause_us = PAUSE_MIN_US;; pause_us = idem_min(pause_us * 17 / 16, PAUSE_MAX_US)) {
+        int code = connection->db ? SQLITE_OK : dial(connection);
+        if (code == SQLITE_OK && step)
+            code = step(connection, context);
+        if ((code & 0xff) != SQLITE_BUSY)
             return code;
+        if (idem_now_ms() >= deadline_ms)
+            return idem_sqlite_refuse(
+                connection, "timed out while another connection kept the SQLite database locked");
+        /* A fork may pass meanwhile, since the lock may be the forking thread's. */
+        idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
+        usleep((useconds_t)pause_us);
+        idem_sqlite_set_use(connection, IDEM_SQLITE_WORKING);
     }
 }
 
-static int try_to_write(idem_sqlite_connection *connection)
+idem_status idem_sqlite_query(idem_connection *base, idem_sqlite_step *step, void *context,
+                              idem_error *error)
 {
+    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
+    const int64_t deadline_ms = idem_now_ms() + (int64_t)connection->store->settings.timeout_ms;
+    idem_sqlite_set_use(connection, IDEM_SQLITE_WORKING);
+    const int code = idem_sqlite_retry(connection, deadline_ms, step, context);
+    idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
+    return code == SQLITE_OK
+               ? IDEM_OK
+               : idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
+}
+
+typedef struct writer {
+    int64_t barge_ms; /* when it stops waiting for the turnstile */
+    bool is_next;
+    idem_sqlite_step *waiting;
+    void *context;
+} writer;
+
+static int try_to_write(idem_sqlite_connection *connection, void *context)
+{
+    writer *const self = context;
     int moved = 0;
     sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (!moved)
-        return idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING);
-    idem_error_set(&connection->error, IDEM_ERR_STORE,
-                   "the SQLite database was deleted or replaced while open: %s",
-                   connection->store->path);
-    return SQLITE_READONLY_DBMOVED;
+    if (moved)
+        return idem_sqlite_refuse(connection,
+                                  "the SQLite database was deleted or replaced while open");
+    self->is_next = self->is_next || set_lock(connection, F_WRLCK, TURNSTILE, 1);
+    const int code = self->is_next || idem_now_ms() >= self->barge_ms
+                         ? idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING)
+                         : SQLITE_BUSY;
+    return (code & 0xff) == SQLITE_BUSY && self->waiting ? self->waiting(connection, self->context)
+                                                         : code;
 }
 
 int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadline_ms,
-                              idem_sqlite_excuse *excuse, void *context)
+                              idem_sqlite_step *waiting, void *context)
 {
-    const int64_t start_ms = idem_now_ms();
-    bool is_next = false;
-    int code;
-    int64_t waited_ms = 0;
-    do {
-        code = connection->db ? SQLITE_OK : idem_sqlite_dial(connection);
-        if (code == SQLITE_OK) {
-            is_next = is_next || set_lock(connection, F_WRLCK, TURNSTILE, 1);
-            const int64_t now_ms = idem_now_ms();
-            waited_ms = now_ms - start_ms;
-            const bool may_try =
-                is_next || waited_ms >= TURNSTILE_PATIENCE_MS || now_ms >= deadline_ms;
-            code = may_try ? try_to_write(connection) : SQLITE_BUSY;
-        }
-        if (is_busy(code) && excuse && excuse(connection, context))
-            code = SQLITE_DONE;
-    } while (is_busy(code) && pause_for_lock(connection, waited_ms, deadline_ms));
-    if (is_next)
+    const int64_t now_ms = idem_now_ms();
+    writer self = { now_ms + idem_min(TURNSTILE_TIMEOUT_MS, (deadline_ms - now_ms) / 2), false,
+                    waiting, context };
+    const int code = idem_sqlite_retry(connection, deadline_ms, try_to_write, &self);
+    if (self.is_next)
         set_lock(connection, F_UNLCK, TURNSTILE, 1);
     return code;
+}
+
+idem_verdict idem_sqlite_commit(idem_sqlite_connection *connection)
+{
+    const int code = idem_sqlite_run(connection, IDEM_SQLITE_COMMIT) & 0xff;
+    if (code == SQLITE_OK)
+        return IDEM_VERDICT_GRANTED;
+    idem_sqlite_roll_back(connection);
+    /* After any other failure the log may hold the whole transaction, for a recovery to find. */
+    return code == SQLITE_CONSTRAINT || code == SQLITE_BUSY || code == SQLITE_FULL
+               ? IDEM_VERDICT_NOT_APPLIED
+               : IDEM_VERDICT_UNKNOWN;
 }

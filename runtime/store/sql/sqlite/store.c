@@ -1,47 +1,22 @@
 /* The sqlite: store: its URL, its life cycle and its methods. */
-#include "store/sql/sqlite/store.h"
-
+#include "base/ascii.h"
 #include "base/error.h"
+#include "base/thread.h"
+#include "store/sql/sqlite/records.h"
+#include "store/sql/sqlite/transaction.h"
 #include "store/url.h"
+
+#include <idem/sqlite.h>
 
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-static idem_connection *connect_to(idem_store *base)
-{
-    idem_sqlite_store *const store = (idem_sqlite_store *)base;
-    idem_sqlite_connection *const connection = malloc(sizeof *connection);
-    if (!connection)
-        return NULL;
-    *connection = (idem_sqlite_connection){ .base.store = base, .store = store, .lock_file = -1 };
-    pthread_mutex_lock(&store->lock);
-    LIST_INSERT_HEAD(&store->connections, connection, link);
-    pthread_mutex_unlock(&store->lock);
-    return &connection->base;
-}
-
-static void disconnect(idem_connection *base, bool inherited)
-{
-    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
-    idem_sqlite_store *const store = connection->store;
-    pthread_mutex_lock(&store->lock);
-    /* Even closing a parent's database would write to the log that it is using. */
-    if (!inherited && connection->use != IDEM_SQLITE_INHERITED)
-        idem_sqlite_hang_up(connection);
-    if (connection->lock_file >= 0)
-        close(connection->lock_file);
-    LIST_REMOVE(connection, link);
-    pthread_mutex_unlock(&store->lock);
-    free(connection);
-}
-
 static int read_journal_mode(idem_sqlite_connection *connection, void *mode)
 {
-    return idem_sqlite_ask(connection, "PRAGMA journal_mode", mode);
+    return idem_sqlite_exec(connection, mode, "PRAGMA journal_mode");
 }
 
 static idem_finding judge_file_system(const char *path)
@@ -70,7 +45,7 @@ static idem_status check(idem_connection *base, idem_finding_visitor *visit, voi
 {
     idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
     char mode[32] = "";
-    const idem_status status = idem_sqlite_query(connection, read_journal_mode, mode, error);
+    const idem_status status = idem_sqlite_query(base, read_journal_mode, mode, error);
     if (status != IDEM_OK)
         return status;
     const bool relaxed = connection->store->settings.relaxed;
@@ -90,7 +65,7 @@ static void close_store(idem_store *base)
     /* These are the connections that a parent's other threads were using. */
     for (idem_sqlite_connection *left = LIST_FIRST(&store->connections), *next; left; left = next) {
         next = LIST_NEXT(left, link);
-        disconnect(&left->base, true);
+        idem_sqlite_disconnect(&left->base, true);
     }
     pthread_cond_destroy(&store->changed);
     pthread_mutex_destroy(&store->lock);
@@ -98,12 +73,12 @@ static void close_store(idem_store *base)
     free(store);
 }
 
-const idem_store_methods idem_sqlite_methods = {
-    .size = sizeof idem_sqlite_methods,
+static const idem_store_methods methods = {
+    .size = sizeof methods,
     .execute = idem_sqlite_execute,
     .close = close_store,
-    .connect = connect_to,
-    .disconnect = disconnect,
+    .connect = idem_sqlite_connect,
+    .disconnect = idem_sqlite_disconnect,
     .max_connections = 8,
     .forking = idem_sqlite_forking,
     .begin = idem_sqlite_begin,
@@ -125,9 +100,9 @@ static const char *find_path_problem(char **path)
         return "has a space before its path";
     if (!idem_url_decode(*path))
         return "has a bad percent-escape; write % as %25";
-    if (**path == '\0' || strcasecmp(*path + (**path == '/'), ":memory:") == 0)
+    if (**path == '\0' || idem_caseless_equal(*path + (**path == '/'), ":memory:"))
         return "must name a file, which its connections share; for a store in memory, use memory:";
-    if (strncasecmp(*path, "file:", strlen("file:")) == 0)
+    if (idem_caseless_starts(*path, "file:"))
         return "takes a path, not a file: URI";
     return NULL;
 }
@@ -156,12 +131,13 @@ static idem_status set_up(idem_sqlite_store *store, idem_error *error)
 {
     if (!sqlite3_threadsafe())
         return idem_error_set(error, IDEM_ERR_STORE, "this SQLite was built without threads");
-    idem_sqlite_connection *const connection = (idem_sqlite_connection *)connect_to(&store->base);
+    idem_connection *const connection = idem_sqlite_connect(&store->base);
     if (!connection)
         return idem_error_no_memory(error);
-    connection->creating = !store->settings.inspect;
+    store->creating = !store->settings.inspect;
     const idem_status status = idem_sqlite_query(connection, NULL, NULL, error);
-    disconnect(&connection->base, false);
+    store->creating = false;
+    idem_sqlite_disconnect(connection, false);
     return status;
 }
 
@@ -171,11 +147,8 @@ idem_status idem_sqlite_open(idem_store **store, const char *url,
     idem_sqlite_store *const sqlite = malloc(sizeof *sqlite);
     if (!sqlite)
         return idem_error_no_memory(error);
-    *sqlite = (idem_sqlite_store){
-        .base.methods = &idem_sqlite_methods,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-    };
+    *sqlite = (idem_sqlite_store){ .base.methods = &methods, .lock = PTHREAD_MUTEX_INITIALIZER };
+    idem_cond_init(&sqlite->changed);
     char *const copy = strdup(url);
     idem_status status =
         copy ? read_url(sqlite, copy, settings, error) : idem_error_no_memory(error);
@@ -190,3 +163,12 @@ idem_status idem_sqlite_open(idem_store **store, const char *url,
 }
 
 IDEM_DEFINE_STORE_OPEN(sqlite, IDEM_STORE_SQLITE)
+
+sqlite3 *idem_sqlite(idem_call *call)
+{
+    const idem_connection *const base = call ? idem_call_transaction(call) : NULL;
+    if (!base || base->store->methods != &methods)
+        return NULL;
+    const idem_sqlite_connection *const connection = (const idem_sqlite_connection *)base;
+    return connection->use == IDEM_SQLITE_INHERITED ? NULL : connection->db;
+}

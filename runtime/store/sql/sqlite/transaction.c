@@ -1,52 +1,12 @@
-/*
- * Handlers that run inside the store's transaction.
- *
- * Each level writes its claim and then sets a savepoint for its handler. If that savepoint is gone
- * when the handler returns, so is the transaction that it belonged to.
- */
-#include "store/sql/sqlite/store.h"
+#include "store/sql/sqlite/transaction.h"
 
 #include "base/clock.h"
-
-#include <idem/sqlite.h>
-
-#include <stdio.h>
-
-/* A veto turns the commit into a rollback. That covers the writes that follow a rollback too. */
-static int veto_commit(void *context)
-{
-    idem_sqlite_connection *const connection = context;
-    connection->commit_vetoed |= connection->depth > 0;
-    return connection->depth > 0;
-}
-
-static int authorize(void *context, int action, const char *first, const char *second,
-                     const char *database, const char *trigger)
-{
-    (void)first, (void)trigger;
-    idem_sqlite_connection *const connection = context;
-    if (connection->depth == 0)
-        return SQLITE_OK;
-    /* With a write-ahead log, a commit to two files is not atomic. */
-    if (action == SQLITE_ATTACH)
-        return SQLITE_DENY;
-    connection->spoilt |= (action == SQLITE_PRAGMA && second) ||
-                          (action == SQLITE_INSERT && database && strcmp(database, "temp") == 0);
-    return SQLITE_OK;
-}
-
-void idem_sqlite_guard(idem_sqlite_connection *connection)
-{
-    sqlite3_commit_hook(connection->db, veto_commit, connection);
-    sqlite3_set_authorizer(connection->db, authorize, connection);
-}
+#include "store/sql/sqlite/records.h"
 
 /* Run `command` on one of the two savepoints of the innermost level. */
 static int savepoint(idem_sqlite_connection *connection, const char *command, const char *name)
 {
-    char sql[64];
-    snprintf(sql, sizeof sql, "%s idem_%s_%u", command, name, connection->depth);
-    return idem_sqlite_run_text(connection, sql);
+    return idem_sqlite_exec(connection, NULL, "%s idem_%s_%u", command, name, connection->depth);
 }
 
 static bool is_nested(const idem_sqlite_connection *connection)
@@ -71,15 +31,15 @@ static void leave_level(idem_sqlite_connection *connection)
         idem_sqlite_set_use(connection, IDEM_SQLITE_IN_HANDLER);
         return;
     }
-    if (connection->spoilt)
-        idem_sqlite_hang_up(connection);
-    idem_sqlite_give_keys(connection);
+    if (connection->dirty)
+        idem_sqlite_close(connection);
+    idem_sqlite_unlock_keys(connection);
     connection->commit_vetoed = connection->hook_replaced = false;
     idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
 }
 
 /* False in a child that a handler forked, where the transaction is still the parent's. */
-static bool take_up(idem_sqlite_connection *connection, idem_op *op)
+static bool enter(idem_sqlite_connection *connection, idem_op *op)
 {
     if (connection->use == IDEM_SQLITE_INHERITED) {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "the transaction is the parent process's");
@@ -90,7 +50,7 @@ static bool take_up(idem_sqlite_connection *connection, idem_op *op)
 }
 
 /* SQLITE_DONE if the claim changes nothing, and so has its answer. */
-static int look(idem_sqlite_connection *connection, void *claim)
+static int read_claim(idem_sqlite_connection *connection, void *claim)
 {
     bool wanted = true;
     const int code = idem_sqlite_apply(connection, claim, &wanted);
@@ -99,19 +59,15 @@ static int look(idem_sqlite_connection *connection, void *claim)
 
 static int open_level(idem_sqlite_connection *connection, idem_op *claim, int64_t deadline_ms)
 {
-    int code = SQLITE_OK;
-    if (connection->depth == 0) {
-        code = idem_sqlite_read(connection, deadline_ms, look, claim);
-    } else if (sqlite3_get_autocommit(connection->db)) {
-        idem_error_set(&connection->error, IDEM_ERR_STORE, "the enclosing transaction has ended");
-        code = SQLITE_ABORT;
-    } else {
-        code = look(connection, claim);
-    }
+    if (connection->depth > 0 && sqlite3_get_autocommit(connection->db))
+        return idem_sqlite_refuse(connection, "the enclosing transaction has ended");
+    int code = connection->depth > 0
+                   ? read_claim(connection, claim)
+                   : idem_sqlite_retry(connection, deadline_ms, read_claim, claim);
     if (code != SQLITE_OK)
         return code;
     /* The holder of a nested claim's key can only be waiting for this transaction, so it loses. */
-    if (!idem_sqlite_take_key(connection, &claim->id) && connection->depth == 0) {
+    if (!idem_sqlite_lock_key(connection, &claim->id) && connection->depth == 0) {
         idem_sql_answer_locked(claim);
         return SQLITE_DONE;
     }
@@ -141,18 +97,18 @@ static int open_level(idem_sqlite_connection *connection, idem_op *claim, int64_
 void idem_sqlite_begin(idem_connection *base, idem_op *claim, uint64_t timeout_ms)
 {
     idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
-    if (!take_up(connection, claim))
+    if (!enter(connection, claim))
         return;
     const int code = open_level(connection, claim, idem_now_ms() + (int64_t)timeout_ms);
     if (code == SQLITE_DONE)
         idem_sql_deny_resent(claim);
     else if (code != SQLITE_OK)
-        idem_sqlite_fail(connection, claim, IDEM_VERDICT_NOT_APPLIED);
+        idem_op_fail(claim, IDEM_VERDICT_NOT_APPLIED, "%s", connection->error.message);
     leave_level(connection);
 }
 
 /* Stop the handlers' statements, and drop their callbacks, whose contexts may be gone by now. */
-static int tidy(idem_sqlite_connection *connection)
+static int reclaim(idem_sqlite_connection *connection)
 {
     sqlite3 *const db = connection->db;
     sqlite3_busy_handler(db, NULL, NULL);
@@ -165,7 +121,7 @@ static int tidy(idem_sqlite_connection *connection)
     for (sqlite3_stmt *open = NULL; (open = sqlite3_next_stmt(db, open));) {
         /* One with no SQL is a blob handle, which only its owner can close. */
         if (sqlite3_stmt_busy(open) && sqlite3_sql(open) && sqlite3_reset(open) != SQLITE_OK)
-            code = idem_sqlite_note(connection, sqlite3_errcode(db));
+            code = idem_sqlite_result(connection, sqlite3_errcode(db));
     }
     return code;
 }
@@ -190,7 +146,7 @@ static void record(idem_sqlite_connection *connection, idem_op *op)
         verdict = idem_sqlite_commit(connection);
     }
     if (verdict != IDEM_VERDICT_GRANTED)
-        idem_sqlite_fail(connection, op, verdict);
+        idem_op_fail(op, verdict, "%s", connection->error.message);
 }
 
 /* The handler's savepoint is gone, or cannot be left. */
@@ -210,7 +166,7 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
     } else if (op->kind == IDEM_OP_RELEASE) {
         idem_op_answer(op, IDEM_VERDICT_GRANTED, NULL, 0);
     } else if (!rolled_back && !must_record) {
-        connection->spoilt = true;
+        connection->dirty = true;
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the handler left the transaction unfit to commit (%s)",
                      connection->error.message);
@@ -220,23 +176,22 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
     } else if (idem_sqlite_start_writing(connection, deadline_ms, NULL, NULL) == SQLITE_OK) {
         record(connection, op); /* a rejection needs none of what was lost */
     } else {
-        idem_sqlite_fail(connection, op, IDEM_VERDICT_NOT_APPLIED);
+        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "%s", connection->error.message);
     }
 }
 
 void idem_sqlite_end(idem_connection *base, idem_op *op, bool keep_writes, uint64_t timeout_ms)
 {
     idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
-    if (!take_up(connection, op))
+    if (!enter(connection, op))
         return;
     const unsigned depth = connection->depth;
     keep_writes = keep_writes && op->kind == IDEM_OP_COMPLETE;
-    connection->hook_replaced |=
-        sqlite3_commit_hook(connection->db, veto_commit, connection) != connection;
-    connection->spoilt |= connection->hook_replaced;
+    connection->hook_replaced |= !idem_sqlite_guard(connection);
+    connection->dirty |= connection->hook_replaced;
 
     /* An enclosing handler may be in the middle of a query of its own. */
-    int code = is_nested(connection) ? SQLITE_OK : tidy(connection);
+    int code = is_nested(connection) ? SQLITE_OK : reclaim(connection);
     if (code == SQLITE_OK || !keep_writes)
         code = savepoint(connection, keep_writes ? "RELEASE" : "ROLLBACK TO", "work");
 
@@ -250,13 +205,4 @@ void idem_sqlite_end(idem_connection *base, idem_op *op, bool keep_writes, uint6
     }
     connection->depth = depth - 1;
     leave_level(connection);
-}
-
-sqlite3 *idem_sqlite(idem_call *call)
-{
-    const idem_connection *const base = call ? idem_call_transaction(call) : NULL;
-    if (!base || base->store->methods != &idem_sqlite_methods)
-        return NULL;
-    const idem_sqlite_connection *const connection = (const idem_sqlite_connection *)base;
-    return connection->use == IDEM_SQLITE_INHERITED ? NULL : connection->db;
 }

@@ -1,11 +1,11 @@
-/* From a URL to libpq's connection parameters. No message quotes the URL, as libpq's own would. */
-#include "store/sql/postgresql/store.h"
+#include "store/sql/postgresql/config.h"
 
+#include "base/ascii.h"
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <libpq-fe.h>
 #include <stdlib.h>
-#include <strings.h>
 
 /* The server notices a client that died in a query, or whose machine did, and frees its key. */
 static const char watch_client[] =
@@ -14,13 +14,6 @@ static const char watch_client[] =
 
 /* A handler that loses its transaction, or even its session, cannot go on writing without it. */
 static const char confine_writes[] = " -c default_transaction_read_only=on";
-
-/* The URL overrides these. */
-static const char *const defaults[][2] = {
-    { "fallback_application_name", "idem" }, { "keepalives_idle", "15" },
-    { "keepalives_interval", "5" },          { "keepalives_count", "3" },
-    { "tcp_user_timeout", "30000" },
-};
 
 static void append(idem_buffer *buffer, const char *text)
 {
@@ -31,12 +24,6 @@ static char *finish(idem_buffer *buffer)
 {
     idem_buffer_append(buffer, "", 1);
     return buffer->failed ? NULL : (char *)buffer->data;
-}
-
-static bool is_ours(const char *parameter)
-{
-    return strncasecmp(parameter, "table=", strlen("table=")) == 0 ||
-           strncasecmp(parameter, "durability=", strlen("durability=")) == 0;
 }
 
 /* libpq would keep the space of "a, b" in the second name, which only a failover would show. */
@@ -73,7 +60,8 @@ static idem_status split(char *url, idem_buffer *ours, idem_buffer *theirs, idem
     append(theirs, url);
     for (const char *separator = "?"; query;) {
         const char *const parameter = strsep(&query, "&");
-        if (is_ours(parameter)) {
+        if (idem_caseless_starts(parameter, "table=") ||
+            idem_caseless_starts(parameter, "durability=")) {
             append(ours, "&");
             append(ours, parameter);
         } else if (*parameter) {
@@ -94,63 +82,47 @@ static const char *value_of(const PQconninfoOption *options, const char *keyword
     return value ? value : "";
 }
 
-static idem_status write_parameters(idem_pg_store *store, const char *url,
-                                    const PQconninfoOption *options, idem_error *error)
+static idem_status read_options(idem_pg_config *config, idem_arena *memory,
+                                const PQconninfoOption *options, idem_error *error)
 {
     const char *const port = value_of(options, "port", "PGPORT");
     if (port[strspn(port, "0123456789, ")] != '\0')
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "the postgresql:// URL's port is not a number");
-    store->several_hosts = strchr(value_of(options, "host", "PGHOST"), ',') ||
-                           strchr(value_of(options, "hostaddr", "PGHOSTADDR"), ',');
-
-    idem_buffer settings = { .arena = &store->memory };
-    append(&settings, watch_client);
-    append(&settings, value_of(options, "options", "PGOPTIONS"));
-    append(&settings, confine_writes);
-
-    enum { DEFAULTS = sizeof defaults / sizeof *defaults, COUNT = DEFAULTS + 3 };
-    const char **const keywords = idem_arena_alloc(&store->memory, (COUNT + 1) * sizeof *keywords);
-    const char **const values = idem_arena_alloc(&store->memory, (COUNT + 1) * sizeof *values);
-    if (!finish(&settings) || !keywords || !values)
-        return idem_error_no_memory(error);
+    config->several_hosts = strchr(value_of(options, "host", "PGHOST"), ',') ||
+                            strchr(value_of(options, "hostaddr", "PGHOSTADDR"), ',');
 
     /* A standby may lack the latest records. "read-write" would trip over `confine_writes`. */
-    const char *const overrides[][2] = {
-        { "dbname", url },
-        { "options", (const char *)settings.data },
-        { "target_session_attrs", store->settings.inspect ? NULL : "primary" },
-    };
-    for (size_t i = 0; i < COUNT; i++) {
-        const char *const *const pair = i < DEFAULTS ? defaults[i] : overrides[i - DEFAULTS];
-        keywords[i] = pair[0];
-        values[i] = pair[1];
-    }
-    if (strcmp(value_of(options, "target_session_attrs", "PGTARGETSESSIONATTRS"), "read-write") ==
-        0)
-        values[COUNT - 1] = "primary";
-    store->keywords = keywords;
-    store->values = values;
-    return IDEM_OK;
+    const char *const target = value_of(options, "target_session_attrs", "PGTARGETSESSIONATTRS");
+    if (!config->settings.inspect || strcmp(target, "read-write") == 0)
+        config->target = "primary";
+
+    idem_buffer text = { .arena = memory };
+    append(&text, watch_client);
+    append(&text, value_of(options, "options", "PGOPTIONS"));
+    append(&text, confine_writes);
+    config->options = finish(&text);
+    return config->options ? IDEM_OK : idem_error_no_memory(error);
 }
 
-idem_status idem_pg_read_url(idem_pg_store *store, const char *url,
-                             const idem_store_settings *settings, idem_error *error)
+idem_status idem_pg_config_read(idem_pg_config *config, idem_arena *memory, const char *url,
+                                const idem_store_settings *settings, idem_error *error)
 {
-    char *const copy = idem_arena_copy(&store->memory, url, strlen(url));
-    idem_buffer ours = { .arena = &store->memory }, theirs = { .arena = &store->memory };
+    char *const copy = idem_arena_copy(memory, url, strlen(url));
+    idem_buffer ours = { .arena = memory }, theirs = { .arena = memory };
     idem_status status = copy ? split(copy, &ours, &theirs, error) : idem_error_no_memory(error);
+    *config = (idem_pg_config){ .url = (const char *)theirs.data };
     if (status == IDEM_OK)
-        status = idem_sql_settings_read(&store->settings, (char *)ours.data, settings, error);
+        status = idem_sql_settings_read(&config->settings, (char *)ours.data, settings, error);
     if (status != IDEM_OK)
         return status;
 
-    PQconninfoOption *const options = PQconninfoParse((const char *)theirs.data, NULL);
+    PQconninfoOption *const options = PQconninfoParse(config->url, NULL);
     if (!options)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "the postgresql:// URL has a bad percent-escape or address, or a "
                               "parameter that is not table, durability or one of libpq's");
-    status = write_parameters(store, (const char *)theirs.data, options, error);
+    status = read_options(config, memory, options, error);
     PQconninfoFree(options);
     return status;
 }

@@ -1,0 +1,70 @@
+/* The store's SQL, with its arguments and its rows in the server's binary format. */
+#pragma once
+
+#include "store/sql/postgresql/connection.h"
+
+/* Those that end in MANY take a batch as arrays, which is far quicker than a statement for each. */
+typedef enum idem_pg_statement {
+    IDEM_PG_READ,
+    IDEM_PG_READ_MANY,
+    IDEM_PG_CLAIM,
+    IDEM_PG_CLAIM_MANY,
+    IDEM_PG_COMPLETE,
+    IDEM_PG_COMPLETE_MANY,
+    IDEM_PG_LOCK,
+    IDEM_PG_REPLACE,
+    IDEM_PG_DELETE,
+    IDEM_PG_BEFORE_HANDLER,
+    IDEM_PG_FINISH,
+    IDEM_PG_PURGE,
+    IDEM_PG_PAGE,
+    IDEM_PG_STATEMENTS
+} idem_pg_statement;
+
+/* A statement takes those that it names. */
+typedef struct idem_pg_arguments {
+    idem_bytes id, fingerprint, name, outcome;
+    int64_t state, attempt, owner, expires_at_ms, claimed_at_ms, lease_until_ms;
+    int64_t seen_state, seen_owner, seen_expires_at_ms; /* of the row to be changed */
+    int64_t lock, exclusive, limit;
+} idem_pg_arguments;
+
+/* A result's columns. A row that was written has only the first two, or NULL in the rest. */
+typedef enum idem_pg_column {
+    IDEM_PG_ID,
+    IDEM_PG_NOW,
+    IDEM_PG_FORMAT,
+    IDEM_PG_STATE,
+    IDEM_PG_ATTEMPT,
+    IDEM_PG_OWNER,
+    IDEM_PG_EXPIRES_AT,
+    IDEM_PG_CLAIMED_AT,
+    IDEM_PG_LEASE_UNTIL,
+    IDEM_PG_FINGERPRINT,
+    IDEM_PG_NAME,
+    IDEM_PG_OUTCOME
+} idem_pg_column;
+
+/* Write the statements for the store's table, and prepare them. */
+bool idem_pg_compile(idem_pg_connection *connection);
+
+/* Start a pipeline. Outside a handler, dial if need be, and take the settings of `mode`. */
+bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode);
+void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);
+
+size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
+                     const idem_pg_arguments *arguments, size_t count);
+
+/* Send one statement, again if need be. The result is the connection's; NULL on failure. */
+PGresult *idem_pg_run(idem_connection *base, idem_pg_statement statement,
+                      const idem_pg_arguments *arguments, idem_error *error);
+PGresult *idem_pg_run_text(idem_connection *base, const char *sql, const char *argument,
+                           idem_error *error);
+
+/* Make `record`, which points into `op`, the row that the arguments give. */
+void idem_pg_set_record(idem_pg_arguments *arguments, const idem_op *op, const idem_record *record);
+
+int64_t idem_pg_number(const PGresult *result, int row, idem_pg_column column);
+idem_bytes idem_pg_bytes(const PGresult *result, int row, idem_pg_column column);
+int64_t idem_pg_now_ms(const PGresult *result, int row);
+idem_record idem_pg_record(const PGresult *result, int row);

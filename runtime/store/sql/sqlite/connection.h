@@ -1,0 +1,73 @@
+/*
+ * Open databases, and keeping them out of forked children. In every layer of this store, an int is
+ * SQLite's result code, and a failure leaves its message in the connection's `error`.
+ */
+#pragma once
+
+#include "store/sql/table.h"
+
+#include <pthread.h>
+#include <sqlite3.h>
+#include <sys/queue.h>
+
+typedef enum idem_sqlite_use {
+    IDEM_SQLITE_IDLE,       /* a fork may close its database */
+    IDEM_SQLITE_WORKING,    /* in idem's own code, which a fork waits for */
+    IDEM_SQLITE_IN_HANDLER, /* in a user's code, which may never end */
+    IDEM_SQLITE_INHERITED,  /* open in the parent process, and not to be touched */
+} idem_sqlite_use;
+
+typedef struct idem_sqlite_store {
+    idem_store base;
+    idem_sql_settings settings;
+    char *path;    /* absolute */
+    bool creating; /* while the store opens: a missing database or table is made */
+
+    pthread_mutex_t lock; /* guards what follows, and each connection's `use` and `thread` */
+    pthread_cond_t changed;
+    unsigned forks_waiting;
+    LIST_HEAD(, idem_sqlite_connection) connections;
+} idem_sqlite_store;
+
+enum { IDEM_SQLITE_STATEMENTS_MAX = 12 };
+
+typedef struct idem_sqlite_connection {
+    idem_connection base;
+    idem_sqlite_store *store;
+    LIST_ENTRY(idem_sqlite_connection) link;
+    idem_sqlite_use use;
+    pthread_t thread; /* the last to use it */
+
+    sqlite3 *db; /* NULL until it is used */
+    sqlite3_stmt *statements[IDEM_SQLITE_STATEMENTS_MAX];
+    int lock_file; /* or -1 */
+    idem_error error;
+
+    unsigned depth;     /* how many handlers are running in its transaction */
+    bool commit_vetoed; /* one of them tried to commit */
+    bool hook_replaced; /* one of them removed the means to stop that */
+    bool dirty;         /* one of them changed it, so it is not to be used again */
+} idem_sqlite_connection;
+
+idem_connection *idem_sqlite_connect(idem_store *base);
+void idem_sqlite_disconnect(idem_connection *base, bool inherited);
+void idem_sqlite_forking(idem_store *base, idem_fork_phase phase);
+
+/* Leaving IDEM_SQLITE_IDLE waits for any fork that is under way. */
+void idem_sqlite_set_use(idem_sqlite_connection *connection, idem_sqlite_use use);
+
+int idem_sqlite_open_database(idem_sqlite_connection *connection);
+void idem_sqlite_close(idem_sqlite_connection *connection);
+
+/* Set the hook that stops a handler's commit. False if it was not there. */
+bool idem_sqlite_guard(idem_sqlite_connection *connection);
+
+/* Keep the message behind `code`, unless it is a success. Returns `code`. */
+int idem_sqlite_result(idem_sqlite_connection *connection, int code);
+int idem_sqlite_refuse(idem_sqlite_connection *connection, const char *problem);
+
+/* Run SQL made by sqlite3_mprintf(). `value`, if given, gets the first of a row, if there is one.
+ */
+int idem_sqlite_exec(idem_sqlite_connection *connection, char value[32], const char *format, ...);
+
+void idem_sqlite_roll_back(idem_sqlite_connection *connection);
