@@ -1,4 +1,4 @@
 conformance_sources = files(
-  'fork.c', 'later.c', 'model.c', 'races.c', 'rules.c', 'run.c', 'transactions.c', 'trial.c',
-  'upkeep.c', 'values.c',
+  'async.c', 'fork.c', 'harness.c', 'maintenance.c', 'model.c', 'races.c', 'rules.c', 'run.c',
+  'transactions.c', 'values.c',
 )

@@ -1,4 +1,4 @@
-#include "store/conformance/cases.h"
+#include "store/conformance/harness.h"
 
 #include "base/error.h"
 #include "base/options.h"
@@ -10,23 +10,30 @@
 #include <string.h>
 
 static const idem_case *const groups[] = {
-    idem_rule_cases,        idem_value_cases,  idem_race_cases, idem_later_cases,
-    idem_transaction_cases, idem_upkeep_cases, idem_fork_cases,
+    idem_rule_cases,        idem_value_cases,       idem_race_cases, idem_async_cases,
+    idem_transaction_cases, idem_maintenance_cases, idem_fork_cases,
 };
 
-static idem_case_report run_case(idem_trial *trial, const idem_case *chosen)
+static idem_case_report run_case(idem_test *test, const idem_case *chosen)
 {
-    if (chosen->applies && !chosen->applies(trial->methods))
-        return (idem_case_report){ chosen->name, IDEM_CASE_SKIPPED, "" };
-    idem_trial_start(trial);
-    if (!trial->failed)
-        chosen->run(trial);
-    idem_trial_finish(trial);
-    return (idem_case_report){ chosen->name, trial->failed ? IDEM_CASE_FAILED : IDEM_CASE_PASSED,
-                               trial->failure.message };
+    const idem_store_methods *const has = test->methods;
+    const struct {
+        const char *prefix;
+        bool applies;
+    } optional[] = {
+        { "submit/", has->submit }, { "transactions/", has->begin },
+        { "purge/", has->purge },   { "list/", has->list },
+        { "check/", has->check },   { "fork/", has->connect || has->forking },
+    };
+    for (size_t i = 0; i < sizeof optional / sizeof *optional; i++)
+        if (!optional[i].applies && strstr(chosen->name, optional[i].prefix) == chosen->name)
+            return (idem_case_report){ chosen->name, IDEM_CASE_SKIPPED, "" };
+    idem_test_run(test, chosen);
+    return (idem_case_report){ chosen->name, test->failed ? IDEM_CASE_FAILED : IDEM_CASE_PASSED,
+                               test->failure.message };
 }
 
-static idem_status run_cases(idem_trial *trial, const idem_conformance_options *options,
+static idem_status run_cases(idem_test *test, const idem_conformance_options *options,
                              idem_error *error)
 {
     const char *const only = options->only ? options->only : "";
@@ -37,7 +44,7 @@ static idem_status run_cases(idem_trial *trial, const idem_conformance_options *
             if (strncmp(each->name, only, strlen(only)) != 0)
                 continue;
             matched = true;
-            const idem_case_report report = run_case(trial, each);
+            const idem_case_report report = run_case(test, each);
             if (report.result == IDEM_CASE_FAILED && status == IDEM_OK)
                 status = idem_error_set(error, IDEM_ERR_STORE, "%s: %s", report.name, report.cause);
             if (options->visitor)
@@ -62,12 +69,12 @@ idem_status idem_conformance_run(idem_store *store, const idem_conformance_optio
     if (status != IDEM_OK)
         return status;
 
-    idem_trial *const trial = calloc(1, sizeof *trial);
-    if (!trial)
+    idem_test *const test = calloc(1, sizeof *test);
+    if (!test)
         return idem_error_no_memory(error);
-    trial->store = store;
-    trial->methods = &methods;
-    status = run_cases(trial, &settings, error);
-    free(trial);
+    test->store = store;
+    test->methods = &methods;
+    status = run_cases(test, &settings, error);
+    free(test);
     return status;
 }
