@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "store/memory/table.h"
+#include "store/memory/records.h"
 #include "store/open.h"
 #include "store/url.h"
 
@@ -27,7 +27,7 @@ enum { TRIM_BYTES_MIN = 1 << 20 };
 
 typedef struct memory_shard {
     alignas(128) pthread_mutex_t lock;
-    idem_memory_table table;
+    idem_memory_records records;
     int64_t drawn_bytes;
 } memory_shard;
 
@@ -46,25 +46,17 @@ static int64_t now_ms(const memory_store *store)
     return idem_rough_now_ms() + store->controls.clock_offset_ms;
 }
 
-static uint64_t hash_of(const memory_store *store, const idem_digest *id)
-{
-    uint64_t halves[2];
-    memcpy(halves, id->bytes, sizeof halves);
-    const uint64_t mixed = (halves[0] ^ (halves[1] * store->hash_key)) * store->hash_key;
-    return mixed ^ (mixed >> 32);
-}
-
 /* Bring the shard's share of the capacity back in line with what it holds. */
-static void settle(memory_store *store, memory_shard *shard)
+static void rebalance(memory_store *store, memory_shard *shard)
 {
-    const int64_t spare = shard->drawn_bytes - (int64_t)shard->table.bytes;
+    const int64_t spare = shard->drawn_bytes - (int64_t)shard->records.bytes;
     if (spare >= 0 && spare <= 2 * store->portion_bytes)
         return;
     shard->drawn_bytes += store->portion_bytes - spare;
     store->free_bytes -= store->portion_bytes - spare;
 }
 
-static bool act_out_faults(memory_store *store, idem_op *op)
+static bool inject_fault(memory_store *store, idem_op *op)
 {
     idem_memory_controls *const controls = &store->controls;
     if (controls->failing)
@@ -79,26 +71,26 @@ static bool act_out_faults(memory_store *store, idem_op *op)
 /* False, with no change, if the operation needs room for a new key and there is none. */
 static bool apply(memory_store *store, idem_op *op)
 {
-    const uint64_t hash = hash_of(store, &op->id);
+    const uint64_t hash = idem_hashtable_hash_digest(&op->id, store->hash_key);
     memory_shard *const shard = &store->shards[hash >> (64 - SHARD_BITS)];
     pthread_mutex_lock(&shard->lock);
 
-    idem_memory_slot *const slot = idem_memory_find(&shard->table, hash, &op->id);
+    idem_hashtable_slot *const slot = idem_memory_find(&shard->records, hash, &op->id);
     idem_record found;
     if (slot)
-        found = idem_memory_record(slot->entry);
+        found = idem_memory_record(slot->item);
     idem_record next;
     const idem_change change = idem_op_decide(op, slot ? &found : NULL, now_ms(store), &next);
     const bool fits = slot || op->kind != IDEM_OP_CLAIM || store->free_bytes > 0;
 
     if (change == IDEM_CHANGE_DELETE && slot) {
-        idem_memory_remove(&shard->table, slot);
+        idem_memory_remove(&shard->records, slot);
     } else if (change == IDEM_CHANGE_WRITE && fits &&
-               !idem_memory_put(&shard->table, slot, hash, &op->id, &next)) {
+               !idem_memory_put(&shard->records, slot, hash, &op->id, &next)) {
         op->verdict = IDEM_VERDICT_NOT_APPLIED;
         idem_error_no_memory(op->error);
     }
-    settle(store, shard);
+    rebalance(store, shard);
     pthread_mutex_unlock(&shard->lock);
     return fits;
 }
@@ -108,8 +100,8 @@ static size_t sweep(memory_store *store, int64_t time_ms)
     size_t removed = 0;
     for (memory_shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->lock);
-        removed += idem_memory_sweep(&shard->table, time_ms);
-        settle(store, shard);
+        removed += idem_memory_sweep(&shard->records, time_ms);
+        rebalance(store, shard);
         pthread_mutex_unlock(&shard->lock);
     }
     return removed;
@@ -117,7 +109,7 @@ static size_t sweep(memory_store *store, int64_t time_ms)
 
 static void execute_one(memory_store *store, idem_op *op)
 {
-    if (act_out_faults(store, op))
+    if (inject_fault(store, op))
         return;
     if (!apply(store, op) && !(sweep(store, now_ms(store)) > 0 && apply(store, op)))
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,

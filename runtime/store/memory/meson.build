@@ -1,1 +1,1 @@
-core_sources += files('memory.c', 'table.c')
+core_sources += files('memory.c', 'records.c')
