@@ -68,14 +68,6 @@ int64_t idem_sql_lock_number(const char *table, const idem_digest *id)
     return (int64_t)(fnv1a(seed, id->bytes, sizeof id->bytes) >> 2) + 1;
 }
 
-void idem_sql_answer_locked(idem_op *op)
-{
-    if (op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_FORGET)
-        idem_op_answer(op, IDEM_VERDICT_LOCKED, NULL, op->now_ms);
-    else
-        idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "an open transaction holds the key");
-}
-
 void idem_sql_deny_resent(idem_op *claim)
 {
     if (claim->verdict == IDEM_VERDICT_GRANTED)

@@ -35,9 +35,6 @@ idem_status idem_sql_check_version(const char *table, const char *version, idem_
 /* The number by which every process locks this record, from 1 to 2^62. */
 int64_t idem_sql_lock_number(const char *table, const idem_digest *id);
 
-/* Answer an operation that would write a key which an open transaction holds. */
-void idem_sql_answer_locked(idem_op *op);
-
 /*
  * Correct the answer to a transaction's claim that has written nothing. Its own pending record is
  * what a handler committed by itself, so it must not be granted again.

@@ -101,6 +101,7 @@ void idem_pg_disconnect(idem_connection *base, bool inherited)
     pthread_mutex_unlock(&connection->store->lock);
     idem_pg_clear_results(connection);
     PQfinish(connection->session);
+    free(connection->batch);
     free(connection);
 }
 

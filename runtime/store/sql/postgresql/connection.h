@@ -29,11 +29,12 @@ typedef struct idem_pg_connection {
     PGconn *session; /* NULL until it is used */
     idem_pg_mode mode;
     bool prepared;
-    bool disconnected; /* the session is over, but a handler still points to it */
-    bool dirty;        /* a handler has made it unfit for another */
-    unsigned depth;    /* how many handlers are running in its transaction */
-    int backend;       /* the server process that has their transaction */
-    unsigned replays;  /* how many claims in a row have found a record */
+    bool disconnected;           /* the session is over, but a handler still points to it */
+    bool dirty;                  /* a handler has made it unfit for another */
+    unsigned depth;              /* how many handlers are running in its transaction */
+    int backend;                 /* the server process that has their transaction */
+    unsigned replays;            /* how many claims in a row have found a record */
+    struct idem_pg_batch *batch; /* room for `execute`, from its first call */
 
     int64_t deadline_ms;
     bool may_redial;

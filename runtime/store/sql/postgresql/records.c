@@ -99,15 +99,17 @@ bool idem_pg_request_advance(idem_pg_connection *connection, idem_pg_request *re
             idem_op_decide(op, NULL, idem_pg_now_ms(result, row), &(idem_record){ 0 });
         next_op(connection, request);
     } else if (request->has_read && PQntuples(connection->results[request->result - 1]) == 0) {
-        idem_sql_answer_locked(op);
-        if (request->in_doubt && op->verdict == IDEM_VERDICT_NOT_APPLIED)
-            op->verdict = IDEM_VERDICT_UNKNOWN;
+        if (op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_FORGET)
+            idem_op_answer(op, IDEM_VERDICT_LOCKED, NULL, op->now_ms);
+        else
+            idem_op_fail(op, request->in_doubt ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED,
+                         "an open transaction holds the key");
         next_op(connection, request);
     }
     return row >= 0;
 }
 
-typedef struct batch {
+typedef struct idem_pg_batch {
     size_t count;
     idem_pg_request requests[IDEM_SQL_BATCH_MAX];
     idem_pg_arguments arrays[IDEM_SQL_BATCH_MAX];
@@ -202,7 +204,8 @@ static void execute_batch(idem_pg_connection *connection, batch *open, const ide
 void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, uint64_t timeout_ms)
 {
     idem_pg_connection *const connection = idem_pg_enter(base, timeout_ms);
-    batch *const open = malloc(sizeof *open);
+    batch *const open = connection->batch =
+        connection->batch ? connection->batch : malloc(sizeof *open);
     for (size_t done = 0; done < count && open;) {
         idem_sql_batch sorted;
         done += idem_sql_take_batch(&sorted, ops + done, count - done);
@@ -210,7 +213,6 @@ void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, u
     }
     for (size_t i = 0; i < count && !open; i++)
         idem_op_fail(ops[i], IDEM_VERDICT_NOT_APPLIED, "out of memory");
-    free(open);
 }
 
 idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error)

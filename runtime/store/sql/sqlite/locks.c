@@ -58,13 +58,6 @@ bool idem_sqlite_lock_key(const idem_sqlite_connection *connection, const idem_d
                     idem_sql_lock_number(connection->store->settings.table, id), 1);
 }
 
-bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const idem_digest *id)
-{
-    const int64_t byte = idem_sql_lock_number(connection->store->settings.table, id);
-    struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
-    return fcntl(connection->lock_file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 void idem_sqlite_unlock_keys(const idem_sqlite_connection *connection)
 {
     set_lock(connection, F_UNLCK, TURNSTILE + 1, 0);
@@ -117,8 +110,6 @@ idem_status idem_sqlite_query(idem_connection *base, idem_sqlite_step *step, voi
 typedef struct writer {
     int64_t barge_ms; /* when it stops waiting for the turnstile */
     bool is_next;
-    idem_sqlite_step *waiting;
-    void *context;
 } writer;
 
 static int try_to_write(idem_sqlite_connection *connection, void *context)
@@ -130,19 +121,16 @@ static int try_to_write(idem_sqlite_connection *connection, void *context)
         return idem_sqlite_refuse(connection,
                                   "the SQLite database was deleted or replaced while open");
     self->is_next = self->is_next || set_lock(connection, F_WRLCK, TURNSTILE, 1);
-    const int code = self->is_next || idem_now_ms() >= self->barge_ms
-                         ? idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING)
-                         : SQLITE_BUSY;
-    return (code & 0xff) == SQLITE_BUSY && self->waiting ? self->waiting(connection, self->context)
-                                                         : code;
+    return self->is_next || idem_now_ms() >= self->barge_ms
+               ? idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING)
+               : SQLITE_BUSY;
 }
 
-int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadline_ms,
-                              idem_sqlite_step *waiting, void *context)
+int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadline_ms)
 {
     const int64_t now_ms = idem_now_ms();
-    writer self = { now_ms + idem_min(TURNSTILE_TIMEOUT_MS, (deadline_ms - now_ms) / 2), false,
-                    waiting, context };
+    writer self = { .barge_ms =
+                        idem_min(now_ms + TURNSTILE_TIMEOUT_MS, (now_ms + deadline_ms) / 2) };
     const int code = idem_sqlite_retry(connection, deadline_ms, try_to_write, &self);
     if (self.is_next)
         set_lock(connection, F_UNLCK, TURNSTILE, 1);

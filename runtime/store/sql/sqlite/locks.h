@@ -11,7 +11,6 @@
 
 /* Take the key for this connection, unless another has it. */
 bool idem_sqlite_lock_key(const idem_sqlite_connection *connection, const idem_digest *id);
-bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const idem_digest *id);
 void idem_sqlite_unlock_keys(const idem_sqlite_connection *connection);
 
 /* Dial if need be, and do `step`, again while it is busy. A fork may close the database between. */
@@ -23,9 +22,7 @@ int idem_sqlite_retry(idem_sqlite_connection *connection, int64_t deadline_ms,
 idem_status idem_sqlite_query(idem_connection *base, idem_sqlite_step *step, void *context,
                               idem_error *error);
 
-/* Take the write lock. While it waits, `waiting`, if given, ends that with any code but BUSY. */
-int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadline_ms,
-                              idem_sqlite_step *waiting, void *context);
+int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadline_ms);
 
 /* Commit, or else roll back: GRANTED, NOT_APPLIED or UNKNOWN. */
 idem_verdict idem_sqlite_commit(idem_sqlite_connection *connection);

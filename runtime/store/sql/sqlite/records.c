@@ -45,12 +45,6 @@ int idem_sqlite_apply(idem_sqlite_connection *connection, idem_op *op, bool *wan
     return idem_sqlite_run(connection, which);
 }
 
-/* Whether `op` must wait its turn behind one of the first `kept` operations. */
-static bool follows_kept(const idem_sql_batch *open, size_t kept, const idem_op *op)
-{
-    return kept > 0 && idem_digest_equal(&open->ops[kept - 1]->id, &op->id);
-}
-
 /* Answer, without the write lock, the operations that change nothing. */
 static int answer_reads(idem_sqlite_connection *connection, void *context)
 {
@@ -61,7 +55,8 @@ static int answer_reads(idem_sqlite_connection *connection, void *context)
     for (size_t i = 0; i < open->count; i++) {
         idem_op *const op = open->ops[i];
         bool wanted = true;
-        if (code == SQLITE_OK && op->kind != IDEM_OP_COMPLETE && !follows_kept(open, kept, op))
+        const bool follows_write = kept > 0 && idem_digest_equal(&open->ops[kept - 1]->id, &op->id);
+        if (code == SQLITE_OK && op->kind != IDEM_OP_COMPLETE && !follows_write)
             code = idem_sqlite_apply(connection, op, &wanted);
         if (wanted)
             open->ops[kept++] = op;
@@ -73,32 +68,15 @@ static int answer_reads(idem_sqlite_connection *connection, void *context)
     return code;
 }
 
-/* Duplicates of a transactional command do not wait for it to end. */
-static int answer_locked(idem_sqlite_connection *connection, void *context)
-{
-    idem_sql_batch *const open = context;
-    size_t kept = 0;
-    for (size_t i = 0; i < open->count; i++) {
-        idem_op *const op = open->ops[i];
-        if (op->kind != IDEM_OP_COMPLETE && !follows_kept(open, kept, op) &&
-            idem_sqlite_key_is_locked(connection, &op->id))
-            idem_sql_answer_locked(op);
-        else
-            open->ops[kept++] = op;
-    }
-    open->count = kept;
-    return kept == 0 ? SQLITE_DONE : SQLITE_BUSY;
-}
-
 /* `open` keeps the operations that have no answer yet. */
 static void execute_batch(idem_sqlite_connection *connection, idem_sql_batch *open,
                           int64_t deadline_ms)
 {
     int code = idem_sqlite_retry(connection, deadline_ms, answer_reads, open);
-    if (code == SQLITE_OK && open->count > 0)
-        code = idem_sqlite_start_writing(connection, deadline_ms, answer_locked, open);
     if (open->count == 0)
         return;
+    if (code == SQLITE_OK)
+        code = idem_sqlite_start_writing(connection, deadline_ms);
     for (size_t i = 0; i < open->count && code == SQLITE_OK; i++)
         code = idem_sqlite_apply(connection, open->ops[i], NULL);
 
@@ -137,7 +115,7 @@ static int delete_expired(idem_sqlite_connection *connection, void *context)
     if (code != SQLITE_ROW)
         return code;
     code = idem_sqlite_start_writing(
-        connection, idem_now_ms() + (int64_t)connection->store->settings.timeout_ms, NULL, NULL);
+        connection, idem_now_ms() + (int64_t)connection->store->settings.timeout_ms);
     if (code != SQLITE_OK)
         return code;
 

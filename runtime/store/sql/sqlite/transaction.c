@@ -68,11 +68,11 @@ static int open_level(idem_sqlite_connection *connection, idem_op *claim, int64_
         return code;
     /* The holder of a nested claim's key can only be waiting for this transaction, so it loses. */
     if (!idem_sqlite_lock_key(connection, &claim->id) && connection->depth == 0) {
-        idem_sql_answer_locked(claim);
+        idem_op_answer(claim, IDEM_VERDICT_LOCKED, NULL, claim->now_ms);
         return SQLITE_DONE;
     }
     if (connection->depth == 0)
-        code = idem_sqlite_start_writing(connection, deadline_ms, NULL, NULL);
+        code = idem_sqlite_start_writing(connection, deadline_ms);
     if (code != SQLITE_OK)
         return code;
 
@@ -173,7 +173,7 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
     } else if (keep_writes || is_nested(connection)) {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the transaction was rolled back while the handler ran");
-    } else if (idem_sqlite_start_writing(connection, deadline_ms, NULL, NULL) == SQLITE_OK) {
+    } else if (idem_sqlite_start_writing(connection, deadline_ms) == SQLITE_OK) {
         record(connection, op); /* a rejection needs none of what was lost */
     } else {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "%s", connection->error.message);
