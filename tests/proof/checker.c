@@ -8,12 +8,12 @@
 
 /* What is known of one event. Numbers are those of other events, or 0. */
 typedef struct note {
-    uint32_t claim;   /* of a call: its latest */
     uint32_t run;     /* of a call: its latest. Of a claim: the one that used it */
     uint32_t settled; /* of a call: its key's `settled` when it began */
     uint32_t earlier; /* of a claim: its key's last used claim before it */
     uint32_t ended;   /* of a run: its EVENT_RAN, once that has been passed */
     bool committed;   /* of a run: now or later */
+    bool closed;      /* of a claim: the end of its transaction is acknowledged, now or later */
     int64_t held_ms;  /* of a claim: it was made or renewed no earlier than this */
 } note;
 
@@ -21,6 +21,9 @@ typedef struct key_state {
     uint32_t calls;
     uint32_t payloads; /* a bit for each */
     uint32_t last_claim;
+    uint32_t ended[ENDINGS]; /* a bit for each payload whose run ended so, and was not undone */
+    uint32_t unnoticed;      /* outcomes that the store may have, and no observer has heard of */
+    idem_status last_status;
     uint32_t settled;         /* the run whose outcome a caller knows the store to have */
     uint32_t settled_at;      /* the reply that first showed it */
     uint32_t takeover_ttl_ms; /* the shortest that a takeover could have given the record */
@@ -38,20 +41,59 @@ typedef struct checker {
 
 static const request *request_of(const checker *check, uint32_t number)
 {
-    const event *const happened = &check->events[number];
+    const event *happened = &check->events[number];
+    if (happened->kind == EVENT_CLAIM)
+        happened = &check->events[check->notes[number].run];
     return &(happened->kind == EVENT_CALL ? happened : &check->events[happened->call])->request;
 }
 
 static void demand(checker *check, bool holds, int promise, const char *what)
 {
     if (!holds && !check->found.promise)
-        check->found = (violation){ promise, what, check->at, request_of(check, check->at)->key };
+        check->found = (violation){ promise, what, check->at, check->events[check->at].key };
 }
 
-static bool ended_with(const checker *check, uint32_t run, idem_ending ending)
+static bool ended_with(const checker *check, uint32_t run, ending how)
 {
     const uint32_t ended = check->notes[run].ended;
-    return ended && check->events[ended].ending == ending;
+    return ended && check->events[ended].ending == how;
+}
+
+static bool ended_in_doubt(const checker *check, uint32_t run)
+{
+    return ended_with(check, run, ENDING_ABANDON) || ended_with(check, run, ENDING_STRAY);
+}
+
+/* The run whose transaction a call or a run has joined, or 0. Only its parent's will do. */
+static uint32_t joined_run(const checker *check, uint32_t number)
+{
+    const request *const asked = request_of(check, number);
+    return asked->transactional && asked->parent && request_of(check, asked->parent)->transactional
+               ? asked->parent
+               : 0;
+}
+
+static uint32_t outermost_run(const checker *check, uint32_t number)
+{
+    while (joined_run(check, number))
+        number = joined_run(check, number);
+    return number;
+}
+
+static bool is_undone_by_parent(const checker *check, uint32_t run)
+{
+    return joined_run(check, run) && !check->notes[joined_run(check, run)].committed;
+}
+
+/* A transaction that takes back all else still leaves the handler's own doubt on record. */
+static bool leaves_key_free(const checker *check, uint32_t run)
+{
+    const request *const asked = request_of(check, run);
+    if (!asked->transactional)
+        return ended_with(check, run, ENDING_FAILURE);
+    return !check->notes[run].committed &&
+           (!ended_with(check, run, ENDING_ABANDON) || asked->rerun ||
+            !check->notes[check->events[run].claim].closed || is_undone_by_parent(check, run));
 }
 
 /* To forget an attempt is to forget whatever its owner, if it was only stalled, goes on to do. */
@@ -74,18 +116,17 @@ static bool may_follow(const checker *check, uint32_t first_claim, uint32_t seco
     const request *const first = request_of(check, first_claim);
     const request *const second = request_of(check, second_claim);
     const uint32_t run = check->notes[first_claim].run;
-    if (first->transactional ? !check->notes[run].committed
-                             : ended_with(check, run, IDEM_ENDING_FAILURE))
+    if (leaves_key_free(check, run))
         return true;
 
     const int64_t gap_ms = check->events[second_claim].time_ms - check->notes[first_claim].held_ms;
     if (gap_ms >= first->ttl_ms || is_forgotten(check, run))
         return true;
-    if (first->transactional)
+    if (check->notes[run].committed)
         return false;
 
     const uint32_t takeover_ttl_ms = check->keys[first->key].takeover_ttl_ms;
-    const bool abandoned = gap_ms >= first->lease_ms || ended_with(check, run, IDEM_ENDING_UNKNOWN);
+    const bool abandoned = gap_ms >= first->lease_ms || ended_in_doubt(check, run);
     return abandoned &&
            ((takeover_ttl_ms && gap_ms >= takeover_ttl_ms) ||
             (second->rerun && second->payload == first->payload &&
@@ -95,19 +136,18 @@ static bool may_follow(const checker *check, uint32_t first_claim, uint32_t seco
 static void check_claim(checker *check, const event *claim, key_state *key)
 {
     note *const noted = &check->notes[check->at];
-    check->notes[claim->call].claim = check->at;
-    noted->held_ms = claim->claim.since_ms;
     if (!noted->run)
         return;
 
-    const uint32_t since = claim->claim.since ? claim->claim.since : check->at;
+    const uint32_t since = claim->grant.made_ms ? check->at : check->events[noted->run].call;
+    noted->held_ms = claim->grant.made_ms ? claim->grant.made_ms : check->events[since].time_ms;
     demand(check, since < key->settled_at || claim->time_ms >= kept_until_ms(check, key->settled),
            1, "a handler ran although its key's outcome was recorded");
     for (uint32_t other = key->last_claim; other; other = check->notes[other].earlier)
         demand(check,
                may_follow(check, other, check->at) ||
                    (since < other && may_follow(check, check->at, other)),
-               request_of(check, other)->transactional ? 5 : 1,
+               check->notes[check->notes[other].run].committed ? 5 : 1,
                "a handler ran although another run may have taken effect");
     noted->earlier = key->last_claim;
     key->last_claim = check->at;
@@ -132,7 +172,7 @@ static void check_outcome(checker *check, const event *reply, key_state *key)
     const bool succeeded = reply->reply.status == IDEM_OK;
     demand(check,
            run < check->at && check->events[run].kind == EVENT_RUN &&
-               ended_with(check, run, succeeded ? IDEM_ENDING_RESULT : IDEM_ENDING_REJECTION),
+               ended_with(check, run, succeeded ? ENDING_RESULT : ENDING_REJECTION),
            2, "a caller got an outcome that no run gave");
     if (check->found.promise)
         return;
@@ -142,9 +182,15 @@ static void check_outcome(checker *check, const event *reply, key_state *key)
            "a caller got the outcome of another key or payload");
     demand(check, reply->reply.replayed == (run != check->notes[reply->call].run), 2,
            "a reply was wrong about being a replay");
-    demand(check, !source->transactional || !succeeded || check->notes[run].committed, 5,
-           "a caller got a result whose writes were not committed");
-    if (reply->reply.replayed || reply->reply.recorded)
+    const uint32_t parent = joined_run(check, reply->call);
+    const bool tentative = parent && outermost_run(check, parent) == outermost_run(check, run);
+    demand(check,
+           !source->transactional || !succeeded || check->notes[run].committed ||
+               (tentative && !check->notes[parent].committed),
+           5, "a caller got a result whose writes were not committed");
+    demand(check, !tentative || !reply->reply.recorded, 2,
+           "a reply said recorded before its transaction was committed");
+    if (!tentative && (reply->reply.replayed || reply->reply.recorded))
         settle(check, reply, key);
 }
 
@@ -154,10 +200,10 @@ static void check_refusal(checker *check, const event *reply, const key_state *k
     bool true_cause = false;
     switch (reply->reply.status) {
     case IDEM_ERR_FAILED:
-        true_cause = ended_with(check, run, IDEM_ENDING_FAILURE);
+        true_cause = ended_with(check, run, ENDING_FAILURE);
         break;
     case IDEM_ERR_ABANDONED:
-        true_cause = ended_with(check, run, IDEM_ENDING_UNKNOWN) || key->calls > 1;
+        true_cause = ended_in_doubt(check, run) || key->calls > 1;
         break;
     case IDEM_ERR_IN_PROGRESS:
         true_cause = key->calls > 1;
@@ -176,10 +222,9 @@ static void check_refusal(checker *check, const event *reply, const key_state *k
 static void check_reply(checker *check, const event *reply, key_state *key)
 {
     static const idem_status status_of[] = {
-        [IDEM_ENDING_RESULT] = IDEM_OK,
-        [IDEM_ENDING_REJECTION] = IDEM_ERR_REJECTED,
-        [IDEM_ENDING_FAILURE] = IDEM_ERR_FAILED,
-        [IDEM_ENDING_UNKNOWN] = IDEM_ERR_ABANDONED,
+        [ENDING_RESULT] = IDEM_OK,           [ENDING_REJECTION] = IDEM_ERR_REJECTED,
+        [ENDING_FAILURE] = IDEM_ERR_FAILED,  [ENDING_ABANDON] = IDEM_ERR_ABANDONED,
+        [ENDING_STRAY] = IDEM_ERR_ABANDONED,
     };
     const request *const asked = request_of(check, check->at);
     const note *const call = &check->notes[reply->call];
@@ -205,6 +250,46 @@ static void check_reply(checker *check, const event *reply, key_state *key)
         check_refusal(check, reply, key);
 }
 
+/* Promise 2 for a message: its offset is committed only once it is handled or truly given up on. */
+static void check_consumed(checker *check, const event *consumed, const key_state *key)
+{
+    const request *const asked = request_of(check, check->at);
+    const uint32_t payload = 1U << asked->payload;
+    const uint32_t run = check->notes[consumed->call].run;
+    bool true_cause = false;
+    switch (consumed->reply.status) {
+    case IDEM_OK:
+        true_cause = key->ended[ENDING_RESULT] & payload;
+        break;
+    case IDEM_ERR_REJECTED:
+        true_cause = key->ended[ENDING_REJECTION] & payload;
+        break;
+    case IDEM_ERR_FAILED:
+        true_cause = ended_with(check, run, ENDING_FAILURE);
+        break;
+    case IDEM_ERR_ABANDONED:
+        true_cause = ended_in_doubt(check, run) || key->calls > 1 || !asked->rerun;
+        break;
+    case IDEM_ERR_KEY_REUSED:
+        true_cause = key->payloads != payload;
+        break;
+    default: /* every commit was refused */
+        true_cause = consumed->reply.status == IDEM_ERR_STORE && asked->transactional && run;
+    }
+    demand(check, true_cause, 2, "a message was passed over, and nothing explains it");
+}
+
+static void note_ending(checker *check, const event *ran, key_state *key)
+{
+    const request *const asked = request_of(check, check->at);
+    check->notes[ran->run].ended = check->at;
+    if (is_undone_by_parent(check, ran->run) ||
+        (asked->transactional && ran->ending == ENDING_RESULT && !check->notes[ran->run].committed))
+        return;
+    key->ended[ran->ending] |= 1U << asked->payload;
+    key->unnoticed += ran->ending <= ENDING_REJECTION;
+}
+
 static void note_call(checker *check, const request *asked, key_state *key)
 {
     key->calls++;
@@ -222,8 +307,9 @@ static void check_event(checker *check)
     if (happened->kind == EVENT_TORN || happened->kind >= EVENT_OUTAGE)
         return;
 
-    key_state *const key = &check->keys[request_of(check, check->at)->key];
-    note *const call = &check->notes[happened->call];
+    key_state *const key = &check->keys[happened->key];
+    if (happened->kind == EVENT_REPLY || happened->kind == EVENT_CONSUMED)
+        key->last_status = happened->reply.status;
     switch (happened->kind) {
     case EVENT_CALL:
         note_call(check, &happened->request, key);
@@ -232,25 +318,36 @@ static void check_event(checker *check)
         check_claim(check, happened, key);
         break;
     case EVENT_RENEWAL:
-        check->notes[call->claim].held_ms = happened->time_ms;
+        check->notes[happened->claim].held_ms = happened->time_ms;
         break;
     case EVENT_RUN:
         demand(check, !check->outage || happened->call < check->outage, 3,
                "a handler ran although the store could not be reached");
-        call->run = check->at;
+        check->notes[happened->call].run = check->at;
         break;
     case EVENT_RAN:
-        check->notes[happened->run].ended = check->at;
+        note_ending(check, happened, key);
         break;
     case EVENT_COMMIT:
-        demand(check, ended_with(check, happened->run, IDEM_ENDING_RESULT), 5,
+        demand(check, ended_with(check, happened->run, ENDING_RESULT), 5,
                "writes were committed for a run that gave no result");
+        demand(check, !is_undone_by_parent(check, happened->run), 5,
+               "a nested dispatch's writes were committed without its parent's");
+        break;
+    case EVENT_NOTICE:
+        demand(check, key->unnoticed-- > 0, 2, "an observer heard of an outcome that was not kept");
         break;
     case EVENT_FORGET:
         key->forgotten_at = check->at;
         break;
-    default:
+    case EVENT_REPLY:
         check_reply(check, happened, key);
+        break;
+    case EVENT_CONSUMED:
+        check_consumed(check, happened, key);
+        break;
+    default:
+        break;
     }
 }
 
@@ -258,24 +355,38 @@ static void check_event(checker *check)
 static void match_claims(checker *check, uint32_t *key_count)
 {
     const event *const happened = &check->events[check->at];
-    note *const call = &check->notes[happened->call];
-    if (happened->kind == EVENT_CALL && happened->request.key >= *key_count) {
-        *key_count = happened->request.key + 1;
-    } else if (happened->kind == EVENT_CLAIM) {
-        call->claim = check->at;
+    note *const claim = &check->notes[happened->claim];
+    if (happened->kind == EVENT_CALL && happened->key >= *key_count) {
+        *key_count = happened->key + 1;
     } else if (happened->kind == EVENT_RUN) {
-        demand(check, call->claim, 3, "a handler ran without a claim");
-        check->notes[call->claim].run = check->at;
-        call->claim = 0;
+        demand(check, happened->claim && !claim->run, 3, "a handler ran without a claim");
+        claim->run = check->at;
+    } else if (happened->kind == EVENT_END) {
+        claim->closed = true;
     } else if (happened->kind == EVENT_COMMIT) {
         demand(check, !check->notes[happened->run].committed, 5, "writes were committed twice");
         check->notes[happened->run].committed = true;
     }
 }
 
-static void count(const event *happened, tally *seen)
+static void count_call(const checker *check, const request *asked, tally *seen)
 {
-    seen->calls += happened->kind == EVENT_CALL;
+    seen->calls[asked->medium]++;
+    if (!asked->parent)
+        return;
+    const request *const parent = request_of(check, asked->parent);
+    seen->nested++;
+    seen->joined += asked->transactional && parent->transactional;
+    seen->detached += asked->transactional && !parent->transactional && parent->parent &&
+                      request_of(check, parent->parent)->transactional;
+}
+
+static void count(const checker *check, tally *seen)
+{
+    const event *const happened = &check->events[check->at];
+    if (happened->kind == EVENT_CALL)
+        count_call(check, &happened->request, seen);
+    seen->consumed += happened->kind == EVENT_CONSUMED;
     seen->runs += happened->kind == EVENT_RUN;
     seen->reruns += happened->kind == EVENT_RUN && happened->attempt > 1;
     seen->commits += happened->kind == EVENT_COMMIT;
@@ -294,13 +405,18 @@ violation check_history(const history *log, tally *seen)
     uint32_t key_count = 1;
     for (check.at = 1; check.at <= last; check.at++) {
         match_claims(&check, &key_count);
-        count(&log->events[check.at], seen);
+        count(&check, seen);
     }
 
     check.keys = calloc(key_count, sizeof(key_state));
     REQUIRE(check.keys);
     for (check.at = 1; check.at <= last && !check.found.promise; check.at++)
         check_event(&check);
+    for (const key_state *key = check.keys; key < check.keys + key_count; key++) {
+        seen->keys += key->calls > 0;
+        seen->stranded += key->last_status == IDEM_ERR_ABANDONED && !key->ended[ENDING_ABANDON] &&
+                          !key->ended[ENDING_STRAY];
+    }
     free(check.keys);
     free(check.notes);
     return check.found;
@@ -317,10 +433,18 @@ void violation_print(const violation *found, const history *log, FILE *out)
 void tally_print(const tally *seen, FILE *out)
 {
     fprintf(out,
-            "  %" PRIu64 " dispatches: %" PRIu64 " runs (%" PRIu64 " reruns, %" PRIu64
-            " commits), %" PRIu64 " replays, %" PRIu64
-            " outcomes given before they were recorded\n",
-            seen->calls, seen->runs, seen->reruns, seen->commits, seen->replays, seen->unrecorded);
+            "  %" PRIu64 " commands, %" PRIu64 " HTTP requests and %" PRIu64 " messages (%" PRIu64
+            " consumed)\n",
+            seen->calls[MEDIUM_COMMAND], seen->calls[MEDIUM_HTTP], seen->calls[MEDIUM_EVENT],
+            seen->consumed);
+    fprintf(out,
+            "  %" PRIu64 " commands were nested: %" PRIu64 " as savepoints, %" PRIu64
+            " as transactions under a plain command in a transaction\n",
+            seen->nested, seen->joined, seen->detached);
+    fprintf(out,
+            "  %" PRIu64 " runs (%" PRIu64 " reruns, %" PRIu64 " commits), %" PRIu64
+            " replays, %" PRIu64 " outcomes given before they were recorded\n",
+            seen->runs, seen->reruns, seen->commits, seen->replays, seen->unrecorded);
     for (idem_status status = IDEM_OK; status < IDEM_DEFERRED; status++)
         if (seen->statuses[status] > 0)
             fprintf(out, "  %12" PRIu64 " %s\n", seen->statuses[status], idem_status_name(status));

@@ -12,7 +12,13 @@ typedef struct violation {
 
 /* What the histories held, to show that they put the promises to the test. */
 typedef struct tally {
-    uint64_t calls;
+    uint64_t keys;
+    uint64_t stranded; /* keys that ended abandoned, though no handler of theirs said so */
+    uint64_t calls[MEDIA];
+    uint64_t nested;
+    uint64_t joined;   /* transactional, in a transactional parent */
+    uint64_t detached; /* transactional, in a plain parent, in a transactional one */
+    uint64_t consumed;
     uint64_t runs;
     uint64_t reruns;
     uint64_t commits;

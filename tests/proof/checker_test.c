@@ -6,7 +6,8 @@
 enum { TTL_MS = 1000, LEASE_MS = 100 };
 
 static history *written;
-static int64_t now_ms;
+static int64_t now_ms = 1;
+static uint32_t last_claim;
 
 static void start(void)
 {
@@ -36,12 +37,13 @@ static trail call(request asked)
 
 static void claim(trail by)
 {
-    add((event){ .kind = EVENT_CLAIM, .call = by.call, .claim.since_ms = now_ms });
+    last_claim = add((event){ .kind = EVENT_CLAIM, .call = by.call, .grant.made_ms = now_ms });
 }
 
 static trail run(trail by, uint32_t attempt)
 {
-    by.run = add((event){ .kind = EVENT_RUN, .call = by.call, .attempt = attempt });
+    by.run =
+        add((event){ .kind = EVENT_RUN, .call = by.call, .claim = last_claim, .attempt = attempt });
     return by;
 }
 
@@ -52,9 +54,9 @@ static trail claim_and_run(request asked, uint32_t attempt)
     return run(by, attempt);
 }
 
-static trail end(trail by, idem_ending ending)
+static trail end(trail by, ending how)
 {
-    add((event){ .kind = EVENT_RAN, .call = by.call, .run = by.run, .ending = ending });
+    add((event){ .kind = EVENT_RAN, .call = by.call, .run = by.run, .ending = how });
     return by;
 }
 
@@ -73,7 +75,7 @@ static void reply(trail to, idem_status status, uint32_t outcome)
 
 static uint32_t succeed(request asked)
 {
-    const trail by = end(claim_and_run(asked, 1), IDEM_ENDING_RESULT);
+    const trail by = end(claim_and_run(asked, 1), ENDING_RESULT);
     reply(by, IDEM_OK, by.run);
     return by.run;
 }
@@ -97,8 +99,8 @@ Test(checker, accepts_a_run_a_replay_and_a_refused_payload)
 
 Test(checker, allows_a_second_run_after_a_failure_but_not_after_a_doubt)
 {
-    end(claim_and_run(plain, 1), IDEM_ENDING_FAILURE);
-    end(claim_and_run(plain, 1), IDEM_ENDING_UNKNOWN);
+    end(claim_and_run(plain, 1), ENDING_FAILURE);
+    end(claim_and_run(plain, 1), ENDING_ABANDON);
     cr_assert_eq(broken_promise(), 0);
     claim_and_run(plain, 2);
     cr_assert_eq(broken_promise(), 1);
@@ -108,7 +110,7 @@ Test(checker, catches_overlapping_runs_even_if_the_first_then_fails)
 {
     const trail first = claim_and_run(plain, 1);
     claim_and_run(plain, 1);
-    end(first, IDEM_ENDING_FAILURE);
+    end(first, ENDING_FAILURE);
     cr_assert_eq(broken_promise(), 1);
 }
 
@@ -127,10 +129,10 @@ Test(checker, allows_a_rerun_only_once_the_renewed_lease_is_over)
 {
     claim_and_run(rerun, 1);
     now_ms += LEASE_MS;
-    const trail second = claim_and_run(rerun, 2);
+    claim_and_run(rerun, 2);
     cr_assert_eq(broken_promise(), 0);
     now_ms += 1;
-    add((event){ .kind = EVENT_RENEWAL, .call = second.call });
+    add((event){ .kind = EVENT_RENEWAL, .claim = last_claim });
     now_ms += LEASE_MS - 1;
     claim_and_run(rerun, 3);
     cr_assert_eq(broken_promise(), 1);
@@ -138,14 +140,14 @@ Test(checker, allows_a_rerun_only_once_the_renewed_lease_is_over)
 
 Test(checker, catches_a_rerun_that_forgets_the_attempt)
 {
-    end(claim_and_run(rerun, 1), IDEM_ENDING_UNKNOWN);
+    end(claim_and_run(rerun, 1), ENDING_ABANDON);
     claim_and_run(rerun, 1);
     cr_assert_eq(broken_promise(), 1);
 }
 
 Test(checker, catches_a_rerun_with_another_payload)
 {
-    end(claim_and_run(rerun, 1), IDEM_ENDING_UNKNOWN);
+    end(claim_and_run(rerun, 1), ENDING_ABANDON);
     claim_and_run((request){ .rerun = true, .payload = 1 }, 2);
     cr_assert_eq(broken_promise(), 1);
 }
@@ -176,7 +178,7 @@ Test(checker, catches_an_empty_success)
 
 Test(checker, catches_a_damaged_result)
 {
-    reply(end(claim_and_run(plain, 1), IDEM_ENDING_RESULT), IDEM_OK, UINT32_MAX);
+    reply(end(claim_and_run(plain, 1), ENDING_RESULT), IDEM_OK, UINT32_MAX);
     cr_assert_eq(broken_promise(), 2);
 }
 
@@ -189,7 +191,7 @@ Test(checker, catches_the_outcome_of_another_key)
 
 Test(checker, catches_the_outcome_of_another_payload)
 {
-    const trail first = end(claim_and_run(plain, 1), IDEM_ENDING_RESULT);
+    const trail first = end(claim_and_run(plain, 1), ENDING_RESULT);
     reply(call((request){ .payload = 1 }), IDEM_OK, first.run);
     cr_assert_eq(broken_promise(), 2);
 }
@@ -205,15 +207,15 @@ Test(checker, catches_a_stale_owner_that_is_recorded_too)
 {
     const trail stale = claim_and_run(rerun, 1);
     now_ms += LEASE_MS;
-    const trail heir = end(claim_and_run(rerun, 2), IDEM_ENDING_RESULT);
+    const trail heir = end(claim_and_run(rerun, 2), ENDING_RESULT);
     reply(heir, IDEM_OK, heir.run);
-    reply(end(stale, IDEM_ENDING_RESULT), IDEM_OK, stale.run);
+    reply(end(stale, ENDING_RESULT), IDEM_OK, stale.run);
     cr_assert_eq(broken_promise(), 2);
 }
 
 Test(checker, catches_an_error_that_hides_a_run)
 {
-    reply(end(claim_and_run(plain, 1), IDEM_ENDING_RESULT), IDEM_ERR_STORE, 0);
+    reply(end(claim_and_run(plain, 1), ENDING_RESULT), IDEM_ERR_STORE, 0);
     cr_assert_eq(broken_promise(), 2);
 }
 
@@ -248,10 +250,10 @@ Test(checker, catches_a_run_that_began_in_an_outage)
 
 Test(checker, allows_a_transaction_to_run_again_until_it_commits)
 {
-    end(claim_and_run(transactional, 1), IDEM_ENDING_RESULT);
-    commit(end(claim_and_run(transactional, 1), IDEM_ENDING_RESULT));
+    end(claim_and_run(transactional, 1), ENDING_RESULT);
+    commit(end(claim_and_run(transactional, 1), ENDING_RESULT));
     cr_assert_eq(broken_promise(), 0);
-    commit(end(claim_and_run(transactional, 1), IDEM_ENDING_RESULT));
+    commit(end(claim_and_run(transactional, 1), ENDING_RESULT));
     cr_assert_eq(broken_promise(), 5);
 }
 
@@ -263,6 +265,113 @@ Test(checker, catches_a_result_whose_writes_were_lost)
 
 Test(checker, catches_the_writes_of_a_rejection)
 {
-    commit(end(claim_and_run(transactional, 1), IDEM_ENDING_REJECTION));
+    commit(end(claim_and_run(transactional, 1), ENDING_REJECTION));
     cr_assert_eq(broken_promise(), 5);
+}
+
+static void close_transaction(void)
+{
+    add((event){ .kind = EVENT_END, .claim = last_claim });
+}
+
+Test(checker, allows_a_run_after_a_transactions_doubt_only_if_the_store_missed_it)
+{
+    end(claim_and_run(transactional, 1), ENDING_ABANDON);
+    end(claim_and_run(transactional, 1), ENDING_ABANDON);
+    close_transaction();
+    cr_assert_eq(broken_promise(), 0);
+    claim_and_run(transactional, 1);
+    cr_assert_eq(broken_promise(), 1);
+}
+
+Test(checker, catches_a_key_that_a_nested_failure_freed)
+{
+    end(claim_and_run(plain, 1), ENDING_STRAY);
+    claim_and_run(plain, 1);
+    cr_assert_eq(broken_promise(), 1);
+}
+
+/* A transactional command of key 2, which succeeds inside `parent`. */
+static trail succeed_inside(trail parent, bool recorded)
+{
+    const request asked = { .key = 2, .parent = parent.run, .transactional = true };
+    const trail by = end(claim_and_run(asked, 1), ENDING_RESULT);
+    add((event){ .kind = EVENT_REPLY, .call = by.call, .run = by.run, .reply.recorded = recorded });
+    return by;
+}
+
+Test(checker, allows_a_savepoint_to_vanish_with_its_parent_and_then_commit_with_it)
+{
+    const trail first = claim_and_run(transactional, 1);
+    succeed_inside(first, false);
+    end(first, ENDING_FAILURE);
+
+    const trail second = claim_and_run(transactional, 1);
+    commit(succeed_inside(second, false));
+    commit(end(second, ENDING_RESULT));
+    cr_assert_eq(broken_promise(), 0);
+}
+
+Test(checker, catches_a_savepoint_that_outlives_its_parent)
+{
+    const trail outer = claim_and_run(transactional, 1);
+    commit(succeed_inside(outer, false));
+    end(outer, ENDING_REJECTION);
+    cr_assert_eq(broken_promise(), 5);
+}
+
+Test(checker, catches_a_savepoint_that_its_parent_commits_without)
+{
+    const trail outer = claim_and_run(transactional, 1);
+    succeed_inside(outer, false);
+    commit(end(outer, ENDING_RESULT));
+    cr_assert_eq(broken_promise(), 5);
+}
+
+Test(checker, catches_a_savepoint_that_says_recorded)
+{
+    succeed_inside(claim_and_run(transactional, 1), true);
+    cr_assert_eq(broken_promise(), 2);
+}
+
+Test(checker, catches_a_notice_of_a_savepoint_that_vanishes)
+{
+    const trail inner = succeed_inside(claim_and_run(transactional, 1), false);
+    add((event){ .kind = EVENT_NOTICE, .call = inner.call });
+    cr_assert_eq(broken_promise(), 2);
+}
+
+Test(checker, catches_a_transaction_that_joins_past_a_plain_parent)
+{
+    const trail outer = claim_and_run(transactional, 1);
+    succeed_inside(claim_and_run((request){ .key = 1, .parent = outer.run }, 1), false);
+    end(outer, ENDING_FAILURE);
+    cr_assert_eq(broken_promise(), 5);
+}
+
+static void consume(trail message, idem_status status)
+{
+    add((event){ .kind = EVENT_CONSUMED, .call = message.call, .reply.status = status });
+}
+
+Test(checker, allows_a_message_to_be_passed_only_once_its_body_is_handled)
+{
+    consume(end(claim_and_run(rerun, 1), ENDING_RESULT), IDEM_OK);
+    consume(call(rerun), IDEM_OK);
+    consume(call((request){ .payload = 1 }), IDEM_ERR_KEY_REUSED);
+    cr_assert_eq(broken_promise(), 0);
+    consume(call((request){ .payload = 1 }), IDEM_OK);
+    cr_assert_eq(broken_promise(), 2);
+}
+
+Test(checker, catches_a_message_that_is_passed_without_its_commit)
+{
+    consume(end(claim_and_run(transactional, 1), ENDING_RESULT), IDEM_OK);
+    cr_assert_eq(broken_promise(), 2);
+}
+
+Test(checker, catches_a_dead_letter_without_a_cause)
+{
+    consume(call(rerun), IDEM_ERR_ABANDONED);
+    cr_assert_eq(broken_promise(), 2);
 }

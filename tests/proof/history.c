@@ -3,6 +3,7 @@
 #include "support/process.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -31,6 +32,10 @@ uint32_t history_add(history *log, event happened)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     happened.time_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (happened.kind == EVENT_CALL)
+        happened.key = happened.request.key;
+    else if (happened.call || happened.claim)
+        happened.key = log->events[happened.call ? happened.call : happened.claim].key;
 
     const uint32_t number = ++log->last;
     REQUIRE(number < log->capacity);
@@ -42,55 +47,89 @@ uint32_t history_add(history *log, event happened)
     return number;
 }
 
+static void print_request(const request *asked, FILE *out)
+{
+    static const char *const media[MEDIA] = { "a command", "an HTTP request", "a message" };
+    fprintf(out, "begins: %s, key %u, payload %u, TTL %u ms, lease %u ms%s%s", media[asked->medium],
+            asked->key, asked->payload, asked->ttl_ms, asked->lease_ms,
+            asked->rerun ? ", rerun" : "", asked->transactional ? ", transactional" : "");
+    if (asked->parent)
+        fprintf(out, ", inside run %u", asked->parent);
+}
+
 static void print_details(const event *happened, FILE *out)
 {
-    static const char *const endings[] = { "a result", "a rejection", "a failure", "a doubt" };
+    static const char *const endings[ENDINGS] = { "a result", "a rejection", "a failure", "a doubt",
+                                                  "a nested dispatch's status" };
     switch (happened->kind) {
     case EVENT_CALL:
-        fprintf(out, "begins: payload %u, TTL %u ms, lease %u ms%s%s\n", happened->request.payload,
-                happened->request.ttl_ms, happened->request.lease_ms,
-                happened->request.rerun ? ", rerun" : "",
-                happened->request.transactional ? ", transactional" : "");
+        print_request(&happened->request, out);
         break;
     case EVENT_CLAIM:
-        fprintf(out, "is granted the key, up to %" PRId64 " ms ago\n",
-                happened->time_ms - happened->claim.since_ms);
+        fprintf(out, "the key is granted to owner %016" PRIx64, happened->grant.owner);
         break;
     case EVENT_RENEWAL:
-        fputs("has its lease renewed\n", out);
+        fprintf(out, "claim %u is renewed", happened->claim);
         break;
     case EVENT_RUN:
-        fprintf(out, "runs attempt %u\n", happened->attempt);
+        fprintf(out, "runs attempt %u on claim %u", happened->attempt, happened->claim);
         break;
     case EVENT_RAN:
-        fprintf(out, "ends run %u with %s\n", happened->run, endings[happened->ending]);
+        fprintf(out, "ends run %u with %s", happened->run, endings[happened->ending]);
+        break;
+    case EVENT_END:
+        fprintf(out, "the transaction or savepoint of claim %u has ended", happened->claim);
         break;
     case EVENT_COMMIT:
-        fprintf(out, "has the writes of run %u committed\n", happened->run);
+        fprintf(out, "has the writes of run %u committed", happened->run);
         break;
-    case EVENT_FORGET:
-        fputs("has its key forgotten by an operator\n", out);
+    case EVENT_NOTICE:
+        fputs("an observer hears that an outcome is recorded", out);
         break;
-    default:
-        fprintf(out, "gets %s, outcome %u%s%s\n", idem_status_name(happened->reply.status),
+    case EVENT_REPLY:
+        fprintf(out, "gets %s, outcome %u%s%s", idem_status_name(happened->reply.status),
                 happened->run, happened->reply.replayed ? ", replayed" : "",
                 happened->reply.recorded ? ", recorded" : "");
+        break;
+    case EVENT_CONSUMED:
+        fprintf(out, "is consumed: %s", idem_status_name(happened->reply.status));
+        break;
+    case EVENT_FORGET:
+        fputs("an operator forgets the key", out);
+        break;
+    default:
+        fprintf(out, "the store is %s", happened->kind == EVENT_OUTAGE ? "cut off" : "back");
     }
+}
+
+/* For each call, whether it is of this key or has a dispatch of this key nested in it. */
+static bool *find_calls(const history *log, uint32_t key)
+{
+    bool *const found = calloc(log->last + 1, sizeof *found);
+    REQUIRE(found);
+    for (uint32_t number = log->last; number > 0; number--) {
+        const event *const happened = &log->events[number];
+        found[number] |= happened->kind == EVENT_CALL && happened->key == key;
+        if (found[number] && happened->request.parent)
+            found[log->events[happened->request.parent].call] = true;
+    }
+    return found;
 }
 
 void history_print(const history *log, uint32_t key, FILE *out)
 {
+    bool *const shown = find_calls(log, key);
     for (uint32_t number = 1; number <= log->last; number++) {
         const event *const happened = &log->events[number];
         const uint32_t call = happened->kind == EVENT_CALL ? number : happened->call;
-        if (happened->kind == EVENT_TORN || (call && log->events[call].request.key != key))
+        if (happened->kind == EVENT_TORN ||
+            (happened->kind < EVENT_OUTAGE && happened->key != key && !shown[call]))
             continue;
         fprintf(out, "%8u %7" PRId64 " ms  ", number, happened->time_ms - log->events[1].time_ms);
-        if (call) {
-            fprintf(out, "call %u ", call);
-            print_details(happened, out);
-        } else {
-            fprintf(out, "the store is %s\n", happened->kind == EVENT_OUTAGE ? "cut off" : "back");
-        }
+        if (call)
+            fprintf(out, "%scall %u ", happened->key == key ? "" : "    outer ", call);
+        print_details(happened, out);
+        fputc('\n', out);
     }
+    free(shown);
 }

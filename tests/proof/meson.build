@@ -1,6 +1,13 @@
-proof_order = idem_generator.process('order.h')
-proof_lib = static_library('proof', 'arguments.c', 'checker.c', 'client.c', 'history.c', proof_order,
-  dependencies: support_dep,
+if not idem_http_dep.found()
+  subdir_done()
+endif
+
+proof_lib = static_library('proof',
+  'arguments.c', 'checker.c', 'history.c', 'witness.c', 'client/client.c', 'client/commands.c',
+  'client/dispatch.c', 'client/messages.c', 'client/requests.c',
+  idem_generator.process('client/order.h'),
+  include_directories: 'client',
+  dependencies: http_internal_dep,
 )
 
 test('checker', executable('checker_test', 'checker_test.c', link_with: proof_lib, dependencies: criterion_dep),

@@ -1,8 +1,10 @@
 /* Dispatches in every way with a short TTL, and checks that nothing piles up. */
 #include "arguments.h"
-#include "bus/bus.h"
-#include "client.h"
+#include "client/client.h"
 #include "support/redis/server.h"
+#if !IN_FULL
+#include "bus/bus.h"
+#endif
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -12,6 +14,7 @@
 
 enum {
     THREADS = 2,
+    KEEPER_THREADS = 1 + IN_FULL,
     RECENT_KEYS = 100,
     GROUP = 100,
     EXPIRY_TRIES = 300,
@@ -72,18 +75,18 @@ static void print_footprint(void)
            resident_bytes() >> 10, descriptors(), threads());
 }
 
-static uint32_t pick_key(client *picker, const request *kind)
+static uint32_t pick_key(dice *luck, const request *kind)
 {
     (void)kind;
-    return dice_chance(&picker->dice, 700) ? keys_used++
-                                           : keys_used - dice_below(&picker->dice, RECENT_KEYS);
+    return dice_chance(luck, 700) ? keys_used++ : keys_used - dice_below(luck, RECENT_KEYS);
 }
 
 static void *dispatch_stretch(void *argument)
 {
     client *const user = argument;
     while (dispatched < stretch_end) {
-        const request kind = { .rerun = dice_chance(&user->dice, 500) };
+        const request kind =
+            client_pick_kind(user, &user->dice, IN_FULL ? dice_below(&user->dice, MEDIA) : 0);
         dispatched += client_dispatch(user, dice_below(&user->dice, WAY_COUNT), kind, GROUP);
     }
     client_close(user);
@@ -101,6 +104,7 @@ static void run_stretch(idem_bus *bus, uint64_t length)
             .bus = bus,
             .dice = { stretch_end + i },
             .pick_key = pick_key,
+            .reruns = 500,
             .other_payloads = 20,
             .mishaps = 100,
         };
@@ -113,10 +117,14 @@ static void run_stretch(idem_bus *bus, uint64_t length)
 /* It would otherwise connect at whatever moment it first has a lease to renew. */
 static void connect_keeper(idem_bus *bus)
 {
+#if IN_FULL
+    (void)bus;
+#else
     idem_error error;
     idem_op *const peek = &(idem_op){ .kind = IDEM_OP_PEEK, .name = "", .error = &error };
     idem_pool_execute(&bus->keeper.pool, &peek, 1);
     REQUIRE(peek->verdict == IDEM_VERDICT_NO_RECORD);
+#endif
 }
 
 int main(int argc, char **argv)
@@ -154,7 +162,7 @@ int main(int argc, char **argv)
     for (uint64_t stretch = 0; stretch < stretches; stretch++) {
         run_stretch(bus, (dispatches + stretches - 1) / stretches);
         AWAIT(!on_redis || test_redis_run(&server, "DBSIZE") == 0);
-        AWAIT(threads() == threads_before + 1);
+        AWAIT(threads() == threads_before + KEEPER_THREADS);
         for (int tries = 0; heap_bytes() > heap_limit && tries < EXPIRY_TRIES; tries++)
             test_sleep_ms(100);
         print_footprint();

@@ -11,12 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { EVENTS_MAX = 1 << 16, SCHEDULES_TO_COVER_ALL = 200, REPLAY_EVERY = 50 };
+enum { EVENTS_MAX = 1 << 16, SCHEDULES_TO_COVER_ALL = 200, REPLAY_EVERY = 50, SCHEDULE_S_MAX = 60 };
 
 static const char *const levels[] = { "tickets", "drivers", NULL };
 static char how_to_replay[128];
 
-/* A sanitizer, a deadlock or a failed requirement ends the program; its seed is still wanted. */
+/* A sanitizer, a deadlock, a spin or a failed requirement ends the program; its seed is still
+ * wanted. */
 static void name_seed(int signal_number)
 {
     if (write(STDERR_FILENO, how_to_replay, strlen(how_to_replay)) >= 0)
@@ -30,6 +31,7 @@ static uint64_t play(uint64_t level, uint64_t seed)
     snprintf(how_to_replay, sizeof how_to_replay,
              "Replay with: --level %s --seed %" PRIu64 " --schedules 1%s\n", levels[level], seed,
              world.ignores_tokens ? " --sabotage" : "");
+    alarm(SCHEDULE_S_MAX);
     world_start(seed);
     (level == 0 ? play_tickets : play_drivers)();
 
@@ -97,6 +99,7 @@ int main(int argc, char **argv)
     world.log = history_new(EVENTS_MAX);
     world.ignores_tokens = sabotage;
     signal(SIGABRT, name_seed);
+    signal(SIGALRM, name_seed);
     signal(SIGTERM, name_seed);
 #ifndef __SANITIZE_ADDRESS__
     signal(SIGSEGV, name_seed);

@@ -12,7 +12,7 @@
 #include <sys/eventfd.h>
 
 enum {
-    THREADS_MAX = 64,
+    THREADS_MAX = 256,
     STACK_BYTES = 1 << 20,
     SWITCHES_MAX = 2000000,
     SCHEDULE_MS_MAX = 3600 * 1000,
@@ -27,6 +27,7 @@ typedef struct thread {
     const void *awaited;
     int64_t due_ms; /* when it goes on, unless it is woken earlier */
     bool finished;
+    bool joined;
 } thread;
 
 static thread threads[THREADS_MAX];
@@ -139,8 +140,11 @@ static void *run_thread(void *argument)
 
 static thread *start_thread(void *(*run)(void *), void *argument)
 {
-    REQUIRE(thread_count < THREADS_MAX);
-    thread *const started = &threads[thread_count++];
+    thread *started = threads;
+    while (started < threads + thread_count && !started->joined)
+        started++;
+    thread_count += started == threads + thread_count;
+    REQUIRE(thread_count <= THREADS_MAX);
     *started = (thread){ .run = run, .argument = argument, .home = self ? self->home : NULL };
     sem_init(&started->turn, 0, 0);
     pthread_attr_t attributes;
@@ -206,12 +210,12 @@ int __wrap_pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
 
 int __wrap_pthread_join(pthread_t handle, void **result)
 {
-    /* The newest, since a handle is used again once its thread has been joined. */
-    const thread *joined = &threads[thread_count - 1];
-    while (!pthread_equal(joined->handle, handle))
-        joined--;
-    while (!joined->finished)
-        block(joined, INT64_MAX);
+    thread *awaited = threads;
+    while (awaited->joined || !pthread_equal(awaited->handle, handle))
+        awaited++;
+    while (!awaited->finished)
+        block(awaited, INT64_MAX);
+    awaited->joined = true;
     return __real_pthread_join(handle, result);
 }
 

@@ -1,6 +1,5 @@
 #include "store.h"
 
-#include "../client.h"
 #include "base/common.h"
 #include "support/process.h"
 #include "world.h"
@@ -9,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { SUBMITTED_MAX = 256 };
+enum { SUBMITTED_MAX = 1024 };
 
 typedef struct simulated_store {
     idem_store base;
@@ -19,6 +18,7 @@ typedef struct simulated_store {
 typedef struct simulated_connection {
     idem_connection base;
     bool in_use;
+    world_session session;
     int fd; /* never readable: patience_ms() says when an answer is due */
     size_t count;
     struct {
@@ -38,11 +38,11 @@ static int64_t latency_ms(void)
 }
 
 /* Two threads must never have one connection. */
-static simulated_connection *line_of(idem_connection *connection)
+static simulated_connection *idle(idem_connection *connection)
 {
-    simulated_connection *const line = (simulated_connection *)connection;
-    REQUIRE(!line->in_use);
-    return line;
+    simulated_connection *const self = (simulated_connection *)connection;
+    REQUIRE(!self->in_use);
+    return self;
 }
 
 /* A message's way to or from the store, during which the process may be struck. */
@@ -57,10 +57,10 @@ static void travel(idem_connection *connection)
         test_sleep_ms(0);
         return;
     }
-    simulated_connection *const line = line_of(connection);
-    line->in_use = true;
+    simulated_connection *const self = idle(connection);
+    self->in_use = true;
     test_sleep_ms(latency_ms());
-    line->in_use = false;
+    self->in_use = false;
 }
 
 static bool is_cut_off(const idem_connection *connection, idem_op *op)
@@ -72,8 +72,8 @@ static bool is_cut_off(const idem_connection *connection, idem_op *op)
 
 static void send_op(idem_connection *connection, idem_op *op, bool may_block)
 {
-    const trail *const by = op->kind == IDEM_OP_CLAIM ? trail_of(op) : NULL;
-    for (bool resent = false; !is_cut_off(connection, op) && !world_execute(op, by, resent);
+    for (bool resent = false;
+         !is_cut_off(connection, op) && !world_execute(op, connection->store, resent);
          resent = true)
         if (may_block)
             travel(connection);
@@ -93,8 +93,10 @@ static void begin(idem_connection *connection, idem_op *claim, uint64_t timeout_
 {
     (void)timeout_ms;
     travel(connection);
-    if (!is_cut_off(connection, claim))
-        world_begin(claim, trail_of(claim));
+    if (is_cut_off(connection, claim))
+        world_hang_up(&idle(connection)->session);
+    else
+        world_begin(&idle(connection)->session, claim, connection);
     travel(connection);
 }
 
@@ -102,48 +104,60 @@ static void end(idem_connection *connection, idem_op *op, bool keep_writes, uint
 {
     (void)timeout_ms;
     travel(connection);
-    if (is_cut_off(connection, op))
-        world_hang_up(op);
-    else
-        world_end(op, trail_of(op), keep_writes);
+    if (home_of(connection)->crashed)
+        world_hang_up(&idle(connection)->session);
+    world_end(&idle(connection)->session, op, keep_writes);
     travel(connection);
+}
+
+void store_write(idem_connection *connection, trail by)
+{
+    world_write(&idle(connection)->session, by);
+}
+
+/* One shard of two is sick now and then. */
+static int64_t shard_latency_ms(const idem_connection *connection, const idem_op *op)
+{
+    const bool sick = connection->store->methods->sharded && op->id.bytes[0] % 2 == 1 &&
+                      dice_chance(&world.dice, 200);
+    return sick ? dice_below(&world.dice, 40) : latency_ms();
 }
 
 static void submit(idem_connection *connection, idem_op *const *ops, size_t count,
                    uint64_t timeout_ms)
 {
     (void)timeout_ms;
-    simulated_connection *const line = line_of(connection);
+    simulated_connection *const self = idle(connection);
     for (size_t i = 0; i < count; i++) {
-        REQUIRE(line->count < SUBMITTED_MAX);
+        REQUIRE(self->count < SUBMITTED_MAX);
         send_op(connection, ops[i], false);
-        line->submitted[line->count].op = ops[i];
-        line->submitted[line->count++].due_ms = world.now_ms + latency_ms();
+        self->submitted[self->count].op = ops[i];
+        self->submitted[self->count++].due_ms = world.now_ms + shard_latency_ms(connection, ops[i]);
     }
 }
 
 static size_t collect(idem_connection *connection, idem_op **answered, size_t capacity)
 {
-    simulated_connection *const line = line_of(connection);
+    simulated_connection *const self = idle(connection);
     size_t count = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < line->count; i++) {
-        if (line->submitted[i].due_ms <= world.now_ms && count < capacity)
-            answered[count++] = line->submitted[i].op;
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->submitted[i].due_ms <= world.now_ms && count < capacity)
+            answered[count++] = self->submitted[i].op;
         else
-            line->submitted[kept++] = line->submitted[i];
+            self->submitted[kept++] = self->submitted[i];
     }
-    line->count = kept;
+    self->count = kept;
     return count;
 }
 
 static int patience_ms(const idem_connection *connection)
 {
-    const simulated_connection *const line = (const simulated_connection *)connection;
+    const simulated_connection *const self = (const simulated_connection *)connection;
     int64_t due_ms = INT64_MAX;
-    for (size_t i = 0; i < line->count; i++)
-        due_ms = idem_min(due_ms, line->submitted[i].due_ms);
-    return line->count == 0 ? -1 : (int)idem_max(0, due_ms - world.now_ms);
+    for (size_t i = 0; i < self->count; i++)
+        due_ms = idem_min(due_ms, self->submitted[i].due_ms);
+    return self->count == 0 ? -1 : (int)idem_max(0, due_ms - world.now_ms);
 }
 
 static int descriptor(idem_connection *connection)
@@ -153,19 +167,20 @@ static int descriptor(idem_connection *connection)
 
 static idem_connection *open_connection(idem_store *store)
 {
-    simulated_connection *const line = malloc(sizeof *line);
-    REQUIRE(line);
-    line->base.store = store;
-    line->fd = eventfd(0, EFD_CLOEXEC);
-    line->count = 0;
-    line->in_use = false;
-    return &line->base;
+    simulated_connection *const self = malloc(sizeof *self);
+    REQUIRE(self);
+    self->base.store = store;
+    self->fd = eventfd(0, EFD_CLOEXEC);
+    self->count = 0;
+    self->in_use = false;
+    self->session = (world_session){ 0 };
+    return &self->base;
 }
 
 static void close_connection(idem_connection *connection, bool inherited)
 {
     (void)inherited;
-    REQUIRE(line_of(connection)->count == 0);
+    REQUIRE(idle(connection)->count == 0 && idle(connection)->session.depth == 0);
     close(descriptor(connection));
     free(connection);
 }
@@ -178,14 +193,16 @@ static void close_store(idem_store *store)
 #define REQUIRED .size = sizeof(idem_store_methods), .execute = execute, .close = close_store
 #define CONNECTED \
     .connect = open_connection, .disconnect = close_connection, .begin = begin, .end = end
+#define PIPELINED \
+    .submit = submit, .collect = collect, .descriptor = descriptor, .patience_ms = patience_ms
 
 idem_store *store_new(store_shape shape, process *home)
 {
     static const idem_store_methods shapes[STORE_SHAPES] = {
         [STORE_IMMEDIATE] = { REQUIRED, .immediate = 1 },
         [STORE_BLOCKING] = { REQUIRED, CONNECTED },
-        [STORE_PIPELINED] = { REQUIRED, CONNECTED, .submit = submit, .collect = collect,
-                              .descriptor = descriptor, .patience_ms = patience_ms },
+        [STORE_PIPELINED] = { REQUIRED, CONNECTED, PIPELINED },
+        [STORE_SHARDED] = { REQUIRED, CONNECTED, PIPELINED, .sharded = 1 },
     };
     simulated_store *const store = malloc(sizeof *store);
     REQUIRE(store);

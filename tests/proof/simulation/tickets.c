@@ -1,5 +1,7 @@
-#include "../client.h"
+#include "../client/client.h"
+#include "../witness.h"
 #include "base/arena.h"
+#include "bus/ticket.h"
 #include "schedules.h"
 #include "support/process.h"
 #include "world.h"
@@ -25,6 +27,7 @@ typedef struct caller {
     int64_t keeper_due_ms;
 
     trail trail; /* zero between dispatches */
+    world_session session;
     errand task;
     bool in_handler;
     bool leased;
@@ -65,10 +68,11 @@ static void begin_call(caller *self)
         .memory = &memory,
         .error = &self->task.error,
     };
+    witness_name(&self->task.ticket.op.id, asked.key);
 }
 
 /* Sending and hearing the answer are two steps, so that anything can happen in between. */
-static void ask(errand *task, const trail *by)
+static void ask(caller *self, errand *task)
 {
     idem_ticket *const ticket = &task->ticket;
     if (task->answered) {
@@ -78,11 +82,11 @@ static void ask(errand *task, const trail *by)
     }
     task->answered = true;
     if (!ticket->transactional)
-        task->answered = world_execute(&ticket->op, by, task->resent);
+        task->answered = world_execute(&ticket->op, self, task->resent);
     else if (ticket->op.kind == IDEM_OP_CLAIM)
-        world_begin(&ticket->op, by);
+        world_begin(&self->session, &ticket->op, self);
     else
-        world_end(&ticket->op, by, ticket->keep_writes);
+        world_end(&self->session, &ticket->op, ticket->keep_writes);
     task->resent = !task->answered;
 }
 
@@ -97,20 +101,24 @@ static void run(caller *self)
     }
     self->in_handler = !self->in_handler;
     if (self->in_handler) {
+        const uint32_t attempt = task->ticket.op.attempt;
+        const uint32_t claim = witness_use(witness_key(&task->ticket.op.id), attempt, self);
         self->trail.run = history_add(world.log, (event){ .kind = EVENT_RUN,
                                                           .call = self->trail.call,
-                                                          .attempt = task->ticket.op.attempt });
+                                                          .claim = claim,
+                                                          .attempt = attempt });
+        world_write(&self->session, self->trail);
         self->due_ms += dice_chance(&world.dice, 300) ? world_delay_ms() : 0;
         return;
     }
-    const idem_ending ending = pick_ending(&world.dice, 500);
+    const ending how = pick_ending(&world.dice, 500);
     history_add(world.log, (event){ .kind = EVENT_RAN,
                                     .call = self->trail.call,
                                     .run = self->trail.run,
-                                    .ending = ending });
-    task->outcome[0] = statuses[ending];
-    task->outcome[1] = ending <= IDEM_ENDING_REJECTION ? self->trail.run : 0;
-    idem_ticket_ran(&task->ticket, ending,
+                                    .ending = how == ENDING_ABANDON ? ENDING_STRAY : how });
+    task->outcome[0] = statuses[how];
+    task->outcome[1] = how <= ENDING_REJECTION ? self->trail.run : 0;
+    idem_ticket_ran(&task->ticket, (idem_ending)how,
                     (idem_bytes){ (const unsigned char *)task->outcome, sizeof task->outcome });
 }
 
@@ -146,7 +154,7 @@ static void step_caller(caller *self)
     if (!self->trail.call) {
         begin_call(self);
     } else if (ticket->step == IDEM_STEP_ASK) {
-        ask(&self->task, &self->trail);
+        ask(self, &self->task);
         if (ticket->step == IDEM_STEP_RUN || ticket->op.kind == IDEM_OP_CLAIM)
             self->leased = ticket->step == IDEM_STEP_RUN && !ticket->transactional;
     } else if (ticket->step == IDEM_STEP_RUN) {
@@ -175,9 +183,9 @@ static void step_keeper(caller *self)
     for (size_t i = self->chore_count; i-- > 0;) {
         errand *const chore = &self->chores[i];
         point_at_own_memory(chore);
-        ask(chore, NULL);
+        ask(self, chore);
         if (chore->answered)
-            ask(chore, NULL);
+            ask(self, chore);
         if (!chore->ticket.unsettled || --chore->tries_left == 0)
             *chore = self->chores[--self->chore_count];
     }
@@ -210,8 +218,7 @@ static void suffer(caller *self)
         self->due_ms = self->keeper_due_ms = world.now_ms + world_delay_ms();
     if (!world_strikes(FAULT_CRASH))
         return;
-    if (self->trail.call)
-        world_hang_up(&self->task.ticket.op);
+    world_hang_up(&self->session);
     *self = (caller){
         .habit = self->habit,
         .calls_left = self->calls_left,

@@ -1,23 +1,32 @@
 #include "world.h"
 
+#include "../witness.h"
 #include "base/arena.h"
 #include "base/common.h"
 #include "support/process.h"
 
-enum { OUTCOME_MAX = 96, PACKETS_MAX = 1024, START_MS = 1000000 };
+enum { OUTCOME_MAX = 128, PACKETS_MAX = 2048, CHANGES_MAX = 512, START_MS = 1000000 };
+
+typedef struct version {
+    idem_record record;
+    unsigned char outcome[OUTCOME_MAX];
+} version;
 
 typedef struct row {
     idem_digest id;
     bool present;
-    idem_record record;
-    unsigned char outcome[OUTCOME_MAX];
-    uint32_t caller; /* any call for this key */
-    uint32_t holder; /* the call that was told of the claim in `record` */
-
-    uint64_t transaction; /* the open one that holds the key, or 0 */
-    uint64_t transaction_owner;
-    idem_record uncommitted;
+    version committed;
+    uint32_t holder; /* the claim in its record, if a caller was told of that */
 } row;
+
+/* What an open transaction has done. A level is its claim's change, and those that follow it. */
+typedef struct change {
+    uint64_t transaction;
+    row *row; /* NULL: it is a handler's write */
+    trail writer;
+    version version;
+    bool open; /* its level has not ended */
+} change;
 
 /* A copy of an operation, which its sender no longer waits for. */
 typedef struct packet {
@@ -25,16 +34,21 @@ typedef struct packet {
     unsigned char outcome[OUTCOME_MAX];
     int64_t due_ms;
     uint64_t transaction; /* the one that it ends, or 0 */
-    trail writes;         /* the run whose writes that commits, if any */
+    bool keep_writes;
 } packet;
+
+/* A keeper peeks at a record that is nobody's. */
+enum { ROWS_MAX = WORLD_KEYS_MAX + 1 };
 
 simulated_world world;
 
 static uint32_t rates[FAULT_KINDS];
-static row rows[WORLD_KEYS_MAX];
+static row rows[ROWS_MAX];
 static size_t row_count;
 static packet packets[PACKETS_MAX];
 static size_t packet_count;
+static change changes[CHANGES_MAX]; /* oldest first */
+static size_t change_count;
 static uint64_t transactions_begun;
 static int64_t outage_until_ms;
 
@@ -43,7 +57,8 @@ void world_start(uint64_t seed)
     world.dice = (dice){ seed };
     world.now_ms = START_MS;
     world.log->last = 0;
-    row_count = packet_count = transactions_begun = 0;
+    witness_start(world.log);
+    row_count = packet_count = change_count = transactions_begun = 0;
     outage_until_ms = 0;
     for (fault kind = 0; kind < FAULT_KINDS; kind++) {
         const uint32_t most = kind >= FAULT_OUTAGE ? 30 : 150;
@@ -69,7 +84,7 @@ static row *row_of(const idem_op *op)
     for (row *found = rows; found < rows + row_count; found++)
         if (idem_digest_equal(&found->id, &op->id))
             return found;
-    REQUIRE(row_count < WORLD_KEYS_MAX);
+    REQUIRE(row_count < ROWS_MAX);
     rows[row_count] = (row){ .id = op->id };
     return &rows[row_count++];
 }
@@ -93,18 +108,37 @@ static idem_change decide(idem_op *op, const idem_record *found, idem_record *ne
     return change;
 }
 
+static void keep(version *kept, const idem_record *record)
+{
+    kept->record = *record;
+    kept->record.name = "";
+    copy_outcome(kept->outcome, &kept->record.outcome);
+}
+
 static void write_row(row *stored, const idem_record *record)
 {
     stored->present = true;
-    stored->record = *record;
-    stored->record.name = "";
-    copy_outcome(stored->outcome, &stored->record.outcome);
+    keep(&stored->committed, record);
+}
+
+static const idem_record *record_of(const row *stored)
+{
+    return stored->present ? &stored->committed.record : NULL;
+}
+
+/* The row's latest change, whose transaction keeps all others out; or NULL. */
+static const change *lock_on(const row *stored)
+{
+    for (size_t i = change_count; i-- > 0;)
+        if (changes[i].row == stored)
+            return &changes[i];
+    return NULL;
 }
 
 static void apply(idem_op *op)
 {
     row *const stored = row_of(op);
-    if (stored->transaction) {
+    if (op->kind != IDEM_OP_PEEK && lock_on(stored)) {
         if (op->kind == IDEM_OP_CLAIM)
             idem_op_answer(op, IDEM_VERDICT_LOCKED, NULL, world.now_ms);
         else
@@ -112,35 +146,82 @@ static void apply(idem_op *op)
         return;
     }
     idem_record next;
-    const idem_change change = decide(op, stored->present ? &stored->record : NULL, &next);
-    if (change == IDEM_CHANGE_NONE)
+    const idem_change decided = decide(op, record_of(stored), &next);
+    if (decided == IDEM_CHANGE_NONE)
         return;
     if (op->kind != IDEM_OP_RENEW)
         stored->holder = 0;
     else if (stored->holder)
-        history_add(world.log, (event){ .kind = EVENT_RENEWAL, .call = stored->holder });
-    if (change == IDEM_CHANGE_WRITE)
+        history_add(world.log, (event){ .kind = EVENT_RENEWAL, .claim = stored->holder });
+    if (decided == IDEM_CHANGE_WRITE)
         write_row(stored, &next);
     else
         stored->present = false;
 }
 
-static void close_transaction(idem_op *op, uint64_t transaction, trail writes)
+/* NULL if the transaction is over. */
+static change *innermost_level(uint64_t transaction)
 {
-    row *const stored = row_of(op);
-    if (stored->transaction != transaction)
+    for (size_t i = change_count; i-- > 0;)
+        if (changes[i].transaction == transaction && changes[i].open)
+            return &changes[i];
+    return NULL;
+}
+
+static change *add_change(uint64_t transaction, row *changed)
+{
+    REQUIRE(change_count < CHANGES_MAX);
+    changes[change_count] = (change){ .transaction = transaction, .row = changed };
+    return &changes[change_count++];
+}
+
+/* Undo a transaction's changes from `first` on. */
+static void undo(uint64_t transaction, change *first)
+{
+    change *kept = first;
+    for (const change *each = first; each < changes + change_count; each++) {
+        if (each->transaction != transaction) {
+            *kept = *each;
+            kept->version.record.outcome.data = kept->version.outcome;
+            kept++;
+        }
+    }
+    change_count = (size_t)(kept - changes);
+}
+
+static void commit(uint64_t transaction)
+{
+    for (const change *each = changes; each < changes + change_count; each++) {
+        if (each->transaction == transaction && each->row) {
+            write_row(each->row, &each->version.record);
+            each->row->holder = 0;
+        } else if (each->transaction == transaction) {
+            const trail by = each->writer;
+            history_add(world.log, (event){ .kind = EVENT_COMMIT, .call = by.call, .run = by.run });
+        }
+    }
+    undo(transaction, changes);
+}
+
+static void end_level(uint64_t transaction, idem_op *op, bool keep_writes)
+{
+    change *const level = innermost_level(transaction);
+    if (!level)
         return;
-    stored->transaction = 0;
-    op->verdict = IDEM_VERDICT_GRANTED;
-    if (op->kind != IDEM_OP_COMPLETE)
+    REQUIRE(level->row == row_of(op) && level->version.record.owner == op->owner);
+    if (op->kind == IDEM_OP_RELEASE) {
+        undo(transaction, level);
+        op->verdict = IDEM_VERDICT_GRANTED;
         return;
+    }
+    if (op->kind != IDEM_OP_COMPLETE || !keep_writes)
+        undo(transaction, level + 1);
     idem_record next;
-    REQUIRE(decide(op, &stored->uncommitted, &next) == IDEM_CHANGE_WRITE);
-    write_row(stored, &next);
-    stored->holder = 0;
-    if (writes.run)
-        history_add(world.log,
-                    (event){ .kind = EVENT_COMMIT, .call = writes.call, .run = writes.run });
+    REQUIRE(decide(op, &level->version.record, &next) == IDEM_CHANGE_WRITE);
+    keep(&level->version, &next);
+    level->open = false;
+    if (!innermost_level(transaction))
+        commit(transaction);
 }
 
 static packet *send_late(const idem_op *op, int64_t delay_ms)
@@ -162,8 +243,10 @@ static void deliver(packet *late)
     op.outcome.data = late->outcome;
     op.memory = &memory;
     op.error = &error;
-    if (late->transaction)
-        close_transaction(&op, late->transaction, late->writes);
+    if (late->transaction && op.kind == IDEM_OP_RELEASE)
+        undo(late->transaction, changes);
+    else if (late->transaction)
+        end_level(late->transaction, &op, late->keep_writes);
     else
         apply(&op);
     idem_arena_free(&memory);
@@ -213,19 +296,9 @@ static void fail(idem_op *op, idem_verdict verdict)
     idem_op_fail(op, verdict, "a simulated fault");
 }
 
-static void witness_claim(const idem_op *claim, const trail *by)
+bool world_execute(idem_op *op, const void *via, bool resent)
 {
-    history_add(world.log, (event){
-                               .kind = EVENT_CLAIM,
-                               .call = by->call,
-                               .claim.since_ms = claim->record.claimed_at_ms,
-                           });
-}
-
-bool world_execute(idem_op *op, const trail *by, bool resent)
-{
-    if (op->kind == IDEM_OP_CLAIM)
-        row_of(op)->caller = by->call;
+    witness_send(op);
     if (refuses()) {
         fail(op, resent ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED);
         return true;
@@ -243,82 +316,105 @@ bool world_execute(idem_op *op, const trail *by, bool resent)
     if (again || world_strikes(FAULT_ANSWER_LOST) || op->verdict == IDEM_VERDICT_NOT_APPLIED) {
         fail(op, IDEM_VERDICT_UNKNOWN);
     } else if (op->kind == IDEM_OP_CLAIM && op->verdict == IDEM_VERDICT_GRANTED) {
-        row_of(op)->holder = by->call;
-        witness_claim(op, by);
-    } else if (op->kind == IDEM_OP_PEEK && op->verdict != IDEM_VERDICT_NO_RECORD) {
-        history_add(world.log, (event){ .kind = EVENT_FORGET, .call = row_of(op)->caller });
+        row_of(op)->holder = witness_grant(op, via, op->record.claimed_at_ms);
+    } else if (op->kind == IDEM_OP_PEEK && !op->done_only &&
+               op->verdict != IDEM_VERDICT_NO_RECORD) {
+        history_add(world.log, (event){ .kind = EVENT_FORGET, .key = witness_key(&op->id) });
     }
     return !again;
 }
 
-static uint64_t transaction_of(const idem_op *op)
+/* The server rolls back when it notices. */
+static void disconnect(uint64_t transaction)
 {
-    const row *const stored = row_of(op);
-    return stored->transaction_owner == op->owner ? stored->transaction : 0;
+    if (innermost_level(transaction))
+        send_late(&(const idem_op){ .kind = IDEM_OP_RELEASE }, world_delay_ms())->transaction =
+            transaction;
 }
 
-void world_hang_up(const idem_op *op)
+void world_hang_up(world_session *session)
 {
-    if (!transaction_of(op))
-        return;
-    packet *const rollback = send_late(op, world_delay_ms());
-    rollback->op.kind = IDEM_OP_RELEASE;
-    rollback->transaction = transaction_of(op);
+    disconnect(session->transaction);
+    session->transaction = 0;
 }
 
-void world_begin(idem_op *claim, const trail *by)
+/* After any fault, a connection is dropped with its whole transaction. */
+static void break_off(world_session *session, idem_op *op, idem_verdict verdict)
 {
-    row *const stored = row_of(claim);
-    stored->caller = by->call;
-    if (refuses()) {
-        fail(claim, IDEM_VERDICT_NOT_APPLIED);
+    world_hang_up(session);
+    fail(op, verdict);
+}
+
+void world_begin(world_session *session, idem_op *claim, const void *via)
+{
+    if (session->depth == 0)
+        session->transaction = ++transactions_begun;
+    if ((session->depth > 0 && !innermost_level(session->transaction)) || refuses()) {
+        break_off(session, claim, IDEM_VERDICT_NOT_APPLIED);
         return;
     }
-    if (stored->transaction) {
+    row *const stored = row_of(claim);
+    const change *const lock = lock_on(stored);
+    if (lock && lock->transaction != session->transaction) {
         idem_op_answer(claim, IDEM_VERDICT_LOCKED, NULL, world.now_ms);
         return;
     }
-    if (decide(claim, stored->present ? &stored->record : NULL, &stored->uncommitted) ==
-        IDEM_CHANGE_WRITE) {
-        stored->transaction = ++transactions_begun;
-        stored->transaction_owner = claim->owner;
+
+    idem_record next;
+    decide(claim, lock ? &lock->version.record : record_of(stored), &next);
+    if (claim->verdict == IDEM_VERDICT_GRANTED) {
+        change *const level = add_change(session->transaction, stored);
+        keep(&level->version, &claim->record);
+        level->open = true;
     }
-    const bool unanswered = world_strikes(FAULT_ANSWER_LOST);
-    if (unanswered || world_strikes(FAULT_DISCONNECT))
-        world_hang_up(claim);
-    if (unanswered)
-        fail(claim, IDEM_VERDICT_UNKNOWN);
-    else if (claim->verdict == IDEM_VERDICT_GRANTED)
-        witness_claim(claim, by);
+    if (world_strikes(FAULT_ANSWER_LOST)) {
+        break_off(session, claim, IDEM_VERDICT_UNKNOWN);
+    } else if (claim->verdict == IDEM_VERDICT_GRANTED) {
+        session->depth++;
+        witness_grant(claim, via, claim->record.claimed_at_ms);
+        if (world_strikes(FAULT_DISCONNECT))
+            disconnect(session->transaction);
+    }
 }
 
-void world_end(idem_op *op, const trail *by, bool keep_writes)
+void world_write(const world_session *session, trail by)
 {
-    const uint64_t transaction = transaction_of(op);
-    const trail writes = keep_writes ? *by : (trail){ 0 };
-    if (!transaction || refuses() || world_strikes(FAULT_LOST)) {
-        world_hang_up(op);
-        fail(op, dice_chance(&world.dice, 300) ? IDEM_VERDICT_NOT_APPLIED : IDEM_VERDICT_UNKNOWN);
-    } else if (world_strikes(FAULT_LATE)) {
+    if (innermost_level(session->transaction))
+        add_change(session->transaction, NULL)->writer = by;
+}
+
+void world_end(world_session *session, idem_op *op, bool keep_writes)
+{
+    const uint32_t claim = witness_send(op);
+    REQUIRE(session->depth-- > 0);
+    if (!innermost_level(session->transaction) || refuses() || world_strikes(FAULT_LOST)) {
+        break_off(session, op,
+                  dice_chance(&world.dice, 300) ? IDEM_VERDICT_NOT_APPLIED : IDEM_VERDICT_UNKNOWN);
+    } else if (session->depth == 0 && world_strikes(FAULT_LATE)) {
         packet *const late = send_late(op, world_delay_ms());
-        late->transaction = transaction;
-        late->writes = writes;
+        late->transaction = session->transaction;
+        late->keep_writes = keep_writes;
+        session->transaction = 0;
         fail(op, IDEM_VERDICT_UNKNOWN);
     } else {
-        close_transaction(op, transaction, writes);
+        end_level(session->transaction, op, keep_writes);
         if (world_strikes(FAULT_ANSWER_LOST))
-            fail(op, IDEM_VERDICT_UNKNOWN);
+            break_off(session, op, IDEM_VERDICT_UNKNOWN);
     }
+    witness_end(op, claim);
 }
 
-bool world_is_leased(const idem_op *claim)
+bool world_is_leased(uint32_t claim)
 {
-    const row *const stored = row_of(claim);
-    return stored->present && stored->record.owner == claim->owner &&
-           !idem_record_is_abandoned(&stored->record, world.now_ms);
+    const event *const granted = &world.log->events[claim];
+    for (const row *stored = rows; stored < rows + row_count; stored++)
+        if (stored->present && stored->committed.record.owner == granted->grant.owner &&
+            witness_key(&stored->id) == granted->key)
+            return !idem_record_is_abandoned(record_of(stored), world.now_ms);
+    return false;
 }
 
-uint32_t world_unfinished_call(void)
+uint32_t world_unfinished_claim(void)
 {
     for (const row *stored = rows; stored < rows + row_count; stored++)
         if (stored->holder)

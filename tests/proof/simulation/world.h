@@ -7,7 +7,9 @@
 #include "../dice.h"
 #include "../history.h"
 
-enum { WORLD_KEYS_MAX = 8, WORLD_LEASE_MS = 200, WORLD_TTL_MS = 1000 };
+#include <idem/store.h>
+
+enum { WORLD_KEYS_MAX = 8 * MEDIA, WORLD_LEASE_MS = 200, WORLD_TTL_MS = 1000 };
 
 typedef enum fault {
     FAULT_REFUSED,     /* the operation is not applied, and the store says so */
@@ -50,18 +52,27 @@ bool world_strikes(fault kind);
 int64_t world_delay_ms(void);
 
 /*
- * Have the store answer `op`. `by` is needed for a claim. If this returns false, the operation
- * is to be sent again, with `resent`, whenever the caller likes.
+ * Have the store answer `op`, which the witness takes to come `via` a caller. If this returns
+ * false, the operation is to be sent again, with `resent`, whenever the caller likes.
  */
-bool world_execute(idem_op *op, const trail *by, bool resent);
+bool world_execute(idem_op *op, const void *via, bool resent);
+
+/* A connection, as far as transactions go. It starts zeroed. */
+typedef struct world_session {
+    uint64_t transaction; /* 0: there is none, or the client knows that it is lost */
+    uint32_t depth;       /* the levels that the client has yet to end */
+} world_session;
 
 /* As a store's `begin` and `end`. world_hang_up() is for a client that will never end it. */
-void world_begin(idem_op *claim, const trail *by);
-void world_end(idem_op *op, const trail *by, bool keep_writes);
-void world_hang_up(const idem_op *op);
+void world_begin(world_session *session, idem_op *claim, const void *via);
+void world_end(world_session *session, idem_op *op, bool keep_writes);
+void world_hang_up(world_session *session);
 
-/* Whether the claim's record is still its own, with a lease that has not lapsed. */
-bool world_is_leased(const idem_op *claim);
+/* A handler's own write, at the innermost level of the session's transaction. */
+void world_write(const world_session *session, trail by);
 
-/* A call that was told of its claim, and whose record is still pending; or 0. */
-uint32_t world_unfinished_call(void);
+/* Whether the record of this EVENT_CLAIM is still its own, with a lease that has not lapsed. */
+bool world_is_leased(uint32_t claim);
+
+/* An EVENT_CLAIM that its caller was told of, and whose record is still pending; or 0. */
+uint32_t world_unfinished_claim(void);

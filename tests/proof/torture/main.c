@@ -73,13 +73,15 @@ static bool play_round(campaign *run)
     heal_workers(&run->tormentor);
     crew_stop(team);
     run->reached.answered += team->answered;
-    run->reached.abandoned += crew_audit(team, &run->reached.keys);
+    crew_audit(team);
     if (run->kind == BACKEND_POSTGRESQL)
         witness_commits(&store, log);
     crew_free(team);
     servers_stop(&store);
 
     const violation found = check_history(log, &run->seen);
+    run->reached.keys = run->seen.keys;
+    run->reached.abandoned = run->seen.stranded;
     if (found.promise)
         violation_print(&found, log, stdout);
     history_free(log);
@@ -89,7 +91,7 @@ static bool play_round(campaign *run)
 static void print_score(const char *name, const score *reached)
 {
     printf("%s: %" PRIu64 " dispatches answered under %" PRIu64 " faults, and no promise broken; "
-           "%" PRIu64 " of %" PRIu64 " keys ended abandoned\n",
+           "%" PRIu64 " of %" PRIu64 " keys were left in doubt\n",
            name, reached->answered, reached->faults, reached->abandoned, reached->keys);
 }
 

@@ -1,6 +1,6 @@
 #include "servers.h"
 
-#include "../client.h"
+#include "../client/client.h"
 #include "store/redis/layout.h"
 
 #include <signal.h>
@@ -94,7 +94,7 @@ void servers_freeze(const servers *store, uint32_t which, bool frozen)
 
 static int slot_of(uint32_t key)
 {
-    const idem_digest id = record_id_of(key);
+    const idem_digest id = record_id_of(MEDIUM_COMMAND, key);
     redis_key name;
     idem_redis_key_write(&name, PREFIX, &id);
     return (int)idem_redis_key_slot(&name);

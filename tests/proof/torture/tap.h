@@ -1,10 +1,10 @@
-/* A wrapper around a real store's methods, which witnesses the claims that it grants. */
+/* A wrapper around a real store, which shows the witness what passes through it. */
 #pragma once
 
-#include "../history.h"
+#include <idem/store.h>
 
 /*
- * Call it before the first dispatch; a process has one tapped bus at a time. `ignores_tokens` is
- * sabotage: whoever ends or renews a claim is then given the token of the record's real owner.
+ * Open a bus on `store`; a process has one at a time. `ignores_tokens` is sabotage:
+ * whoever ends or renews a claim is then given the token of the record's real owner.
  */
-void tap_bus(idem_bus *bus, history *log, bool ignores_tokens);
+idem_bus *tap_open_bus(idem_store *store, const idem_bus_options *options, bool ignores_tokens);

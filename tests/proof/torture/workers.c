@@ -1,11 +1,13 @@
 #include "workers.h"
 
+#include "../witness.h"
 #include "base/clock.h"
-#include "bus/bus.h"
+#include "store/open.h"
 #include "tap.h"
 
 #include <idem/postgresql.h>
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,7 +18,8 @@ enum {
     RECENT_KEYS = 24,
     LARGE_TEXT_BYTES = 20000, /* too much for an early reply */
     LINGER_MS = 50,
-    PATIENCE_MS = 60000,
+    GIVE_UP_MS = 60000,
+    TTL_S = 86400,
 };
 
 typedef struct worker_thread {
@@ -32,8 +35,9 @@ static request request_for(uint32_t key)
 {
     return (request){
         .key = key,
-        .rerun = key % KEY_KINDS == KEY_RERUN,
-        .transactional = key % KEY_KINDS == KEY_TRANSACTIONAL,
+        .medium = key % KEY_KINDS / KEY_MEDIUM,
+        .rerun = key & KEY_RERUN,
+        .transactional = key & KEY_TRANSACTIONAL,
     };
 }
 
@@ -42,22 +46,23 @@ uint32_t crew_new_key(crew *team, uint32_t kind)
     return team->keys[kind].used++ * KEY_KINDS + kind;
 }
 
-static uint32_t pick_key(client *picker, const request *asked)
+static uint32_t pick_key(dice *luck, const request *asked)
 {
-    const uint32_t kind = asked->key % KEY_KINDS;
+    const uint32_t kind = asked->medium * KEY_MEDIUM + asked->rerun * KEY_RERUN +
+                          asked->transactional * KEY_TRANSACTIONAL;
     const uint32_t used = shared->keys[kind].used;
-    const uint32_t roll = dice_below(&picker->dice, 100);
+    const uint32_t roll = dice_below(luck, 100);
     uint32_t key;
     if (roll < 35 || used < RECENT_KEYS)
         key = crew_new_key(shared, kind);
     else if (roll < 65)
-        key = (used - 1 - dice_below(&picker->dice, RECENT_KEYS)) * KEY_KINDS;
+        key = (used - 1 - dice_below(luck, RECENT_KEYS)) * KEY_KINDS;
     else if (roll < 85)
-        key = shared->keys[kind].retries[dice_below(&picker->dice, RETRIES)];
+        key = shared->keys[kind].retries[dice_below(luck, RETRIES)];
     else if (roll < 93)
-        key = shared->keys[kind].spotlit[dice_below(&picker->dice, SPOTLIT)];
+        key = shared->keys[kind].spotlit[dice_below(luck, SPOTLIT)];
     else
-        key = dice_below(&picker->dice, used) * KEY_KINDS;
+        key = dice_below(luck, used) * KEY_KINDS;
     return key - key % KEY_KINDS + kind;
 }
 
@@ -81,12 +86,27 @@ static void on_run(idem_call *call, const request *asked, const trail *by)
     }
 }
 
-static client client_of(idem_bus *bus, uint64_t seed)
+/* A client of a new bus. */
+static client open_client(idem_bus_options options, bool ignores_tokens)
 {
+    idem_store *store;
+    idem_error error;
+    const idem_store_settings settings = { .timeout_ms = options.timeout_ms };
+    const int64_t deadline_ms = idem_now_ms() + GIVE_UP_MS;
+    while (idem_store_open(&store, shared->store->url, &settings, &error) != IDEM_OK) {
+        if (error.code != IDEM_ERR_STORE || idem_now_ms() > deadline_ms)
+            test_die(__FILE__, __LINE__, error.message);
+        test_sleep_ms(20);
+    }
+    witness_start(shared->log);
+    options.ttl_s = TTL_S;
+    options.observer = witness_notice;
     return (client){
-        .bus = bus,
+        .bus = tap_open_bus(store, &options, ignores_tokens),
+        .store = store,
+        .ttl_ms = TTL_S * 1000,
+        .lease_ms = (uint32_t)options.lease_ms,
         .log = shared->log,
-        .dice = { seed },
         .pick_key = pick_key,
         .note_retry = note_retry,
         .on_run = on_run,
@@ -94,30 +114,18 @@ static client client_of(idem_bus *bus, uint64_t seed)
     };
 }
 
-static idem_bus *open_bus(const idem_bus_options *options, bool ignores_tokens)
-{
-    idem_bus *bus;
-    idem_error error;
-    const int64_t deadline_ms = idem_now_ms() + PATIENCE_MS;
-    while (idem_bus_open(&bus, shared->store->url, options, &error) != IDEM_OK) {
-        if (error.code != IDEM_ERR_STORE || idem_now_ms() > deadline_ms)
-            test_die(__FILE__, __LINE__, error.message);
-        test_sleep_ms(20);
-    }
-    tap_bus(bus, shared->log, ignores_tokens);
-    return bus;
-}
-
 static void *dispatch_until_stopped(void *argument)
 {
     worker_thread *const self = argument;
     dice *const luck = &self->client.dice;
-    const uint32_t kinds = shared->store->kind == BACKEND_POSTGRESQL ? KEY_KINDS : KEY_KINDS - 1;
     /* The other half of the history is for the audit. */
     while (!shared->stopping && shared->log->last < shared->log->capacity / 2) {
-        const request kind = request_for(dice_below(luck, kinds));
-        const bool one_by_one = self->how == WAY_BLOCKING || kind.transactional;
-        const size_t count = dice_between(luck, 1, one_by_one ? 6 : 80);
+        const medium by =
+            IN_FULL && dice_chance(luck, 600) ? dice_below(luck, MEDIA) : MEDIUM_COMMAND;
+        const request kind = client_pick_kind(&self->client, luck, by);
+        const bool one_by_one = self->how == WAY_BLOCKING || kind.transactional ||
+                                (self->how == WAY_BATCH && by == MEDIUM_HTTP);
+        const size_t count = dice_between(luck, 1, one_by_one ? 6 : by == MEDIUM_EVENT ? 30 : 80);
         const size_t answered = client_dispatch(&self->client, self->how, kind, count);
         shared->answered += answered;
         test_sleep_ms(answered < count ? 20 : dice_below(luck, 4));
@@ -134,23 +142,28 @@ static void work(uint32_t worker, dice luck)
     options.wait_ms = dice_chance(&luck, 500) ? 5 : 0;
     options.max_connections = dice_between(&luck, 1, BLOCKING_THREADS);
     options.early_reply = worker == WORKERS - 1;
-    idem_bus *const bus = open_bus(&options, shared->ignores_tokens);
+
+    const way how = worker % WAY_COUNT;
+    client user = open_client(options, shared->ignores_tokens);
+    user.reruns = 400;
+    user.transactions = user.store->methods->begin ? 400 : 0;
+    user.other_payloads = 20;
+    user.mishaps = 200;
+    user.nestings = IN_FULL ? 250 : 0;
+    user.handoffs = IN_FULL ? 60 : 0;
+    user.slow_handlers = how == WAY_BLOCKING ? 30 : 4;
+    user.slow_ms_max = 3 * LEASE_MS / 2;
 
     worker_thread threads[BLOCKING_THREADS];
-    const way how = worker % WAY_COUNT;
     const size_t count = how == WAY_BLOCKING ? BLOCKING_THREADS : 1;
     for (worker_thread *each = threads; each < threads + count; each++) {
-        *each = (worker_thread){ .client = client_of(bus, dice_next(&luck)), .how = how };
-        each->client.other_payloads = 20;
-        each->client.mishaps = 200;
-        each->client.slow_handlers = how == WAY_BLOCKING ? 30 : 4;
-        each->client.slow_ms_max = 3 * LEASE_MS / 2;
-        each->client.only_reruns_abandon = true;
+        *each = (worker_thread){ .client = user, .how = how };
+        each->client.dice = (dice){ dice_next(&luck) };
         REQUIRE(pthread_create(&each->handle, NULL, dispatch_until_stopped, each) == 0);
     }
     for (size_t i = 0; i < count; i++)
         pthread_join(threads[i].handle, NULL);
-    idem_bus_close(bus);
+    idem_bus_close(user.bus);
 }
 
 static void start_worker(crew *team, uint32_t worker, dice *luck)
@@ -204,10 +217,10 @@ void crew_stop(crew *team)
     }
 }
 
-static idem_status final_answer(client *auditor, uint32_t key)
+static void await_final_answer(client *auditor, uint32_t key)
 {
     request asked = request_for(key);
-    const int64_t deadline_ms = idem_now_ms() + PATIENCE_MS;
+    const int64_t deadline_ms = idem_now_ms() + GIVE_UP_MS;
     for (;;) {
         const idem_status status = client_ask(auditor, asked);
         if (status == IDEM_ERR_KEY_REUSED && asked.payload == 0) {
@@ -217,21 +230,20 @@ static idem_status final_answer(client *auditor, uint32_t key)
             REQUIRE(!key_is_stuck);
             test_sleep_ms(10);
         } else {
-            return status;
+            return;
         }
     }
 }
 
-uint64_t crew_audit(crew *team, uint64_t *key_count)
+void crew_audit(crew *team)
 {
-    const idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
-    client auditor = client_of(open_bus(&options, false), 0);
-    uint64_t abandoned = 0;
-    for (uint32_t kind = 0; kind < KEY_KINDS; kind++) {
-        *key_count += team->keys[kind].used;
+    idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
+    options.lease_ms = 10 * LEASE_MS;
+    options.timeout_ms = 10 * TIMEOUT_MS;
+    client auditor = open_client(options, false);
+    for (uint32_t kind = 0; kind < KEY_KINDS; kind++)
         for (uint32_t i = 0; i < team->keys[kind].used; i++)
-            abandoned += final_answer(&auditor, i * KEY_KINDS + kind) == IDEM_ERR_ABANDONED;
-    }
+            await_final_answer(&auditor, i * KEY_KINDS + kind);
+    client_close(&auditor);
     idem_bus_close(auditor.bus);
-    return abandoned;
 }

@@ -1,13 +1,13 @@
 /* The processes that dispatch. */
 #pragma once
 
-#include "../client.h"
+#include "../client/client.h"
 #include "servers.h"
 
 enum { LEASE_MS = 400, TIMEOUT_MS = 250 };
 
-/* A key's number, divided by KEY_KINDS, leaves its kind. */
-enum { KEY_PLAIN, KEY_RERUN, KEY_TRANSACTIONAL, KEY_KINDS };
+/* A key's number, divided by KEY_KINDS, leaves its kind: a medium and two flags. */
+enum { KEY_RERUN = 1, KEY_TRANSACTIONAL = 2, KEY_MEDIUM = 4, KEY_KINDS = MEDIA * KEY_MEDIUM };
 enum { RETRIES = 64, SPOTLIT = 8 };
 
 /* One worker for each way of dispatching, and a last that blocks with early replies. */
@@ -43,5 +43,5 @@ void crew_stop(crew *team);
 
 uint32_t crew_new_key(crew *team, uint32_t kind);
 
-/* After crew_stop(): dispatch each key until it has a final answer, and count the abandoned. */
-uint64_t crew_audit(crew *team, uint64_t *key_count);
+/* After crew_stop(): dispatch each key until it has a final answer. */
+void crew_audit(crew *team);

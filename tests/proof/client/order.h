@@ -6,7 +6,7 @@
 typedef struct IDEM_COMMAND order {
     IDEM_KEY uint32_t key;
     uint32_t payload;
-    IDEM_IGNORE struct errand *errand;
+    IDEM_IGNORE struct dispatch *dispatch;
 } order;
 
 /* The text follows from `run`, so that a damaged result shows. */
