@@ -60,7 +60,7 @@ struct record {
     const annotation *scope; /* the same for IDEM_SCOPE */
     const struct function *key_function; /* the same for a function that is named as one */
     bool searched_directly;              /* for keys */
-    bool searched_by_detour;
+    bool searched_indirectly;
     struct layout *layout;
     struct command *command;
     struct event *event;

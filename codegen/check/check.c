@@ -12,7 +12,7 @@ plan *check_model(const model *source, const char *prefix)
 
     expand_undefined_macros(source);
     check_annotation_sites(source);
-    survey_records(source);
+    summarise_records(source);
     check_commands(into);
     check_events(into);
     check_routes(into);

@@ -56,7 +56,7 @@ void check_unstored_records(plan *into);
 bool is_plain_struct(const member *of);
 
 /* Run before anything is laid out: sets each record's `depth`, `key` and `scope`. */
-void survey_records(const model *source);
+void summarise_records(const model *source);
 
 /* Collect the key and scope fields of `holder`, whose layout is NULL if it has no key. */
 void check_keys(record *holder, const layout *stored, identity *found);

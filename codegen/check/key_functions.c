@@ -149,7 +149,7 @@ static void check_named_wrong(const function *of, const command *owner, const ta
 }
 
 /* Key fields pass to the struct that holds theirs, so a key function may be expected to. */
-static void survey_key_functions(const model *source)
+static void inherit_key_functions(const model *source)
 {
     LIST_FOREACH (record, holder, source->records)
         LIST_FOREACH (const member, each, holder->members)
@@ -169,7 +169,7 @@ void check_key_functions(plan *into)
         if (first_pointed_record(each) && is_string(each->returns))
             first_pointed_record(each)->key_function = each;
     }
-    survey_key_functions(source);
+    inherit_key_functions(source);
 
     table keyless = { 0 };
     LIST_FOREACH (const record, each, source->records)

@@ -2,12 +2,12 @@
 #include "check/checks.h"
 
 /* A way into a record that leaves no single, always present value to read a key from. */
-typedef struct detour {
+typedef struct indirection {
     record *record;
     const member *through;
-} detour;
+} indirection;
 
-typedef LIST(detour) detour_list;
+typedef LIST(indirection) indirection_list;
 
 static bool is_ignored(const member *of)
 {
@@ -33,7 +33,7 @@ static unsigned depth_with(const member *of)
     return depth;
 }
 
-void survey_records(const model *source)
+void summarise_records(const model *source)
 {
     LIST_FOREACH (record, holder, source->records) {
         holder->depth = 1;
@@ -60,14 +60,14 @@ static annotation *use_key_or_scope(const member *of)
     return key ? key : scope;
 }
 
-static void add_detour(detour_list *list, const member *from, const member *through)
+static void add_indirection(indirection_list *list, const member *from, const member *through)
 {
     const c_type *type = from->type;
     while (type->target && !(type->kind == TYPE_POINTER && is_ignored(from)))
         type = type->target;
     if (type->record) {
-        detour *const added = NEW(detour);
-        *added = (detour){ type->record, through };
+        indirection *const added = NEW(indirection);
+        *added = (indirection){ type->record, through };
         LIST_APPEND(*list, added);
     }
 }
@@ -86,23 +86,23 @@ static void report_out_of_reach(const annotation *mark, const member *through)
 }
 
 /* A command may list other commands, whose keys are theirs alone. Any other key would be lost. */
-static void check_detours(detour_list *list)
+static void check_indirections(indirection_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        const detour way = *list->items[i];
-        if (way.record->searched_by_detour || way.record->command)
+        const indirection way = *list->items[i];
+        if (way.record->searched_indirectly || way.record->command)
             continue;
-        way.record->searched_by_detour = true;
+        way.record->searched_indirectly = true;
         LIST_FOREACH (const member, each, way.record->members) {
             const annotation *const mark = use_key_or_scope(each);
             if (mark)
                 report_out_of_reach(mark, way.through);
-            add_detour(list, each, way.through);
+            add_indirection(list, each, way.through);
         }
     }
 }
 
-static void find_detours(record *holder, detour_list *list)
+static void find_indirections(record *holder, indirection_list *list)
 {
     if (holder->searched_directly)
         return;
@@ -110,9 +110,9 @@ static void find_detours(record *holder, detour_list *list)
     LIST_FOREACH (const member, each, holder->members) {
         use_key_or_scope(each);
         if (is_plain_struct(each))
-            find_detours(each->type->record, list);
+            find_indirections(each->type->record, list);
         else
-            add_detour(list, each, each);
+            add_indirection(list, each, each);
     }
 }
 
@@ -171,9 +171,9 @@ static void collect(const layout *from, const field *outer, identity *found)
 
 void check_keys(record *holder, const layout *stored, identity *found)
 {
-    detour_list detours = { 0 };
-    find_detours(holder, &detours);
-    check_detours(&detours);
+    indirection_list indirections = { 0 };
+    find_indirections(holder, &indirections);
+    check_indirections(&indirections);
     if (stored) {
         collect(stored, NULL, found);
         sort_fields(&found->keys);

@@ -23,19 +23,19 @@ static shape *new_shape(idem_kind kind, const c_type *type)
     return made;
 }
 
-static const shape *refuse(const shaping *job, const char *name, const char *problem,
+static const shape *refuse(const shaping *self, const char *name, const char *problem,
                            const char *fix)
 {
-    if (job->builder->is_stored) {
-        report(job->member->place, name, "'%s' %s", job->member->name, problem);
-        advise(job->member->place, "%s", fix);
+    if (self->builder->is_stored) {
+        report(self->member->place, name, "'%s' %s", self->member->name, problem);
+        advise(self->member->place, "%s", fix);
     }
     return NULL;
 }
 
-static const shape *refuse_type(const shaping *job, const char *what)
+static const shape *refuse_type(const shaping *self, const char *what)
 {
-    return refuse(job, "unsupported-type", format("holds %s, which cannot be stored", what),
+    return refuse(self, "unsupported-type", format("holds %s, which cannot be stored", what),
                   "change its type, or add " OR_OPT_OUT);
 }
 
@@ -47,92 +47,92 @@ static bool is_opaque(const record *of)
     return of->in_system_header && of->tag && is_one_of(of->tag, tags);
 }
 
-static const shape *shape_of_record(shaping *job, const c_type *type, const char *value)
+static const shape *shape_of_record(shaping *self, const c_type *type, const char *value)
 {
     record *const of = type->record;
     if (!of->is_complete)
-        return refuse(job, "incomplete-type",
+        return refuse(self, "incomplete-type",
                       format("points to '%s', which is not defined", record_spelling(of)),
                       "include its definition, or add " OR_OPT_OUT);
     if (of->is_flexible)
-        return refuse(job, "flexible-array", "holds a struct that ends in a flexible array",
+        return refuse(self, "flexible-array", "holds a struct that ends in a flexible array",
                       "make that array a pointer with IDEM_COUNT");
-    if (is_opaque(of) && type != job->member->type && equal(of->tag, "sockaddr"))
-        return refuse(job, "unsupported-type",
+    if (is_opaque(of) && type != self->member->type && equal(of->tag, "sockaddr"))
+        return refuse(self, "unsupported-type",
                       "leads to a 'struct sockaddr', whose real size varies",
                       "use 'struct sockaddr_storage', or add " OR_OPT_OUT);
     if (is_opaque(of))
         return new_shape(IDEM_KIND_BYTES, type);
-    if (of->is_union && !job->tag)
-        return refuse(job, "union-without-tag",
+    if (of->is_union && !self->tag)
+        return refuse(self, "union-without-tag",
                       "holds a union, and nothing says which member is live",
                       "add IDEM_TAG(field) here and IDEM_CASE(value) on its members, " OR_OPT_OUT);
     if (of->is_union)
-        job->tag = NULL;
+        self->tag = NULL;
 
     shape *const made = new_shape(of->is_union ? IDEM_KIND_UNION : IDEM_KIND_STRUCT, type);
-    if (!job->builder->is_stored)
+    if (!self->builder->is_stored)
         return made;
-    const layout *const outer = job->builder->layout;
-    made->layout =
-        queue_layout(job->builder->plan, of, value, format("%s_%s", outer->id, job->member->name));
+    const layout *const outer = self->builder->layout;
+    made->layout = queue_layout(self->builder->plan, of, value,
+                                format("%s_%s", outer->id, self->member->name));
     if (!of->layout->reached_by && of->place.file && !of->place.file->named)
-        of->layout->reached_by = outer->reached_by ? outer->reached_by : job->member;
+        of->layout->reached_by = outer->reached_by ? outer->reached_by : self->member;
     return made;
 }
 
-static const shape *shape_of(shaping *job, const c_type *type, const char *value);
+static const shape *shape_of(shaping *self, const c_type *type, const char *value);
 
-static const shape *shape_around(shaping *job, idem_kind kind, const c_type *type,
+static const shape *shape_around(shaping *self, idem_kind kind, const c_type *type,
                                  const char *value)
 {
     if (type->target->is_flexible)
-        return refuse_type(job, "an array of unknown length");
+        return refuse_type(self, "an array of unknown length");
     shape *const made = new_shape(kind, type);
-    made->element = shape_of(job, type->target, format("%s[0]", value));
+    made->element = shape_of(self, type->target, format("%s[0]", value));
     return made->element ? made : NULL;
 }
 
-static const shape *shape_of_array(shaping *job, const c_type *type, const char *value)
+static const shape *shape_of_array(shaping *self, const c_type *type, const char *value)
 {
-    const bool counted = job->count;
-    job->count = NULL;
-    if (type->is_flexible && !job->builder->layout->record->is_flexible)
-        return refuse(job, "flexible-array", "has no length, and is not at the end of its struct",
+    const bool counted = self->count;
+    self->count = NULL;
+    if (type->is_flexible && !self->builder->layout->record->is_flexible)
+        return refuse(self, "flexible-array", "has no length, and is not at the end of its struct",
                       "give it a length, or add IDEM_IGNORE to leave it out");
     if (type->is_flexible && !counted)
-        return refuse(job, "flexible-array", "is a flexible array with no count",
+        return refuse(self, "flexible-array", "is a flexible array with no count",
                       "add IDEM_COUNT(field) to name its length, or IDEM_IGNORE to leave it out");
     if (type->target->kind == TYPE_BYTE || (type->target->kind == TYPE_CHAR && counted))
         return new_shape(IDEM_KIND_BYTES, type);
     if (type->target->kind == TYPE_CHAR)
         return new_shape(IDEM_KIND_TEXT, type);
-    return shape_around(job, IDEM_KIND_ARRAY, type, value);
+    return shape_around(self, IDEM_KIND_ARRAY, type, value);
 }
 
-static const shape *shape_of_pointer(shaping *job, const c_type *type, const char *value)
+static const shape *shape_of_pointer(shaping *self, const c_type *type, const char *value)
 {
     const type_kind target = type->target->kind;
     if (target == TYPE_OTHER)
-        return refuse_type(job, format("a pointer to '%s'", type->target->name));
-    if (job->count) {
-        job->count = NULL;
+        return refuse_type(self, format("a pointer to '%s'", type->target->name));
+    if (self->count) {
+        self->count = NULL;
         if (target == TYPE_CHAR || target == TYPE_BYTE || target == TYPE_VOID)
             return new_shape(IDEM_KIND_BLOB, type);
-        return shape_around(job, IDEM_KIND_LIST, type, value);
+        return shape_around(self, IDEM_KIND_LIST, type, value);
     }
-    const bool optional = job->optional;
-    job->optional = NULL;
+    const bool optional = self->optional;
+    self->optional = NULL;
     if (target == TYPE_CHAR)
         return new_shape(IDEM_KIND_STRING, type);
     if (optional)
-        return shape_around(job, IDEM_KIND_OPTIONAL, type, value);
-    return refuse(job, "pointer-without-count",
+        return shape_around(self, IDEM_KIND_OPTIONAL, type, value);
+    return refuse(self, "pointer-without-count",
                   "holds a pointer, and nothing says to how many values",
                   "add IDEM_COUNT(field) for several, IDEM_OPTIONAL for one or NULL, " OR_OPT_OUT);
 }
 
-static const shape *shape_of(shaping *job, const c_type *type, const char *value)
+static const shape *shape_of(shaping *self, const c_type *type, const char *value)
 {
     switch (type->kind) {
     case TYPE_BOOL:
@@ -141,19 +141,19 @@ static const shape *shape_of(shaping *job, const c_type *type, const char *value
     case TYPE_ENUM:
         return new_shape(IDEM_KIND_INT, type);
     case TYPE_CHAR:
-        return new_shape(job->member->bit_width ? IDEM_KIND_INT : IDEM_KIND_TEXT, type);
+        return new_shape(self->member->bit_width ? IDEM_KIND_INT : IDEM_KIND_TEXT, type);
     case TYPE_FLOAT:
         return new_shape(IDEM_KIND_FLOAT, type);
     case TYPE_POINTER:
-        return shape_of_pointer(job, type, value);
+        return shape_of_pointer(self, type, value);
     case TYPE_ARRAY:
-        return shape_of_array(job, type, value);
+        return shape_of_array(self, type, value);
     case TYPE_RECORD:
-        return shape_of_record(job, type, value);
+        return shape_of_record(self, type, value);
     case TYPE_VOID:
-        return refuse_type(job, "'void'");
+        return refuse_type(self, "'void'");
     default:
-        return refuse_type(job, format("'%s'", type->name));
+        return refuse_type(self, format("'%s'", type->name));
     }
 }
 
@@ -185,11 +185,11 @@ static bool is_unpack(const function *of, const c_type *value)
            points_to_struct(of->parameters.items[2], "idem_arena");
 }
 
-static const shape *shape_of_custom(const shaping *job, const annotation *mark)
+static const shape *shape_of_custom(const shaping *self, const annotation *mark)
 {
-    plan *const into = job->builder->plan;
-    const c_type *const type = job->member->type;
-    if (job->member->bit_width || type->is_flexible) {
+    plan *const into = self->builder->plan;
+    const c_type *const type = self->member->type;
+    if (self->member->bit_width || type->is_flexible) {
         report(mark->place, "bad-codec", "a bit-field or flexible array cannot have IDEM_CODEC");
         advise(mark->place, "remove it, or change the field's type");
         return NULL;
@@ -204,20 +204,20 @@ static const shape *shape_of_custom(const shaping *job, const annotation *mark)
     const bool unpacks = unpack && is_unpack(unpack, type);
     if (!packs) {
         report(mark->place, "bad-codec", "'%s' is not declared as a pack function for '%s'",
-               pack_name, job->member->name);
+               pack_name, self->member->name);
         advise(pack ? pack->place : mark->place,
                "declare 'int %s(msgpack_packer *, const T *value)', where T is the field's type",
                pack_name);
     }
     if (!unpacks) {
         report(mark->place, "bad-codec", "'%s' is not declared as an unpack function for '%s'",
-               unpack_name, job->member->name);
+               unpack_name, self->member->name);
         advise(unpack ? unpack->place : mark->place,
                "declare 'int %s(const msgpack_object *, T *value, idem_arena *)', where T is the "
                "field's type",
                unpack_name);
     }
-    if (!packs || !unpacks || !job->builder->is_stored)
+    if (!packs || !unpacks || !self->builder->is_stored)
         return NULL;
 
     shape *const made = new_shape(IDEM_KIND_CUSTOM, type);
@@ -251,7 +251,7 @@ static bool leads_to_record(const c_type *type)
 const shape *shape_of_field(const layout_builder *builder, const field *of)
 {
     const member *const source = of->member;
-    shaping job = {
+    shaping self = {
         .builder = builder,
         .member = source,
         .count = find_annotation(&source->annotations, ANNOTATION_COUNT),
@@ -260,18 +260,18 @@ const shape *shape_of_field(const layout_builder *builder, const field *of)
     };
     const annotation *const codec = find_annotation(&source->annotations, ANNOTATION_CODEC);
     if (codec)
-        return shape_of_custom(&job, codec);
+        return shape_of_custom(&self, codec);
     if (source->bit_width && source->type->is_const)
-        return refuse_type(&job, "a const bit-field");
+        return refuse_type(&self, "a const bit-field");
 
     const char *const value =
         leads_to_record(source->type)
             ? format("IDEM_MEMBER(%s, %s)", builder->layout->spelling, source->name)
             : "";
-    const shape *const made = shape_of(&job, source->type, value);
-    if (!made || report_leftover(job.count, source, "a pointer or an array") ||
-        report_leftover(job.optional, source, "a pointer that has no IDEM_COUNT") ||
-        report_leftover(job.tag, source, "a union"))
+    const shape *const made = shape_of(&self, source->type, value);
+    if (!made || report_leftover(self.count, source, "a pointer or an array") ||
+        report_leftover(self.optional, source, "a pointer that has no IDEM_COUNT") ||
+        report_leftover(self.tag, source, "a union"))
         return NULL;
     return made;
 }

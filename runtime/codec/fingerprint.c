@@ -22,23 +22,23 @@ enum {
     FORM_CUSTOM,   /* a length, and the msgpack */
 };
 
-typedef struct printer {
+typedef struct fingerprinter {
     idem_hasher *hasher;
     idem_buffer packed;
     idem_walk walk;
-} printer;
+} fingerprinter;
 
-static bool pack_custom(printer *self, const idem_type *type, const unsigned char *at)
+static bool pack_custom(fingerprinter *self, const idem_type *type, const unsigned char *at)
 {
     self->packed.size = 0;
     return idem_pack_custom(&self->walk, type, at, &self->packed);
 }
 
-static bool compound_is_zero(printer *self, const idem_type *type, const unsigned char *at,
+static bool compound_is_zero(fingerprinter *self, const idem_type *type, const unsigned char *at,
                              const idem_siblings *siblings);
 
 /* This follows no pointer. A value that is in error is not zero, so hashing it will say why. */
-static inline bool is_zero(printer *self, const idem_type *type, const unsigned char *at,
+static inline bool is_zero(fingerprinter *self, const idem_type *type, const unsigned char *at,
                            const idem_siblings *siblings)
 {
     switch (type->kind) {
@@ -59,8 +59,8 @@ static inline bool is_zero(printer *self, const idem_type *type, const unsigned 
 }
 
 /* The items that count. A fixed array's trailing zeros do not, so that it can be widened. */
-static idem_bytes significant_items(printer *self, const idem_type *type, const unsigned char *at,
-                                    const idem_siblings *siblings)
+static idem_bytes significant_items(fingerprinter *self, const idem_type *type,
+                                    const unsigned char *at, const idem_siblings *siblings)
 {
     idem_bytes items = idem_items(type, at, siblings);
     if (idem_is_counted(siblings))
@@ -75,7 +75,7 @@ static idem_bytes significant_items(printer *self, const idem_type *type, const 
     return items;
 }
 
-static bool compound_is_zero(printer *self, const idem_type *type, const unsigned char *at,
+static bool compound_is_zero(fingerprinter *self, const idem_type *type, const unsigned char *at,
                              const idem_siblings *siblings)
 {
     if (type->kind == IDEM_KIND_CUSTOM)
@@ -112,7 +112,7 @@ static void hash_real(idem_hasher *hasher, double real)
     idem_hash_raw(hasher, &bits, sizeof bits);
 }
 
-static inline bool hash_run(printer *self, unsigned form, idem_bytes run)
+static inline bool hash_run(fingerprinter *self, unsigned form, idem_bytes run)
 {
     if (self->hasher->flushed + run.size > HASHED_MAX)
         return idem_walk_fail(&self->walk,
@@ -122,10 +122,10 @@ static inline bool hash_run(printer *self, unsigned form, idem_bytes run)
     return true;
 }
 
-static bool hash_compound(printer *self, const idem_type *type, const unsigned char *at,
+static bool hash_compound(fingerprinter *self, const idem_type *type, const unsigned char *at,
                           const idem_siblings *siblings);
 
-static inline bool hash_nonzero(printer *self, const idem_type *type, const unsigned char *at,
+static inline bool hash_nonzero(fingerprinter *self, const idem_type *type, const unsigned char *at,
                                 const idem_siblings *siblings)
 {
     switch (type->kind) {
@@ -145,7 +145,7 @@ static inline bool hash_nonzero(printer *self, const idem_type *type, const unsi
     }
 }
 
-static bool hash_element(printer *self, const idem_type *type, const unsigned char *at,
+static bool hash_element(fingerprinter *self, const idem_type *type, const unsigned char *at,
                          const idem_siblings *siblings)
 {
     if (!is_zero(self, type, at, siblings))
@@ -176,7 +176,7 @@ static void hash_integers(idem_hasher *hasher, const idem_type *type, idem_bytes
     }
 }
 
-static bool hash_elements(printer *self, const idem_type *type, const unsigned char *at,
+static bool hash_elements(fingerprinter *self, const idem_type *type, const unsigned char *at,
                           const idem_siblings *siblings)
 {
     const idem_type *const element = type->element;
@@ -198,7 +198,7 @@ static bool hash_elements(printer *self, const idem_type *type, const unsigned c
 }
 
 /* The pointer shows only where it must, so that a field can be made optional. */
-static bool hash_optional(printer *self, const idem_type *type, const unsigned char *at,
+static bool hash_optional(fingerprinter *self, const idem_type *type, const unsigned char *at,
                           const idem_siblings *siblings)
 {
     const idem_type *const element = type->element;
@@ -211,7 +211,7 @@ static bool hash_optional(printer *self, const idem_type *type, const unsigned c
     return hash_element(self, element, item, siblings);
 }
 
-static inline bool hash_field(printer *self, const idem_field *field, const unsigned char *at,
+static inline bool hash_field(fingerprinter *self, const idem_field *field, const unsigned char *at,
                               const idem_siblings *siblings)
 {
     if (is_zero(self, field->type, at, siblings))
@@ -220,7 +220,7 @@ static inline bool hash_field(printer *self, const idem_field *field, const unsi
     return hash_nonzero(self, field->type, at, siblings);
 }
 
-static bool hash_special(printer *self, const idem_field *field, const unsigned char *holder,
+static bool hash_special(fingerprinter *self, const idem_field *field, const unsigned char *holder,
                          const idem_siblings *outer)
 {
     idem_view view;
@@ -229,7 +229,7 @@ static bool hash_special(printer *self, const idem_field *field, const unsigned 
             hash_field(self, field, view.at, &view.siblings));
 }
 
-static bool hash_fields(printer *self, const idem_type *type, const unsigned char *holder,
+static bool hash_fields(fingerprinter *self, const idem_type *type, const unsigned char *holder,
                         const idem_siblings *outer)
 {
     if (!idem_walk_enter(&self->walk))
@@ -245,7 +245,7 @@ static bool hash_fields(printer *self, const idem_type *type, const unsigned cha
     return idem_walk_leave(&self->walk);
 }
 
-static bool hash_compound(printer *self, const idem_type *type, const unsigned char *at,
+static bool hash_compound(fingerprinter *self, const idem_type *type, const unsigned char *at,
                           const idem_siblings *siblings)
 {
     switch (type->kind) {
@@ -268,7 +268,7 @@ static bool hash_compound(printer *self, const idem_type *type, const unsigned c
 idem_status idem_hash_value(idem_hasher *hasher, const idem_type *type, const void *value,
                             idem_arena *scratch, idem_error *error)
 {
-    printer self;
+    fingerprinter self;
     self.hasher = hasher;
     self.packed = (idem_buffer){ .arena = scratch };
     idem_walk_start(&self.walk);

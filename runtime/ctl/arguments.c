@@ -103,7 +103,7 @@ static const verb verbs[] = {
 };
 
 typedef struct parser {
-    idem_request *request;
+    idem_ctl_request *request;
     const verb *verb;
     unsigned given;
     idem_bytes *keys, *scopes;
@@ -155,7 +155,7 @@ static idem_exit take_part(parser *state, int code, char *value)
 
 static idem_exit take_option(parser *state, int code, char *value)
 {
-    idem_request *const request = state->request;
+    idem_ctl_request *const request = state->request;
     if (value && state->given & BIT(code) & ~(unsigned)PARTS)
         return MISUSE("--%s is given twice", name_of(code));
     state->given |= BIT(code);
@@ -235,7 +235,7 @@ static idem_exit take_all(parser *state, int argc, char **argv)
 
 static idem_exit identify(const parser *state)
 {
-    idem_request *const request = state->request;
+    idem_ctl_request *const request = state->request;
     const unsigned names = state->given & NAMES;
     if (state->given & BIT(ID))
         return state->given & ADDRESS
@@ -253,7 +253,7 @@ static idem_exit identify(const parser *state)
 
 static idem_exit conclude(const parser *state)
 {
-    idem_request *const request = state->request;
+    idem_ctl_request *const request = state->request;
     if (!state->verb)
         return MISUSE("say what to do: show, list, forget, purge or check; see idemctl --help");
     if (state->given & ~state->verb->options)
@@ -272,7 +272,7 @@ static idem_exit conclude(const parser *state)
     return state->verb->options & BIT(ID) ? identify(state) : IDEM_EXIT_OK;
 }
 
-idem_exit idem_ctl_read_arguments(idem_request *request, int argc, char **argv)
+idem_exit idem_ctl_read_arguments(idem_ctl_request *request, int argc, char **argv)
 {
     idem_bytes *const parts = idem_arena_alloc(request->memory, 2 * (size_t)argc * sizeof *parts);
     if (!parts)

@@ -16,11 +16,11 @@ typedef enum idem_exit {
     IDEM_EXIT_RISK,
 } idem_exit;
 
-typedef struct idem_request idem_request;
+typedef struct idem_ctl_request idem_ctl_request;
 
-typedef idem_exit idem_ctl_command(const idem_request *request, idem_connection *connection);
+typedef idem_exit idem_ctl_command(const idem_ctl_request *request, idem_connection *connection);
 
-struct idem_request {
+struct idem_ctl_request {
     idem_ctl_command *command; /* NULL: --help or --version has been answered */
     const char *url;
     uint64_t timeout_ms;
@@ -33,7 +33,7 @@ struct idem_request {
 };
 
 /* Fill `request`, whose `memory` is set, or explain what is wrong. */
-idem_exit idem_ctl_read_arguments(idem_request *request, int argc, char **argv);
+idem_exit idem_ctl_read_arguments(idem_ctl_request *request, int argc, char **argv);
 
 idem_ctl_command idem_ctl_show;
 idem_ctl_command idem_ctl_forget;

@@ -17,7 +17,7 @@ typedef struct row {
 } row;
 
 typedef struct listing {
-    const idem_request *request;
+    const idem_ctl_request *request;
     idem_buffer rows;
     const char *last_name; /* few names recur, so a run of them shares one copy */
 } listing;
@@ -26,7 +26,7 @@ static bool keep_row(void *context, const idem_digest *id, const idem_record *re
                      int64_t now_ms)
 {
     listing *const list = context;
-    const idem_request *const request = list->request;
+    const idem_ctl_request *const request = list->request;
     const bool abandoned = idem_record_is_abandoned(record, now_ms);
     if ((request->pending != request->abandoned && abandoned != request->abandoned) ||
         (request->address.name && strcmp(record->name, request->address.name) != 0))
@@ -108,7 +108,7 @@ static void print_table(const row *rows, size_t count)
     }
 }
 
-idem_exit idem_ctl_list(const idem_request *request, idem_connection *connection)
+idem_exit idem_ctl_list(const idem_ctl_request *request, idem_connection *connection)
 {
     listing list = { .request = request, .last_name = "" };
     idem_error error;

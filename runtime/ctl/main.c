@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-static idem_exit run_on(idem_store *store, const idem_request *request)
+static idem_exit run_on(idem_store *store, const idem_ctl_request *request)
 {
     if (idem_memory_controls_of(store) && request->command != idem_ctl_check)
         return idem_ctl_complain(IDEM_EXIT_USAGE,
@@ -25,7 +25,7 @@ static idem_exit run_on(idem_store *store, const idem_request *request)
     return code;
 }
 
-static idem_exit run(const idem_request *request)
+static idem_exit run(const idem_ctl_request *request)
 {
     const idem_store_settings settings = { .timeout_ms = request->timeout_ms, .inspect = true };
     idem_store *store;
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 {
     setvbuf(stderr, NULL, _IOLBF, 0);
     idem_arena memory = { 0 };
-    idem_request request = { .memory = &memory };
+    idem_ctl_request request = { .memory = &memory };
     idem_exit code = idem_ctl_read_arguments(&request, argc, argv);
     if (code == IDEM_EXIT_OK && request.command)
         code = run(&request);

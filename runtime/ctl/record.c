@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-static idem_op ask(const idem_request *request, idem_connection *connection, idem_op_kind kind,
+static idem_op ask(const idem_ctl_request *request, idem_connection *connection, idem_op_kind kind,
                    const idem_record *seen, idem_error *error)
 {
     idem_op op = {
@@ -35,7 +35,7 @@ static bool has_stray_space(const idem_bytes *parts, size_t count)
 }
 
 /* Ids are digests, so a record that is named nearly right looks like none at all. */
-static idem_exit no_record(const idem_request *request)
+static idem_exit no_record(const idem_ctl_request *request)
 {
     const idem_address *const address = &request->address;
     const char *hint = "; if it has not expired, check the stored name, the namespace, and the "
@@ -90,7 +90,7 @@ static void show_record(idem_fields *fields, const idem_record *record, int64_t 
         show_outcome(fields, record->outcome);
 }
 
-static idem_fields start_report(const idem_request *request)
+static idem_fields start_report(const idem_ctl_request *request)
 {
     idem_fields fields = { .json = request->json };
     idem_field_hex(&fields, "id", idem_digest_bytes(&request->id));
@@ -103,7 +103,7 @@ static void end_report(const idem_fields *fields)
     putchar('\n');
 }
 
-idem_exit idem_ctl_show(const idem_request *request, idem_connection *connection)
+idem_exit idem_ctl_show(const idem_ctl_request *request, idem_connection *connection)
 {
     idem_error error = { 0 };
     const idem_op op = ask(request, connection, IDEM_OP_PEEK, NULL, &error);
@@ -123,7 +123,7 @@ idem_exit idem_ctl_show(const idem_request *request, idem_connection *connection
 }
 
 /* Naming the owner keeps a resent or late request from deleting the record of the next run. */
-static idem_verdict forget(const idem_request *request, idem_connection *connection,
+static idem_verdict forget(const idem_ctl_request *request, idem_connection *connection,
                            idem_error *error)
 {
     const idem_op seen = ask(request, connection, IDEM_OP_PEEK, NULL, error);
@@ -136,7 +136,7 @@ static idem_verdict forget(const idem_request *request, idem_connection *connect
     return verdict == IDEM_VERDICT_NO_RECORD ? IDEM_VERDICT_GRANTED : verdict;
 }
 
-idem_exit idem_ctl_forget(const idem_request *request, idem_connection *connection)
+idem_exit idem_ctl_forget(const idem_ctl_request *request, idem_connection *connection)
 {
     idem_error error = { 0 };
     const idem_verdict verdict = forget(request, connection, &error);

@@ -7,7 +7,7 @@
 /* A batch holds its locks only briefly, so the store goes on serving. */
 enum { PURGE_BATCH = 1000, PROGRESS_EVERY_MS = 1000 };
 
-idem_exit idem_ctl_purge(const idem_request *request, idem_connection *connection)
+idem_exit idem_ctl_purge(const idem_ctl_request *request, idem_connection *connection)
 {
     const idem_store_methods *const methods = connection->store->methods;
     size_t total = 0;
@@ -63,7 +63,7 @@ static void print_finding(void *context, const idem_finding *finding)
     putchar('\n');
 }
 
-idem_exit idem_ctl_check(const idem_request *request, idem_connection *connection)
+idem_exit idem_ctl_check(const idem_ctl_request *request, idem_connection *connection)
 {
     audit seen = { .json = request->json };
     if (request->json)

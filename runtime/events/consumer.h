@@ -26,7 +26,7 @@ struct idem_consumer {
     idem_arena memory;
 
     idem_membership membership;
-    idem_member *member;
+    idem_group_member *member;
     const idem_message *unkept; /* from the transport, while there is no memory for a copy */
     TAILQ_HEAD(, idem_partition) partitions;
     struct idem_batch *batch;

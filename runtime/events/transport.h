@@ -13,9 +13,9 @@ struct idem_transport {
 };
 
 /* The first member of a transport's struct for one member of a group. */
-typedef struct idem_member {
+typedef struct idem_group_member {
     idem_transport *transport;
-} idem_member;
+} idem_group_member;
 
 /* It outlasts the member. Its functions are called only from `next` and `leave`. */
 typedef struct idem_membership idem_membership;
@@ -35,12 +35,12 @@ struct idem_transport_methods {
     void (*close)(idem_transport *transport);
 
     idem_status (*join)(idem_transport *transport, idem_membership *membership,
-                        idem_member **member, idem_error *error);
+                        idem_group_member **member, idem_error *error);
     /* A partition's next message, which lasts until the next call; or NULL. */
-    const idem_message *(*next)(idem_member *member, int timeout_ms);
+    const idem_message *(*next)(idem_group_member *member, int timeout_ms);
     /* Hold a partition's messages back, or go on after the last that `next` gave. */
-    void (*pause)(idem_member *member, const char *topic, int32_t partition, bool paused);
+    void (*pause)(idem_group_member *member, const char *topic, int32_t partition, bool paused);
     /* All before `offset` is finished. The group may learn it later, or after a fault never. */
-    void (*commit)(idem_member *member, const char *topic, int32_t partition, int64_t offset);
-    void (*leave)(idem_member *member);
+    void (*commit)(idem_group_member *member, const char *topic, int32_t partition, int64_t offset);
+    void (*leave)(idem_group_member *member);
 };

@@ -7,21 +7,21 @@
 
 typedef struct kafka_member {
     idem_kafka_client client;
-    idem_member base;
+    idem_group_member base;
     idem_membership *membership;
 
     rd_kafka_message_t *held; /* what `message` points into */
-    bool shown;               /* false while there was no memory for its headers */
+    bool converted;           /* false while there was no memory for its headers */
     idem_message message;
     idem_buffer headers;
 } kafka_member;
 
-static kafka_member *member_of(idem_member *member)
+static kafka_member *member_of(idem_group_member *member)
 {
     return IDEM_HOLDER(member, kafka_member, base);
 }
 
-static void complain(kafka_member *self, const char *what, const char *detail)
+static void report_trouble(kafka_member *self, const char *what, const char *detail)
 {
     idem_error cause;
     idem_kafka_fail(self->client.settings, &cause, IDEM_ERR_FAILED, what, detail);
@@ -33,7 +33,7 @@ static void complain(kafka_member *self, const char *what, const char *detail)
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *self)
 {
     (void)handle, (void)code;
-    complain(self, "the consumer cannot use a broker", reason);
+    report_trouble(self, "the consumer cannot use a broker", reason);
 }
 
 static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
@@ -43,7 +43,8 @@ static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
     for (int i = 0; offsets && i < offsets->cnt && !code; i++)
         code = offsets->elems[i].err;
     if (code && code != RD_KAFKA_RESP_ERR__NO_OFFSET)
-        complain(self, "a commit failed, so its messages may come again", rd_kafka_err2str(code));
+        report_trouble(self, "a commit failed, so its messages may come again",
+                       rd_kafka_err2str(code));
 }
 
 /* Giving partitions up commits their stored offsets. */
@@ -68,7 +69,7 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
         code = rd_kafka_assign(handle, gained ? partitions : NULL);
     }
     if (code)
-        complain(self, "a rebalance failed", rd_kafka_err2str(code));
+        report_trouble(self, "a rebalance failed", rd_kafka_err2str(code));
 }
 
 /* Joining and leaving */
@@ -98,7 +99,8 @@ static idem_status subscribe(kafka_member *self, idem_error *error)
 }
 
 idem_status idem_kafka_join(idem_transport *transport, const idem_kafka_settings *settings,
-                            idem_membership *membership, idem_member **joined, idem_error *error)
+                            idem_membership *membership, idem_group_member **joined,
+                            idem_error *error)
 {
     kafka_member *const self = malloc(sizeof *self);
     if (!self)
@@ -116,17 +118,17 @@ idem_status idem_kafka_join(idem_transport *transport, const idem_kafka_settings
     return status;
 }
 
-static void let_go(kafka_member *self)
+static void drop_message(kafka_member *self)
 {
     if (self->held)
         rd_kafka_message_destroy(self->held);
     self->held = NULL;
 }
 
-void idem_kafka_leave(idem_member *member)
+void idem_kafka_leave(idem_group_member *member)
 {
     kafka_member *const self = member_of(member);
-    let_go(self);
+    drop_message(self);
     if (self->client.handle) {
         rd_kafka_consumer_close(self->client.handle);
         rd_kafka_destroy(self->client.handle);
@@ -137,7 +139,7 @@ void idem_kafka_leave(idem_member *member)
 
 /* Messages and offsets */
 
-static const idem_message *show(kafka_member *self)
+static const idem_message *convert_message(kafka_member *self)
 {
     const rd_kafka_message_t *const held = self->held;
     rd_kafka_headers_t *headers;
@@ -163,31 +165,32 @@ static const idem_message *show(kafka_member *self)
         .headers = (const void *)self->headers.data,
         .header_count = count,
     };
-    self->shown = !self->headers.failed;
-    if (!self->shown)
-        complain(self, "a message is waiting", "out of memory");
-    return self->shown ? &self->message : NULL;
+    self->converted = !self->headers.failed;
+    if (!self->converted)
+        report_trouble(self, "a message is waiting", "out of memory");
+    return self->converted ? &self->message : NULL;
 }
 
-const idem_message *idem_kafka_next(idem_member *member, int timeout_ms)
+const idem_message *idem_kafka_next(idem_group_member *member, int timeout_ms)
 {
     kafka_member *const self = member_of(member);
-    if (self->held && !self->shown)
-        return show(self);
-    let_go(self);
+    if (self->held && !self->converted)
+        return convert_message(self);
+    drop_message(self);
     self->held = rd_kafka_consumer_poll(self->client.handle, timeout_ms);
     /* The loss of a partition may be queued behind the error that tells of it. */
     while (self->held && self->held->err) {
-        complain(self, "the consumer cannot fetch", rd_kafka_message_errstr(self->held));
-        let_go(self);
+        report_trouble(self, "the consumer cannot fetch", rd_kafka_message_errstr(self->held));
+        drop_message(self);
         self->held = rd_kafka_consumer_poll(self->client.handle, 0);
     }
     if (self->held)
-        return show(self);
+        return convert_message(self);
 
     char reason[sizeof(idem_error)];
     if (rd_kafka_fatal_error(self->client.handle, reason, sizeof reason))
-        complain(self, "the consumer has stopped for good, so close it and open another", reason);
+        report_trouble(self, "the consumer has stopped for good, so close it and open another",
+                       reason);
     return NULL;
 }
 
@@ -198,7 +201,7 @@ static rd_kafka_topic_partition_list_t *list_of(const char *topic, int32_t parti
     return list;
 }
 
-void idem_kafka_pause(idem_member *member, const char *topic, int32_t partition, bool paused)
+void idem_kafka_pause(idem_group_member *member, const char *topic, int32_t partition, bool paused)
 {
     rd_kafka_topic_partition_list_t *const list = list_of(topic, partition);
     (paused ? rd_kafka_pause_partitions
@@ -207,7 +210,8 @@ void idem_kafka_pause(idem_member *member, const char *topic, int32_t partition,
 }
 
 /* This fails only for a partition that is no longer ours, whose messages then come again. */
-void idem_kafka_commit(idem_member *member, const char *topic, int32_t partition, int64_t offset)
+void idem_kafka_commit(idem_group_member *member, const char *topic, int32_t partition,
+                       int64_t offset)
 {
     rd_kafka_topic_partition_list_t *const list = list_of(topic, partition);
     list->elems[0].offset = offset;

@@ -42,7 +42,8 @@ static kafka_transport *owner_of(void *producer)
     return IDEM_HOLDER(producer, kafka_transport, producer);
 }
 
-static void on_answer(rd_kafka_t *handle, const rd_kafka_message_t *message, void *producer)
+static void on_delivery_report(rd_kafka_t *handle, const rd_kafka_message_t *message,
+                               void *producer)
 {
     (void)handle;
     const kafka_transport *const self = owner_of(producer);
@@ -79,7 +80,7 @@ static void *serve(void *argument)
 static idem_status start_producer(kafka_transport *self, idem_error *error)
 {
     rd_kafka_conf_t *const conf = rd_kafka_conf_dup(self->settings.conf);
-    rd_kafka_conf_set_dr_msg_cb(conf, on_answer);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery_report);
     rd_kafka_conf_set_error_cb(conf, on_error);
     const idem_status status =
         idem_kafka_client_start(&self->producer, RD_KAFKA_PRODUCER, conf, error);
@@ -162,7 +163,7 @@ static void send_message(idem_transport *transport, const idem_message *message,
 }
 
 static idem_status join(idem_transport *transport, idem_membership *membership,
-                        idem_member **member, idem_error *error)
+                        idem_group_member **member, idem_error *error)
 {
     return idem_kafka_join(transport, &((kafka_transport *)transport)->settings, membership, member,
                            error);

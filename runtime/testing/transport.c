@@ -56,7 +56,7 @@ typedef struct memory_transport {
 } memory_transport;
 
 struct memory_member {
-    idem_member base;
+    idem_group_member base;
     idem_membership *membership;
     size_t turn; /* the cursor that is looked at first */
     memory_subscription subscriptions[];
@@ -158,7 +158,7 @@ static void send_message(idem_transport *transport, const idem_message *message,
 /* Consuming */
 
 static idem_status join(idem_transport *transport, idem_membership *membership,
-                        idem_member **joined, idem_error *error)
+                        idem_group_member **joined, idem_error *error)
 {
     const size_t count = membership->topic_count;
     memory_member *const member = malloc(sizeof *member + count * sizeof(memory_subscription));
@@ -238,7 +238,7 @@ static const idem_message *take(memory_transport *self, memory_member *member)
     return NULL;
 }
 
-static const idem_message *next(idem_member *member, int timeout_ms)
+static const idem_message *next(idem_group_member *member, int timeout_ms)
 {
     const int64_t deadline_ms = timeout_ms > 0 ? idem_now_ms() + timeout_ms : 0;
     memory_transport *const self = lock(member->transport);
@@ -251,7 +251,7 @@ static const idem_message *next(idem_member *member, int timeout_ms)
     return message;
 }
 
-static memory_cursor *cursor_of(idem_member *member, const char *topic, int32_t partition)
+static memory_cursor *cursor_of(idem_group_member *member, const char *topic, int32_t partition)
 {
     const memory_subscription *subscription = ((memory_member *)member)->subscriptions;
     while (strcmp(subscription->topic->name, topic) != 0)
@@ -259,14 +259,14 @@ static memory_cursor *cursor_of(idem_member *member, const char *topic, int32_t 
     return &subscription->group->cursors[partition];
 }
 
-static void set_paused(idem_member *member, const char *topic, int32_t partition, bool paused)
+static void set_paused(idem_group_member *member, const char *topic, int32_t partition, bool paused)
 {
     memory_transport *const self = lock(member->transport);
     cursor_of(member, topic, partition)->paused = paused;
     pthread_mutex_unlock(&self->lock);
 }
 
-static void commit(idem_member *member, const char *topic, int32_t partition, int64_t offset)
+static void commit(idem_group_member *member, const char *topic, int32_t partition, int64_t offset)
 {
     memory_transport *const self = lock(member->transport);
     memory_cursor *const cursor = cursor_of(member, topic, partition);
@@ -275,7 +275,7 @@ static void commit(idem_member *member, const char *topic, int32_t partition, in
     pthread_mutex_unlock(&self->lock);
 }
 
-static void leave(idem_member *base)
+static void leave(idem_group_member *base)
 {
     memory_member *const member = (memory_member *)base;
     memory_transport *const self = lock(base->transport);

@@ -147,14 +147,14 @@ static void spy_send(idem_transport *on, const idem_message *message, idem_deliv
     spy.unanswered = delivery;
 }
 
-static const idem_message *spy_next(idem_member *member, int timeout_ms)
+static const idem_message *spy_next(idem_group_member *member, int timeout_ms)
 {
     const idem_message *message = spy.real->next(member, timeout_ms);
     spy.fetches += message != NULL;
     return message;
 }
 
-static void spy_pause(idem_member *member, const char *topic, int32_t partition, bool paused)
+static void spy_pause(idem_group_member *member, const char *topic, int32_t partition, bool paused)
 {
     ++*(paused ? &spy.pauses : &spy.resumes);
     spy.real->pause(member, topic, partition, paused);
