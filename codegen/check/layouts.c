@@ -269,26 +269,6 @@ static void build(plan *into, layout *of, bool is_stored)
         of->fields.items[i]->index = i;
 }
 
-layout *queue_layout(plan *into, record *of, const char *value, const char *id_if_unnamed)
-{
-    if (of->layout)
-        return of->layout;
-    layout *const made = NEW(layout);
-    made->record = of;
-    made->id = record_name(of) ? record_name(of) : id_if_unnamed;
-    while (table_find_text(&into->layouts_by_id, made->id))
-        made->id = format("%s_%zu", made->id, into->layouts.count);
-    made->spelling = record_spelling(of);
-    if (!made->spelling) {
-        made->spelling = format("idem_unnamed_%s", made->id);
-        made->type_of = value;
-    }
-    table_add_text(&into->layouts_by_id, made->id, made);
-    LIST_APPEND(into->layouts, made);
-    of->layout = made;
-    return made;
-}
-
 const layout *layout_of(plan *into, record *of)
 {
     const layout *const made = queue_layout(into, of, NULL, "unnamed");

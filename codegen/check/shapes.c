@@ -23,6 +23,26 @@ static shape *new_shape(idem_kind kind, const c_type *type)
     return made;
 }
 
+layout *queue_layout(plan *into, record *of, const char *value, const char *id_if_unnamed)
+{
+    if (of->layout)
+        return of->layout;
+    layout *const made = NEW(layout);
+    made->record = of;
+    made->id = record_name(of) ? record_name(of) : id_if_unnamed;
+    while (table_find_text(&into->layouts_by_id, made->id))
+        made->id = format("%s_%zu", made->id, into->layouts.count);
+    made->spelling = record_spelling(of);
+    if (!made->spelling) {
+        made->spelling = format("idem_unnamed_%s", made->id);
+        made->type_of = value;
+    }
+    table_add_text(&into->layouts_by_id, made->id, made);
+    LIST_APPEND(into->layouts, made);
+    of->layout = made;
+    return made;
+}
+
 static const shape *refuse(const shaping *self, const char *name, const char *problem,
                            const char *fix)
 {
