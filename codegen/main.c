@@ -20,7 +20,7 @@ static text_list distinct_headers(const options *given)
     table seen = { 0 };
     const char *const own = given->output ? real_path(format("%s.idem.h", given->output)) : NULL;
     if (own)
-        table_add_text(&seen, own, &seen);
+        table_add(&seen, own, &seen);
     LIST_FOREACH (const char, header, given->headers) {
         struct stat status;
         const char *const path = real_path(header);
@@ -30,10 +30,8 @@ static text_list distinct_headers(const options *given)
             fail("cannot read %s: it is not a regular file", header);
         if (strpbrk(header, "\"\n"))
             fail("#include cannot name %s; rename it", c_string(header));
-        if (!table_find_text(&seen, path)) {
-            table_add_text(&seen, path, &seen);
+        if (!table_add(&seen, path, &seen))
             LIST_APPEND(headers, header);
-        }
     }
     if (headers.count == 0)
         fail("%s is the output; give the headers that it comes from", given->headers.items[0]);
@@ -83,12 +81,9 @@ static void write_outputs(const options *given, const plan *checked, const unit 
     if (given->depfile) {
         text_list inputs = { 0 };
         table seen = { 0 };
-        LIST_FOREACH (source_file, file, checked->model->files) {
-            if (!table_find_text(&seen, file->path)) {
-                table_add_text(&seen, file->path, file);
+        LIST_FOREACH (source_file, file, checked->model->files)
+            if (!table_add(&seen, file->path, file))
                 LIST_APPEND(inputs, file->path);
-            }
-        }
         if (given->database)
             LIST_APPEND(inputs, given->database);
         emit_depfile(open_output(given->depfile), &targets, &inputs);

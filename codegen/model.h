@@ -7,6 +7,7 @@
 typedef struct record record;
 
 typedef enum type_kind {
+    TYPE_OTHER,
     TYPE_VOID,
     TYPE_BOOL,
     TYPE_CHAR, /* plain */
@@ -17,7 +18,6 @@ typedef enum type_kind {
     TYPE_POINTER,
     TYPE_ARRAY,
     TYPE_RECORD,
-    TYPE_OTHER,
 } type_kind;
 
 /* A type with its typedefs resolved. */

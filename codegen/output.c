@@ -45,9 +45,8 @@ FILE *open_output(const char *path)
         fail("cannot write %s: it is not a regular file", path);
     make_folders(path);
 
-    output *const added = NEW(output);
-    added->path = path;
-    added->draft = format("%s.%ld.tmp", path, (long)getpid());
+    output *const added =
+        NEW(output, .path = path, .draft = format("%s.%ld.tmp", path, (long)getpid()));
     added->stream = fopen(added->draft, "w");
     if (!added->stream)
         fail_to_write(path);

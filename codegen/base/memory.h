@@ -4,12 +4,16 @@
 #include <idem/idem.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 extern idem_arena heap;
 
 /* Zeroed. */
 void *allocate(size_t size) __attribute__((returns_nonnull));
-#define NEW(type) ((type *)allocate(sizeof(type)))
+
+/* A value with the given initialisers. */
+#define NEW(type, ...) \
+    ((type *)memcpy(allocate(sizeof(type)), &(type){ __VA_ARGS__ }, sizeof(type)))
 
 char *copy_text(const char *text, size_t length) __attribute__((returns_nonnull));
 char *format(const char *pattern, ...) IDEM_PRINTF(1, 2) __attribute__((returns_nonnull));

@@ -1,15 +1,15 @@
-/* Values by key, on the runtime's hash table. A zeroed one is empty. Keys are borrowed. */
+/* The runtime's hash table, in memory that lasts. A zeroed one is empty. */
 #pragma once
 
 #include "base/hashtable.h"
 
 typedef idem_hashtable table;
 
-/* The value under `key`, or NULL. */
-void *table_find(const table *in, size_t hash, const void *key, idem_hashtable_match *same);
+/* The value under the text `key`, or NULL. */
+void *table_find(const table *in, const char *key);
 
-/* `key` must not be there yet. */
-void table_add(table *to, size_t hash, const void *key, void *value);
+/* Add `value` under `key`, which is borrowed, unless one is there. Returns that one, or NULL. */
+void *table_add(table *to, const char *key, void *value);
 
-void *table_find_text(const table *in, const char *key);
-void table_add_text(table *to, const char *key, void *value);
+/* For a table whose items hold keys of another kind, which idem_hashtable_find() searches. */
+void table_add_item(table *to, uint64_t hash, void *item);

@@ -133,9 +133,9 @@ const annotation *check_ttl(const annotation_list *list)
 
 void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix)
 {
-    const place *const other = table_find_text(seen, name);
+    const place *const other = table_find(seen, name);
     if (!other) {
-        table_add_text(seen, name, at);
+        table_add(seen, name, at);
         return;
     }
     report(*at, "duplicate-name", "two %s %s", what, c_string(name));
@@ -144,7 +144,7 @@ void check_unique(table *seen, const char *name, place *at, const char *what, co
 
 void check_name_is_free(const plan *into, const char *name)
 {
-    const place *const taken = table_find_text(&into->model->places_by_name, name);
+    const place *const taken = table_find(&into->model->places_by_name, name);
     if (taken) {
         report(*taken, "name-clash", "idem-gen needs the name '%s'", name);
         advise(*taken, "rename this, or the command or output that the name comes from");

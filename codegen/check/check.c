@@ -4,8 +4,7 @@
 
 plan *check_model(const model *source, const char *prefix)
 {
-    plan *const into = NEW(plan);
-    into->model = source;
+    plan *const into = NEW(plan, .model = source);
     LIST_FOREACH (const annotation, mark, source->annotations)
         if (mark->site == SITE_FUNCTION && mark->place.file && mark->place.file->named)
             into->has_own_handler = true;

@@ -19,8 +19,7 @@ static command_list find_commands(const model *source)
             advise(each->place, "give it a tag or a typedef");
             continue;
         }
-        each->command = NEW(command);
-        *each->command = (command){ .record = each, .name = name, .ttl = ttl };
+        each->command = NEW(command, .record = each, .name = name, .ttl = ttl);
         LIST_APPEND(found, each->command);
     }
     return found;

@@ -40,8 +40,7 @@ static void find_events(plan *into)
             advise(each->place, "give it a tag or a typedef");
             continue;
         }
-        each->event = NEW(event);
-        *each->event = (event){ .record = each, .name = name };
+        each->event = NEW(event, .record = each, .name = name);
         check_unique(&stored_names, name, &each->place, "events have the stored name",
                      "give one another IDEM_NAME");
         check_unique(&c_names, record_name(each), &each->place, "events have the C name",
@@ -112,20 +111,17 @@ static void find_subject(event_handler *of)
 
 static void adopt_handler(plan *into, const function *handler, annotation *mark, table *ids)
 {
-    event_handler *const made = NEW(event_handler);
-    made->function = handler;
+    event_handler *const made = NEW(event_handler, .function = handler);
     read_names(made, mark);
     settle_guarantee(made);
     find_subject(made);
     LIST_APPEND(into->event_handlers, made);
 
-    const place *const other = table_find_text(ids, made->id);
+    const place *const other = table_add(ids, made->id, &mark->place);
     if (other) {
         report(mark->place, "duplicate-handler-id", "two event handlers have the id %s",
                c_string(made->id));
         advise(*other, "the other is here; they would share their records, so give one a new id");
-    } else {
-        table_add_text(ids, made->id, &mark->place);
     }
 }
 

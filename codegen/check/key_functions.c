@@ -128,7 +128,7 @@ static void check_named_right(const function *of, command *owner, const table *k
     } else if (keyless->count > 0 && takes_anything(of)) {
         report_signature(of, "COMMAND");
     } else if (first && !first->is_complete) { /* `struct pay`, where `pay` is only a typedef */
-        command *const meant = table_find_text(keyless, first->tag);
+        command *const meant = table_find(keyless, first->tag);
         if (meant)
             adopt(of, meant);
     }
@@ -174,7 +174,7 @@ void check_key_functions(plan *into)
     table keyless = { 0 };
     LIST_FOREACH (const record, each, source->records)
         if (each->command && each->command->handler && is_keyless(each->command))
-            table_add_text(&keyless, record_name(each), each->command);
+            table_add(&keyless, record_name(each), each->command);
     LIST_FOREACH (const function, each, source->functions)
         if (each->annotations.count == 0 && has_key_function_name(each))
             check_named_right(each, command_among_parameters(each), &keyless);
@@ -199,8 +199,8 @@ void reserve_key_functions(const plan *into, command *of)
 {
     const table *const declared = &into->model->places_by_name;
     const char *const usual = usual_name(of);
-    const place *const taken = table_find_text(declared, usual);
-    const function *const namesake = table_find_text(&into->model->functions_by_name, usual);
+    const place *const taken = table_find(declared, usual);
+    const function *const namesake = table_find(&into->model->functions_by_name, usual);
     if (!taken) {
         of->reserved_key_function = usual;
     } else if (!namesake || !takes_anything(namesake) || !is_keyless(of)) {
@@ -220,6 +220,6 @@ void reserve_key_functions(const plan *into, command *of)
         of->record->tag ? format("%s" SUFFIX, of->record->tag) : usual,
     };
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        if (!equal(others[i], usual) && !table_find_text(declared, others[i]))
+        if (!equal(others[i], usual) && !table_find(declared, others[i]))
             LIST_APPEND(of->other_key_functions, others[i]);
 }

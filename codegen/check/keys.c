@@ -65,11 +65,8 @@ static void add_indirection(indirection_list *list, const member *from, const me
     const c_type *type = from->type;
     while (type->target && !(type->kind == TYPE_POINTER && is_ignored(from)))
         type = type->target;
-    if (type->record) {
-        indirection *const added = NEW(indirection);
-        *added = (indirection){ type->record, through };
-        LIST_APPEND(*list, added);
-    }
+    if (type->record)
+        LIST_APPEND(*list, NEW(indirection, type->record, through));
 }
 
 static void report_out_of_reach(const annotation *mark, const member *through)
@@ -134,7 +131,7 @@ static field *nested_in(const field *outer, field *inner)
 {
     if (!outer)
         return inner;
-    field *const nested = NEW(field);
+    field *const nested = NEW(field, 0);
     *nested = *inner;
     nested->name = format("%s.%s", outer->name, inner->name);
     nested->path = format("%s.%s", outer->path, inner->path);

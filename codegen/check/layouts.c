@@ -19,21 +19,17 @@ static void add_field(layout_builder *builder, const record *holder, const membe
 {
     /* Feature macros decide between tm_zone and __tm_zone. */
     const bool hidden = holder->in_system_header && starts_with(from->name, "__");
-    field *const added = NEW(field);
-    added->name = stored_name(&from->annotations, from->name + (hidden ? 2 : 0));
-    added->path = from->name;
-    added->member = from;
-    added->arm = within;
+    const char *const name = stored_name(&from->annotations, from->name + (hidden ? 2 : 0));
+    field *const added =
+        NEW(field, .name = name, .path = from->name, .member = from, .arm = within);
     added->shape = shape_of_field(builder, added);
     LIST_APPEND(builder->layout->fields, added);
-    table_add_text(&builder->fields_by_c_name, added->path, added);
+    table_add(&builder->fields_by_c_name, added->path, added);
 }
 
 static const arm *arm_for(const layout_builder *builder, const member *of, choice *in)
 {
-    arm *const made = NEW(arm);
-    made->cases = find_annotation(&of->annotations, ANNOTATION_CASE);
-    made->choice = in;
+    arm *const made = NEW(arm, find_annotation(&of->annotations, ANNOTATION_CASE), in);
     if (!made->cases && builder->is_stored) {
         report(of->place, "member-without-case",
                "nothing says when this member of a union is live");
@@ -65,8 +61,7 @@ static void add_anonymous(layout_builder *builder, const member *anonymous, cons
         }
         add_members(builder, inner, within, NULL);
     } else if (tag) {
-        choice *const made = NEW(choice);
-        *made = (choice){ .member = anonymous, .outer = within };
+        choice *const made = NEW(choice, .member = anonymous, .outer = within);
         LIST_APPEND(builder->choices, made);
         add_members(builder, inner, within, made);
     } else if (has_one_public_member(inner)) {
@@ -108,7 +103,7 @@ static field *find_sibling(const layout_builder *in, const annotation *mark, con
 {
     const bool is_tag = mark->kind == ANNOTATION_TAG;
     const char *const problem = is_tag ? "bad-tag" : "bad-count";
-    field *const found = table_find_text(&in->fields_by_c_name, mark->argument);
+    field *const found = table_find(&in->fields_by_c_name, mark->argument);
 
     if (!found) {
         const member *const ignored = find_member(in->layout->record, mark->argument);
@@ -138,9 +133,7 @@ static field *find_sibling(const layout_builder *in, const annotation *mark, con
         return NULL;
     }
 
-    shape *const number = NEW(shape); /* even if it is a plain char */
-    *number = (shape){ .kind = IDEM_KIND_INT, .type = type };
-    found->shape = number;
+    found->shape = NEW(shape, .kind = IDEM_KIND_INT, .type = type); /* even for a plain char */
     return found;
 }
 
@@ -156,11 +149,6 @@ static bool fits(int64_t value, const member *tag)
     return type->is_unsigned ? value >= 0 && value / 2 < half : value >= -half && value < half;
 }
 
-static bool same_value(const void *value, const void *other)
-{
-    return *(const int64_t *)value == *(const int64_t *)other;
-}
-
 static void check_cases(const record *of, const field *tag)
 {
     table taken = { 0 };
@@ -171,10 +159,9 @@ static void check_cases(const record *of, const field *tag)
         bool valid = cases->constants->all_integers;
         LIST_FOREACH (const int64_t, value, cases->constants->values) {
             valid = valid && fits(*value, tag->member);
-            const annotation *const other = table_find(&taken, (size_t)*value, value, same_value);
-            if (!other) {
-                table_add(&taken, (size_t)*value, value, cases);
-            } else if (valid) {
+            const annotation *const other =
+                table_add(&taken, format("%lld", (long long)*value), cases);
+            if (other && valid) {
                 report(cases->place, "duplicate-case", "the case %lld is given twice",
                        (long long)*value);
                 advise(other->place, "the other is here; a value selects one member");

@@ -54,10 +54,9 @@ void find_unseen_key_functions(plan *into)
                 start--;
             const char *const name = word_at(start, at);
             const bool is_macro = next == at && follows_define(start, file);
-            if (isdigit((unsigned char)*name) || table_find_text(&seen[is_macro], name) ||
-                table_find_text(&into->model->places_by_name, name))
+            if (isdigit((unsigned char)*name) || table_find(&into->model->places_by_name, name) ||
+                table_add(&seen[is_macro], name, seen))
                 continue;
-            table_add_text(&seen[is_macro], name, seen);
             text_list *const list = is_macro ? &into->key_macros : &into->unseen_key_functions;
             LIST_APPEND(*list, name);
         }
@@ -69,7 +68,7 @@ static bool uses_one_of(const char *expression, const table *names)
     const char *const end = expression + strlen(expression);
     for (const char *at = expression; at < end; at++) {
         const char *const word = word_at(at, end);
-        if (*word && table_find_text(names, word))
+        if (*word && table_find(names, word))
             return true;
         at += strlen(word);
     }
@@ -81,11 +80,8 @@ void expand_undefined_macros(const model *source)
     table undefined = { 0 };
     LIST_FOREACH (source_file, file, source->files) {
         const char *const end = file->text + file->size;
-        for (const char *at = file->text; (at = past("undef", at, end));) {
-            const char *const name = word_at(past_blanks(at, end), end);
-            if (!table_find_text(&undefined, name))
-                table_add_text(&undefined, name, file);
-        }
+        for (const char *at = file->text; (at = past("undef", at, end));)
+            table_add(&undefined, word_at(past_blanks(at, end), end), file);
     }
     LIST_FOREACH (annotation, mark, source->annotations)
         if (mark->expanded && !equal(mark->argument, mark->expanded) &&

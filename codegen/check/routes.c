@@ -90,12 +90,8 @@ static void check_function(plan *into, const function *of)
         if (mark->kind != ANNOTATION_ROUTE)
             continue;
         mark->used = true;
-        route *const found = NEW(route);
-        *found = (route){ .place = mark->place,
-                          .function = of,
-                          .is_bound = is_http_handler(of),
-                          .ttl = ttl,
-                          .rerun = rerun };
+        route *const found = NEW(route, .place = mark->place, .function = of,
+                                 .is_bound = is_http_handler(of), .ttl = ttl, .rerun = rerun);
         if (read_route(found, mark->argument))
             LIST_APPEND(into->routes, found);
     }

@@ -17,27 +17,21 @@ typedef struct shaping {
 
 static shape *new_shape(idem_kind kind, const c_type *type)
 {
-    shape *const made = NEW(shape);
-    made->kind = kind;
-    made->type = type;
-    return made;
+    return NEW(shape, .kind = kind, .type = type);
 }
 
 layout *queue_layout(plan *into, record *of, const char *value, const char *id_if_unnamed)
 {
     if (of->layout)
         return of->layout;
-    layout *const made = NEW(layout);
-    made->record = of;
+    layout *const made = NEW(layout, .record = of, .spelling = record_spelling(of));
     made->id = record_name(of) ? record_name(of) : id_if_unnamed;
-    while (table_find_text(&into->layouts_by_id, made->id))
+    while (table_add(&into->layouts_by_id, made->id, made))
         made->id = format("%s_%zu", made->id, into->layouts.count);
-    made->spelling = record_spelling(of);
     if (!made->spelling) {
         made->spelling = format("idem_unnamed_%s", made->id);
         made->type_of = value;
     }
-    table_add_text(&into->layouts_by_id, made->id, made);
     LIST_APPEND(into->layouts, made);
     of->layout = made;
     return made;
@@ -218,8 +212,8 @@ static const shape *shape_of_custom(const shaping *self, const annotation *mark)
     const size_t comma = strcspn(mark->argument, ",");
     const char *const pack_name = copy_text(mark->argument, comma);
     const char *const unpack_name = mark->argument + comma + (mark->argument[comma] != '\0');
-    const function *const pack = table_find_text(&into->model->functions_by_name, pack_name);
-    const function *const unpack = table_find_text(&into->model->functions_by_name, unpack_name);
+    const function *const pack = table_find(&into->model->functions_by_name, pack_name);
+    const function *const unpack = table_find(&into->model->functions_by_name, unpack_name);
     const bool packs = pack && is_pack(pack, type);
     const bool unpacks = unpack && is_unpack(unpack, type);
     if (!packs) {
@@ -245,8 +239,7 @@ static const shape *shape_of_custom(const shaping *self, const annotation *mark)
         if (known->pack == pack->name && known->unpack == unpack->name)
             made->codec = known;
     if (!made->codec) {
-        custom_codec *const codec = NEW(custom_codec);
-        *codec = (custom_codec){ pack->name, unpack->name, into->codecs.count };
+        custom_codec *const codec = NEW(custom_codec, pack->name, unpack->name, into->codecs.count);
         LIST_APPEND(into->codecs, codec);
         made->codec = codec;
     }

@@ -27,7 +27,7 @@ static enum CXChildVisitResult add_value(CXCursor expression, CXCursor parent, C
         clang_visitChildren(expression, take_first, &expression);
 
     constants *const found = data;
-    int64_t *const value = NEW(int64_t);
+    int64_t *const value = NEW(int64_t, 0);
     CXEvalResult result = clang_Cursor_Evaluate(expression);
     if (result && clang_EvalResult_getKind(result) == CXEval_Int)
         *value = clang_EvalResult_isUnsignedInt(result)
@@ -44,12 +44,9 @@ static enum CXChildVisitResult add_value(CXCursor expression, CXCursor parent, C
 /* `holder` is the member that IDEM_ANNOTATE_CONSTANTS declares. */
 static void scan_constants(scanner *scan, CXCursor holder, const char *expanded)
 {
-    if (table_find_text(&scan->constants, expanded))
-        return;
-    constants *const found = NEW(constants);
-    found->all_integers = true;
-    clang_visitChildren(holder, add_value, found);
-    table_add_text(&scan->constants, expanded, found);
+    constants *const found = NEW(constants, .all_integers = true);
+    if (!table_add(&scan->constants, expanded, found))
+        clang_visitChildren(holder, add_value, found);
 }
 
 void attach_constants(scanner *scan)
@@ -57,9 +54,9 @@ void attach_constants(scanner *scan)
     LIST_FOREACH (annotation, mark, scan->model->annotations) {
         if (!annotation_rules[mark->kind].has_constants)
             continue;
-        mark->constants = table_find_text(&scan->constants, mark->expanded);
+        mark->constants = table_find(&scan->constants, mark->expanded);
         if (!mark->constants)
-            mark->constants = NEW(constants);
+            mark->constants = NEW(constants, 0);
     }
 }
 
@@ -92,19 +89,6 @@ long long read_serial(const char *text, const char **rest)
     return serial;
 }
 
-/* The hash is the whole serial. */
-static bool same_serial(const void *key, const void *other)
-{
-    (void)key;
-    (void)other;
-    return true;
-}
-
-bool was_met(const scanner *scan, long long serial)
-{
-    return table_find(&scan->serials, (size_t)serial, NULL, same_serial);
-}
-
 static void read_attribute(const annotation_search *search, CXCursor attribute, CXCursor holder)
 {
     const char *const text = take_string(clang_getCursorSpelling(attribute));
@@ -114,16 +98,15 @@ static void read_attribute(const annotation_search *search, CXCursor attribute, 
     const long long serial = read_serial(text, &rest);
     if (serial < 0)
         return;
-    if (!was_met(search->scan, serial))
-        table_add(&search->scan->serials, (size_t)serial, text, search->scan);
+    table_add(&search->scan->serials, format("%lld", serial), search->scan);
 
     char *const word = copy_text(rest, strlen(rest));
     char *argument = strchrnul(word, ':');
     if (*argument)
         *argument++ = '\0';
 
-    annotation *const mark = NEW(annotation);
-    mark->place = scan_place(search->scan, clang_getCursorLocation(attribute));
+    annotation *const mark =
+        NEW(annotation, .place = place_of(search->scan, attribute), .site = search->site);
     while (mark->kind < ANNOTATION_KINDS && !equal(annotation_rules[mark->kind].word, word))
         mark->kind++;
     if (mark->kind == ANNOTATION_KINDS) {
@@ -141,8 +124,6 @@ static void read_attribute(const annotation_search *search, CXCursor attribute, 
     if (mark->kind == ANNOTATION_NAME || mark->kind == ANNOTATION_EVENT_HANDLER)
         argument[ends_with(argument, ";") ? strlen(argument) - 1 : 0] = '\0';
     mark->argument = argument;
-    mark->site = search->site;
-
     add_annotation(search, mark);
 }
 

@@ -8,20 +8,13 @@ typedef struct member_search {
 
 static enum CXChildVisitResult visit(CXCursor declaration, CXCursor parent, CXClientData data);
 
-static place place_of(scanner *scan, CXCursor declaration)
-{
-    return scan_place(scan, clang_getCursorLocation(declaration));
-}
-
 /* Returns the name. */
 static const char *declare_name(scanner *scan, CXCursor declaration)
 {
     const char *const name = take_string(clang_getCursorSpelling(declaration));
-    if (!table_find_text(&scan->model->places_by_name, name)) {
-        place *const at = NEW(place);
+    place *const at = NEW(place, 0);
+    if (!table_add(&scan->model->places_by_name, name, at))
         *at = place_of(scan, declaration);
-        table_add_text(&scan->model->places_by_name, name, at);
-    }
     return name;
 }
 
@@ -29,8 +22,7 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
 {
     const member_search *const search = data;
     const CXType type = clang_getCursorType(field);
-    member *const found = NEW(member);
-    found->type = scan_type(search->scan, type);
+    member *const found = NEW(member, .type = scan_type(search->scan, type));
     found->name = take_string(clang_getCursorSpelling(field));
     found->place = place_of(search->scan, field);
 
@@ -101,12 +93,10 @@ static void scan_typedef(scanner *scan, CXCursor declaration)
 static function *function_at(scanner *scan, CXCursor declaration, CXType type)
 {
     const char *const name = declare_name(scan, declaration);
-    function *found = table_find_text(&scan->model->functions_by_name, name);
+    function *found = table_find(&scan->model->functions_by_name, name);
     if (!found) {
-        found = NEW(function);
-        found->name = name;
-        found->place = place_of(scan, declaration);
-        table_add_text(&scan->model->functions_by_name, name, found);
+        found = NEW(function, .name = name, .place = place_of(scan, declaration));
+        table_add(&scan->model->functions_by_name, name, found);
         LIST_APPEND(scan->model->functions, found);
     }
     if (!found->returns || (found->is_variadic && found->parameters.count == 0)) {

@@ -145,7 +145,7 @@ static void report_lost_annotations(const scanner *first, const text_list *heade
         const char *rest;
         const long long serial =
             read_serial(take_string(clang_getDiagnosticSpelling(diagnostic)), &rest);
-        if (serial < 0 || was_met(first, serial))
+        if (serial < 0 || table_find(&first->serials, format("%lld", serial)))
             continue;
         const place at = scan_place(&second, clang_getDiagnosticLocation(diagnostic));
         report(at, "dropped-annotation", "an annotation in this position is lost");
@@ -156,7 +156,7 @@ static void report_lost_annotations(const scanner *first, const text_list *heade
 
 model *scan_headers(const text_list *headers, const text_list *flags)
 {
-    scanner scan = { .unit = parse(headers, flags), .model = NEW(model) };
+    scanner scan = { .unit = parse(headers, flags), .model = NEW(model, .tally = 0) };
     if (!report_parse_errors(&scan))
         return NULL;
 

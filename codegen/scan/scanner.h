@@ -23,6 +23,7 @@ const char *take_string(CXString string);
 
 source_file *scan_file(scanner *scan, CXFile file);
 place scan_place(scanner *scan, CXSourceLocation location);
+place place_of(scanner *scan, CXCursor cursor);
 
 const c_type *scan_type(scanner *scan, CXType type);
 
@@ -34,7 +35,6 @@ void scan_annotations(scanner *scan, CXCursor declaration, site on, annotation_l
 
 /* The number in "idem:SERIAL", and what follows it; -1 for any other text. */
 long long read_serial(const char *text, const char **rest);
-bool was_met(const scanner *scan, long long serial);
 
 /* Give annotations their values, once everything has been scanned. */
 void attach_constants(scanner *scan);

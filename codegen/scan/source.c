@@ -12,9 +12,14 @@ const char *take_string(CXString string)
     return copy;
 }
 
-static bool same_file(const void *file, const void *other)
+typedef struct known_file {
+    CXFile handle;
+    source_file source;
+} known_file;
+
+static bool is_file(const void *known, const void *file)
 {
-    return clang_File_isEqual(*(const CXFile *)file, *(const CXFile *)other);
+    return clang_File_isEqual(((const known_file *)known)->handle, *(const CXFile *)file);
 }
 
 source_file *scan_file(scanner *scan, CXFile file)
@@ -22,19 +27,18 @@ source_file *scan_file(scanner *scan, CXFile file)
     CXFileUniqueID id;
     if (!file || clang_getFileUniqueID(file, &id) != 0)
         return NULL;
-    const size_t hash = (size_t)id.data[1];
-    source_file *source = table_find(&scan->files, hash, &file, same_file);
-    if (source)
-        return source;
+    const uint64_t hash = idem_hashtable_mix(id.data[1], IDEM_HASHTABLE_SEED);
+    const idem_hashtable_slot *const slot = idem_hashtable_find(&scan->files, hash, &file, is_file);
+    if (slot)
+        return &((known_file *)slot->item)->source;
 
-    source = NEW(source_file);
+    known_file *const added = NEW(known_file, .handle = file);
+    table_add_item(&scan->files, hash, added);
+    source_file *const source = &added->source;
     source->path = take_string(clang_getFileName(file));
     while (starts_with(source->path, "./") && source->path[2] != '/')
         source->path += 2;
     source->text = clang_getFileContents(scan->unit, file, &source->size);
-    CXFile *const key = NEW(CXFile);
-    *key = file;
-    table_add(&scan->files, hash, key, source);
     return source;
 }
 
@@ -45,6 +49,11 @@ place scan_place(scanner *scan, CXSourceLocation location)
     clang_getFileLocation(location, &file, &at.line, &at.column, &at.offset);
     at.file = scan_file(scan, file);
     return at;
+}
+
+place place_of(scanner *scan, CXCursor cursor)
+{
+    return scan_place(scan, clang_getCursorLocation(cursor));
 }
 
 const char *scan_library_version(void)

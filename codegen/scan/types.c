@@ -3,9 +3,14 @@
 
 #include <string.h>
 
-static bool same_cursor(const void *cursor, const void *other)
+typedef struct known_record {
+    CXCursor first;
+    record record;
+} known_record;
+
+static bool is_declared_at(const void *known, const void *cursor)
 {
-    return clang_equalCursors(*(const CXCursor *)cursor, *(const CXCursor *)other);
+    return clang_equalCursors(((const known_record *)known)->first, *(const CXCursor *)cursor);
 }
 
 /* What libclang calls an untagged type differs by version; that it sits at its keyword does not. */
@@ -20,57 +25,35 @@ static const char *tag_of(CXCursor declaration)
 record *record_at(scanner *scan, CXCursor declaration)
 {
     const CXCursor first = clang_getCanonicalCursor(declaration);
-    const size_t hash = clang_hashCursor(first);
-    record *found = table_find(&scan->records, hash, &first, same_cursor);
-    if (found)
-        return found;
+    const uint64_t hash = idem_hashtable_mix(clang_hashCursor(first), IDEM_HASHTABLE_SEED);
+    const idem_hashtable_slot *const slot =
+        idem_hashtable_find(&scan->records, hash, &first, is_declared_at);
+    if (slot)
+        return &((known_record *)slot->item)->record;
 
-    found = NEW(record);
-    found->tag = tag_of(first);
-    found->is_union = first.kind == CXCursor_UnionDecl;
-    CXCursor *const key = NEW(CXCursor);
-    *key = first;
-    table_add(&scan->records, hash, key, found);
-    return found;
+    const bool is_union = first.kind == CXCursor_UnionDecl;
+    known_record *const added =
+        NEW(known_record, first, { .tag = tag_of(first), .is_union = is_union });
+    table_add_item(&scan->records, hash, added);
+    return &added->record;
 }
 
 static type_kind kind_of(CXType type)
 {
-    switch (type.kind) {
-    case CXType_Void:
-        return TYPE_VOID;
-    case CXType_Bool:
-        return TYPE_BOOL;
-    case CXType_Char_S:
-    case CXType_Char_U:
-        return TYPE_CHAR;
-    case CXType_UChar:
-        return TYPE_BYTE;
-    case CXType_SChar:
-    case CXType_Short:
-    case CXType_Int:
-    case CXType_Long:
-    case CXType_LongLong:
-    case CXType_UShort:
-    case CXType_UInt:
-    case CXType_ULong:
-    case CXType_ULongLong:
-        return TYPE_INTEGER;
-    case CXType_Enum:
-        return TYPE_ENUM;
-    case CXType_Float:
-    case CXType_Double:
-        return TYPE_FLOAT;
-    case CXType_Pointer:
-        return TYPE_POINTER;
-    case CXType_ConstantArray:
-    case CXType_IncompleteArray:
-        return TYPE_ARRAY;
-    case CXType_Record:
-        return TYPE_RECORD;
-    default:
-        return TYPE_OTHER;
-    }
+    static const type_kind kinds[] = {
+        [CXType_Void] = TYPE_VOID,           [CXType_Bool] = TYPE_BOOL,
+        [CXType_Char_S] = TYPE_CHAR,         [CXType_Char_U] = TYPE_CHAR,
+        [CXType_UChar] = TYPE_BYTE,          [CXType_SChar] = TYPE_INTEGER,
+        [CXType_Short] = TYPE_INTEGER,       [CXType_UShort] = TYPE_INTEGER,
+        [CXType_Int] = TYPE_INTEGER,         [CXType_UInt] = TYPE_INTEGER,
+        [CXType_Long] = TYPE_INTEGER,        [CXType_ULong] = TYPE_INTEGER,
+        [CXType_LongLong] = TYPE_INTEGER,    [CXType_ULongLong] = TYPE_INTEGER,
+        [CXType_Float] = TYPE_FLOAT,         [CXType_Double] = TYPE_FLOAT,
+        [CXType_Enum] = TYPE_ENUM,           [CXType_Pointer] = TYPE_POINTER,
+        [CXType_ConstantArray] = TYPE_ARRAY, [CXType_IncompleteArray] = TYPE_ARRAY,
+        [CXType_Record] = TYPE_RECORD,
+    };
+    return (size_t)type.kind < sizeof kinds / sizeof *kinds ? kinds[type.kind] : TYPE_OTHER;
 }
 
 static size_t size_of(CXType type)
@@ -86,10 +69,8 @@ static bool is_unsigned(CXType type)
 
 static const c_type *describe(scanner *scan, CXType type)
 {
-    c_type *const result = NEW(c_type);
-    result->kind = kind_of(type);
-    result->is_const = clang_isConstQualifiedType(type);
-
+    c_type *const result =
+        NEW(c_type, .kind = kind_of(type), .is_const = clang_isConstQualifiedType(type));
     switch (result->kind) {
     case TYPE_POINTER:
         result->target = scan_type(scan, clang_getPointeeType(type));
