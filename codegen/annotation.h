@@ -12,35 +12,37 @@ typedef enum site {
     SITE_FUNCTION = 8,
 } site;
 
-typedef enum annotation_kind {
-    ANNOTATION_COMMAND,
-    ANNOTATION_TTL,
-    ANNOTATION_NAME,
-    ANNOTATION_KEY,
-    ANNOTATION_SCOPE,
-    ANNOTATION_IGNORE,
-    ANNOTATION_OPTIONAL,
-    ANNOTATION_COUNT,
-    ANNOTATION_TAG,
-    ANNOTATION_CASE,
-    ANNOTATION_CODEC,
-    ANNOTATION_HANDLER,
-    ANNOTATION_RERUN,
-    ANNOTATION_TRANSACTIONAL,
-    ANNOTATION_EVENT,
-    ANNOTATION_EVENT_HANDLER,
-    ANNOTATION_AT_MOST_ONCE,
-    ANNOTATION_IDEMPOTENT,
-    ANNOTATION_ROUTE,
-    ANNOTATION_KINDS,
-} annotation_kind;
+/* X(the macro without IDEM_, then the rest of its annotation_rule) */
+#define ANNOTATIONS(X) \
+    X(COMMAND, "command", SITE_STRUCT) \
+    X(TTL, "ttl", SITE_STRUCT | SITE_FUNCTION, ON_A_COMMAND_OR_ROUTE, .has_constants = true) \
+    X(NAME, "name", SITE_STRUCT | SITE_FIELD, ON_A_COMMAND) \
+    X(KEY, "key", SITE_FIELD, IN_A_COMMAND) \
+    X(SCOPE, "scope", SITE_FIELD, IN_A_COMMAND) \
+    X(IGNORE, "ignore", SITE_FIELD | SITE_ANONYMOUS_MEMBER) \
+    X(OPTIONAL, "optional", SITE_FIELD) \
+    X(COUNT, "count", SITE_FIELD) \
+    X(TAG, "tag", SITE_FIELD | SITE_ANONYMOUS_MEMBER) \
+    X(CASE, "case", SITE_FIELD | SITE_ANONYMOUS_MEMBER, .has_constants = true) \
+    X(CODEC, "codec", SITE_FIELD) \
+    X(HANDLER, "handler", SITE_FUNCTION) \
+    X(RERUN, "rerun", SITE_FUNCTION, ON_A_HANDLER) \
+    X(TRANSACTIONAL, "transactional", SITE_FUNCTION, ON_A_HANDLER) \
+    X(EVENT, "event", SITE_STRUCT) \
+    X(EVENT_HANDLER, "event-handler", SITE_FUNCTION) \
+    X(AT_MOST_ONCE, "at-most-once", SITE_FUNCTION, ON_AN_EVENT_HANDLER) \
+    X(IDEMPOTENT, "idempotent", SITE_FUNCTION, ON_AN_EVENT_HANDLER) \
+    X(ROUTE, "route", SITE_FUNCTION)
+
+#define ANNOTATION_KIND(name, ...) ANNOTATION_##name,
+typedef enum annotation_kind { ANNOTATIONS(ANNOTATION_KIND) ANNOTATION_KINDS } annotation_kind;
 
 typedef struct annotation_rule {
-    const char *word; /* in the attribute's text */
     const char *macro;
+    const char *word; /* in the attribute's text */
     unsigned sites;
-    bool has_constants;
     const char *if_unused; /* the fix when no check takes it up; NULL if that is harmless */
+    bool has_constants;
 } annotation_rule;
 
 extern const annotation_rule annotation_rules[ANNOTATION_KINDS];
@@ -65,8 +67,10 @@ typedef struct annotation {
 typedef LIST(annotation) annotation_list;
 
 annotation *find_annotation(const annotation_list *list, annotation_kind kind);
+#define FIND(holder, name) find_annotation(&(holder)->annotations, ANNOTATION_##name)
 
-/* As find_annotation(), and notes that it has taken effect. */
+/* The same, and notes that it has taken effect. */
 annotation *use_annotation(const annotation_list *list, annotation_kind kind);
+#define USE(holder, name) use_annotation(&(holder)->annotations, ANNOTATION_##name)
 
 const char *macro_of(const annotation *mark);

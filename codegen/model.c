@@ -25,6 +25,11 @@ record *pointed_record(const c_type *type)
     return type->kind == TYPE_POINTER ? type->target->record : NULL;
 }
 
+record *first_pointed_record(const function *of)
+{
+    return of->parameters.count > 0 ? pointed_record(of->parameters.items[0]) : NULL;
+}
+
 bool points_to_struct(const c_type *type, const char *tag)
 {
     const record *const target = pointed_record(type);

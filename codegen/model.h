@@ -94,6 +94,7 @@ bool same_type(const c_type *type, const c_type *other);
 
 /* The struct or union that `type` points to, or NULL. */
 record *pointed_record(const c_type *type);
+record *first_pointed_record(const function *of); /* by its first parameter */
 bool points_to_struct(const c_type *type, const char *tag);
 
 /* The struct or union that `type` is, or is an array of; or NULL. */

@@ -25,33 +25,34 @@ static const char *where_it_belongs(unsigned sites)
     return "write it before the type of a named field";
 }
 
+void report_conflict(const annotation *mark, const annotation *other)
+{
+    report(mark->place, "conflicting-annotations", "%s has no meaning beside %s", macro_of(mark),
+           macro_of(other));
+    advise(other->place, "remove one of the two");
+}
+
 static void check_conflicts(const member *of)
 {
-    const annotation *const ignore = find_annotation(&of->annotations, ANNOTATION_IGNORE);
-    const annotation *const codec = find_annotation(&of->annotations, ANNOTATION_CODEC);
-    const annotation *const key = find_annotation(&of->annotations, ANNOTATION_KEY);
+    const annotation *const ignore = FIND(of, IGNORE);
+    const annotation *const codec = FIND(of, CODEC);
+    const annotation *const key = FIND(of, KEY);
     LIST_FOREACH (annotation, mark, of->annotations) {
         const annotation_kind kind = mark->kind;
         const bool identifies = kind == ANNOTATION_KEY || kind == ANNOTATION_SCOPE;
         const bool describes =
             kind == ANNOTATION_COUNT || kind == ANNOTATION_OPTIONAL || kind == ANNOTATION_TAG;
-        const annotation *other = NULL;
         if (ignore && identifies) {
             report(mark->place, "ignored-key", "'%s' is both %s and IDEM_IGNORE", of->name,
                    macro_of(mark));
             advise(ignore->place, "remove one of the two");
             mark->used = true;
         } else if (ignore && mark != ignore && kind != ANNOTATION_CASE) {
-            other = ignore;
+            report_conflict(mark, ignore);
         } else if (codec && describes) {
-            other = codec;
+            report_conflict(mark, codec);
         } else if (key && kind == ANNOTATION_SCOPE) {
-            other = key;
-        }
-        if (other) {
-            report(mark->place, "conflicting-annotations", "%s has no meaning beside %s",
-                   macro_of(mark), macro_of(other));
-            advise(other->place, "remove one of the two");
+            report_conflict(mark, key);
         }
     }
 }
@@ -85,7 +86,7 @@ void check_annotation_sites(const model *source)
     LIST_FOREACH (const record, holder, source->records) {
         LIST_FOREACH (const member, each, holder->members) {
             check_conflicts(each);
-            const annotation *const cases = find_annotation(&each->annotations, ANNOTATION_CASE);
+            const annotation *const cases = FIND(each, CASE);
             if (cases && !holder->is_union) {
                 report(cases->place, "misplaced-annotation", "IDEM_CASE is not in a union");
                 advise(cases->place, "write it on a member of a union that has IDEM_TAG");
@@ -133,13 +134,20 @@ const annotation *check_ttl(const annotation_list *list)
 
 void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix)
 {
-    const place *const other = table_find(seen, name);
-    if (!other) {
-        table_add(seen, name, at);
-        return;
+    const place *const other = table_add(seen, name, at);
+    if (other) {
+        report(*at, "duplicate-name", "two %s %s", what, c_string(name));
+        advise(*other, "the other is here; %s", fix);
     }
-    report(*at, "duplicate-name", "two %s %s", what, c_string(name));
-    advise(*other, "the other is here; %s", fix);
+}
+
+bool check_named(const record *of, const char *kind)
+{
+    if (!record_name(of)) {
+        report(of->place, format("unnamed-%s", kind), "this %s has no name in C", kind);
+        advise(of->place, "give it a tag or a typedef");
+    }
+    return record_name(of);
 }
 
 void check_name_is_free(const plan *into, const char *name)

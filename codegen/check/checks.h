@@ -17,6 +17,8 @@ void check_annotations_used(const plan *into);
  */
 bool is_own(const plan *into, place at);
 
+void report_conflict(const annotation *mark, const annotation *other);
+
 bool is_stored_name(const char *text);
 
 /* The argument of a valid IDEM_NAME in `list`, else `c_name`. */
@@ -27,6 +29,9 @@ const annotation *check_ttl(const annotation_list *list);
 
 /* Add `name` to `seen`, or report that "two `what`" share it. */
 void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix);
+
+/* Report a "command" or an "event" that has no name in C. */
+bool check_named(const record *of, const char *kind);
 
 /* Generated code is about to declare `name`. */
 void check_name_is_free(const plan *into, const char *name);

@@ -10,15 +10,12 @@ static command_list find_commands(const model *source)
 {
     command_list found = { 0 };
     LIST_FOREACH (record, each, source->records) {
-        if (each->command || !use_annotation(&each->annotations, ANNOTATION_COMMAND))
+        if (each->command || !USE(each, COMMAND))
             continue;
         const char *const name = stored_name(&each->annotations, record_name(each));
         const annotation *const ttl = check_ttl(&each->annotations);
-        if (!record_name(each)) {
-            report(each->place, "unnamed-command", "this command has no name in C");
-            advise(each->place, "give it a tag or a typedef");
+        if (!check_named(each, "command"))
             continue;
-        }
         each->command = NEW(command, .record = each, .name = name, .ttl = ttl);
         LIST_APPEND(found, each->command);
     }
@@ -47,8 +44,8 @@ static void adopt_handler(const function *handler)
     const record *const payload =
         has_handler_signature(handler) ? pointed_record(handler->parameters.items[1]) : NULL;
     command *const owner = payload ? payload->command : command_among_parameters(handler);
-    const bool rerun = use_annotation(&handler->annotations, ANNOTATION_RERUN);
-    const bool transactional = use_annotation(&handler->annotations, ANNOTATION_TRANSACTIONAL);
+    const bool rerun = USE(handler, RERUN);
+    const bool transactional = USE(handler, TRANSACTIONAL);
 
     if (!payload) {
         report(handler->place, "handler-signature", "'%s' does not have a handler's signature",
@@ -61,7 +58,7 @@ static void adopt_handler(const function *handler)
         report(handler->place, "not-a-command", "'%s' handles a struct that is not a command",
                handler->name);
         advise(payload->place.file ? payload->place : handler->place, "%s",
-               find_annotation(&payload->annotations, ANNOTATION_EVENT)
+               FIND(payload, EVENT)
                    ? "this is an event, so mark its handler IDEM_EVENT_HANDLER instead"
                    : "write IDEM_COMMAND after 'struct' where it is defined");
     }
@@ -105,8 +102,8 @@ static void check_keyless(const command *of)
     check_needs_key(of, of->record->scope);
     check_needs_key(of, of->ttl);
     if (of->handler) {
-        check_needs_key(of, find_annotation(&of->handler->annotations, ANNOTATION_RERUN));
-        check_needs_key(of, find_annotation(&of->handler->annotations, ANNOTATION_TRANSACTIONAL));
+        check_needs_key(of, FIND(of->handler, RERUN));
+        check_needs_key(of, FIND(of->handler, TRANSACTIONAL));
     }
 }
 
@@ -184,7 +181,7 @@ void check_commands(plan *into)
 {
     const command_list found = find_commands(into->model);
     LIST_FOREACH (const function, each, into->model->functions)
-        if (use_annotation(&each->annotations, ANNOTATION_HANDLER))
+        if (USE(each, HANDLER))
             adopt_handler(each);
     check_key_functions(into);
 

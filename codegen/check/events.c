@@ -25,7 +25,7 @@ static void find_events(plan *into)
     table stored_names = { 0 };
     table c_names = { 0 };
     LIST_FOREACH (record, each, into->model->records) {
-        const annotation *const mark = use_annotation(&each->annotations, ANNOTATION_EVENT);
+        const annotation *const mark = USE(each, EVENT);
         if (each->event || !mark)
             continue;
         const char *const name = stored_name(&each->annotations, record_name(each));
@@ -35,11 +35,8 @@ static void find_events(plan *into)
             advise(mark->place, "declare two structs; one may hold the other");
             continue;
         }
-        if (!record_name(each)) {
-            report(each->place, "unnamed-event", "this event has no name in C");
-            advise(each->place, "give it a tag or a typedef");
+        if (!check_named(each, "event"))
             continue;
-        }
         each->event = NEW(event, .record = each, .name = name);
         check_unique(&stored_names, name, &each->place, "events have the stored name",
                      "give one another IDEM_NAME");
@@ -77,9 +74,7 @@ static void settle_guarantee(event_handler *of)
     for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
         const annotation *const mark = use_annotation(&of->function->annotations, choices[i].kind);
         if (mark && chosen) {
-            report(mark->place, "conflicting-annotations", "%s has no meaning beside %s",
-                   macro_of(mark), macro_of(chosen));
-            advise(chosen->place, "remove one of the two");
+            report_conflict(mark, chosen);
         } else if (mark) {
             chosen = mark;
             of->guarantee = choices[i].guarantee;
@@ -127,8 +122,7 @@ static void adopt_handler(plan *into, const function *handler, annotation *mark,
 
 static void check_is_no_key_function(const function *candidate)
 {
-    const record *const subject =
-        candidate->parameters.count > 0 ? pointed_record(candidate->parameters.items[0]) : NULL;
+    const record *const subject = first_pointed_record(candidate);
     if (subject && subject->event && ends_with(candidate->name, "idempotency_key")) {
         report(candidate->place, "key-function-name",
                "'%s' would never be called, as '%s' is an event", candidate->name,
@@ -142,7 +136,7 @@ void check_events(plan *into)
     find_events(into);
     table ids = { 0 };
     LIST_FOREACH (const function, each, into->model->functions) {
-        annotation *const mark = use_annotation(&each->annotations, ANNOTATION_EVENT_HANDLER);
+        annotation *const mark = USE(each, EVENT_HANDLER);
         if (mark)
             adopt_handler(into, each, mark, &ids);
         else

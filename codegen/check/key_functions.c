@@ -113,11 +113,6 @@ static bool takes_anything(const function *of)
     return first->kind == TYPE_POINTER && first->target->kind == TYPE_VOID;
 }
 
-static record *first_pointed_record(const function *of)
-{
-    return of->parameters.count > 0 ? pointed_record(of->parameters.items[0]) : NULL;
-}
-
 /* `keyless` has the commands that have no key, by their C names. */
 static void check_named_right(const function *of, command *owner, const table *keyless)
 {

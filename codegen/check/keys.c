@@ -9,14 +9,9 @@ typedef struct indirection {
 
 typedef LIST(indirection) indirection_list;
 
-static bool is_ignored(const member *of)
-{
-    return find_annotation(&of->annotations, ANNOTATION_IGNORE);
-}
-
 static bool is_laid_out(const member *of)
 {
-    return !is_ignored(of) && !find_annotation(&of->annotations, ANNOTATION_CODEC);
+    return !FIND(of, IGNORE) && !FIND(of, CODEC);
 }
 
 bool is_plain_struct(const member *of)
@@ -40,13 +35,9 @@ void summarise_records(const model *source)
         LIST_FOREACH (const member, each, holder->members) {
             const record *const inner = is_plain_struct(each) ? each->type->record : NULL;
             if (!holder->key)
-                holder->key = inner && inner->key
-                                  ? inner->key
-                                  : find_annotation(&each->annotations, ANNOTATION_KEY);
+                holder->key = inner && inner->key ? inner->key : FIND(each, KEY);
             if (!holder->scope)
-                holder->scope = inner && inner->scope
-                                    ? inner->scope
-                                    : find_annotation(&each->annotations, ANNOTATION_SCOPE);
+                holder->scope = inner && inner->scope ? inner->scope : FIND(each, SCOPE);
             if (is_laid_out(each) && depth_with(each) > holder->depth)
                 holder->depth = depth_with(each);
         }
@@ -55,15 +46,15 @@ void summarise_records(const model *source)
 
 static annotation *use_key_or_scope(const member *of)
 {
-    annotation *const scope = use_annotation(&of->annotations, ANNOTATION_SCOPE);
-    annotation *const key = use_annotation(&of->annotations, ANNOTATION_KEY);
+    annotation *const scope = USE(of, SCOPE);
+    annotation *const key = USE(of, KEY);
     return key ? key : scope;
 }
 
 static void add_indirection(indirection_list *list, const member *from, const member *through)
 {
     const c_type *type = from->type;
-    while (type->target && !(type->kind == TYPE_POINTER && is_ignored(from)))
+    while (type->target && !(type->kind == TYPE_POINTER && FIND(from, IGNORE)))
         type = type->target;
     if (type->record)
         LIST_APPEND(*list, NEW(indirection, type->record, through));
@@ -71,7 +62,7 @@ static void add_indirection(indirection_list *list, const member *from, const me
 
 static void report_out_of_reach(const annotation *mark, const member *through)
 {
-    if (is_ignored(through)) {
+    if (FIND(through, IGNORE)) {
         report(mark->place, "ignored-key", "%s is inside a field that is ignored", macro_of(mark));
         advise(through->place, "remove this IDEM_IGNORE, or the %s", macro_of(mark));
     } else {

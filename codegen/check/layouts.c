@@ -29,7 +29,7 @@ static void add_field(layout_builder *builder, const record *holder, const membe
 
 static const arm *arm_for(const layout_builder *builder, const member *of, choice *in)
 {
-    arm *const made = NEW(arm, find_annotation(&of->annotations, ANNOTATION_CASE), in);
+    arm *const made = NEW(arm, FIND(of, CASE), in);
     if (!made->cases && builder->is_stored) {
         report(of->place, "member-without-case",
                "nothing says when this member of a union is live");
@@ -53,7 +53,7 @@ static bool has_one_public_member(const record *of)
 static void add_anonymous(layout_builder *builder, const member *anonymous, const arm *within)
 {
     const record *const inner = anonymous->type->record;
-    const annotation *const tag = find_annotation(&anonymous->annotations, ANNOTATION_TAG);
+    const annotation *const tag = FIND(anonymous, TAG);
     if (!inner->is_union) {
         if (tag) {
             report(tag->place, "misplaced-annotation", "IDEM_TAG has no meaning on a struct");
@@ -77,8 +77,7 @@ static void add_anonymous(layout_builder *builder, const member *anonymous, cons
 static void add_members(layout_builder *builder, const record *holder, const arm *outer, choice *in)
 {
     LIST_FOREACH (const member, each, holder->members) {
-        if (find_annotation(&each->annotations, ANNOTATION_IGNORE) ||
-            is_system_padding(holder, each->name))
+        if (FIND(each, IGNORE) || is_system_padding(holder, each->name))
             continue;
         const arm *const within = holder->is_union ? arm_for(builder, each, in) : outer;
         if (*each->name)
@@ -119,7 +118,7 @@ static field *find_sibling(const layout_builder *in, const annotation *mark, con
     }
     const c_type *const type = found->member->type;
     if (!(is_integer(type) || type->kind == TYPE_CHAR || (is_tag && type->kind == TYPE_BOOL)) ||
-        find_annotation(&found->member->annotations, ANNOTATION_CODEC)) {
+        FIND(found->member, CODEC)) {
         report(mark->place, problem, "%s names '%s', which is not a plain integer", macro_of(mark),
                mark->argument);
         advise(found->member->place, "give it an integer or enum type, with no IDEM_CODEC");
@@ -153,7 +152,7 @@ static void check_cases(const record *of, const field *tag)
 {
     table taken = { 0 };
     LIST_FOREACH (const member, each, of->members) {
-        annotation *const cases = find_annotation(&each->annotations, ANNOTATION_CASE);
+        annotation *const cases = FIND(each, CASE);
         if (!cases)
             continue;
         bool valid = cases->constants->all_integers;
@@ -183,8 +182,7 @@ static void report_nested_union(place at)
 static void link_choice(const layout_builder *in, choice *anonymous)
 {
     const member *const source = anonymous->member;
-    anonymous->tag =
-        find_sibling(in, find_annotation(&source->annotations, ANNOTATION_TAG), anonymous->outer);
+    anonymous->tag = find_sibling(in, FIND(source, TAG), anonymous->outer);
     if (anonymous->tag && anonymous->tag->arm != anonymous->outer)
         report_nested_union(source->place);
     else if (anonymous->tag)
@@ -198,7 +196,7 @@ static void link_field(const layout_builder *in, field *each)
     if (!each->shape || each->shape->kind == IDEM_KIND_CUSTOM)
         return;
 
-    const annotation *const count = find_annotation(&each->member->annotations, ANNOTATION_COUNT);
+    const annotation *const count = FIND(each->member, COUNT);
     field *const counter = count ? find_sibling(in, count, each->arm) : NULL;
     if (counter)
         counter->is_count = true;
@@ -213,7 +211,7 @@ static void link_field(const layout_builder *in, field *each)
         report_nested_union(each->member->place);
         return;
     }
-    each->tag = find_sibling(in, find_annotation(&each->member->annotations, ANNOTATION_TAG), NULL);
+    each->tag = find_sibling(in, FIND(each->member, TAG), NULL);
     if (each->tag)
         check_cases(inner->type->record, each->tag);
 }

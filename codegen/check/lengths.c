@@ -46,8 +46,7 @@ void check_for_lengths(const layout *of)
     const field_list *const fields = &of->fields;
     for (size_t i = 0; i < fields->count; i++) {
         const field *const text = fields->items[i];
-        if (!text->shape || text->shape->kind != IDEM_KIND_STRING ||
-            find_annotation(&text->member->annotations, ANNOTATION_OPTIONAL))
+        if (!text->shape || text->shape->kind != IDEM_KIND_STRING || FIND(text->member, OPTIONAL))
             continue;
         const char *const name = folded(text->path);
         for (size_t j = i > FIELDS_SEARCHED_EACH_SIDE ? i - FIELDS_SEARCHED_EACH_SIDE : 0;

@@ -85,13 +85,14 @@ static bool is_http_handler(const function *of)
 static void check_function(plan *into, const function *of)
 {
     const annotation *const ttl = check_ttl(&of->annotations);
-    const bool rerun = use_annotation(&of->annotations, ANNOTATION_RERUN);
+    const bool rerun = USE(of, RERUN);
     LIST_FOREACH (annotation, mark, of->annotations) {
         if (mark->kind != ANNOTATION_ROUTE)
             continue;
         mark->used = true;
-        route *const found = NEW(route, .place = mark->place, .function = of,
-                                 .is_bound = is_http_handler(of), .ttl = ttl, .rerun = rerun);
+        route *const found =
+            NEW(route, .place = mark->place, .function = of, .is_bound = is_http_handler(of),
+                .ttl = ttl, .rerun = rerun, .serial = into->routes.count);
         if (read_route(found, mark->argument))
             LIST_APPEND(into->routes, found);
     }
@@ -127,10 +128,8 @@ static void check_twins(const plan *into)
 void check_routes(plan *into)
 {
     LIST_FOREACH (const function, each, into->model->functions)
-        if (find_annotation(&each->annotations, ANNOTATION_ROUTE))
+        if (FIND(each, ROUTE))
             check_function(into, each);
-    for (size_t i = 0; i < into->routes.count; i++)
-        into->routes.items[i]->serial = i;
     LIST_SORT(into->routes, by_path);
     check_twins(into);
 }

@@ -267,11 +267,11 @@ const shape *shape_of_field(const layout_builder *builder, const field *of)
     shaping self = {
         .builder = builder,
         .member = source,
-        .count = find_annotation(&source->annotations, ANNOTATION_COUNT),
-        .optional = find_annotation(&source->annotations, ANNOTATION_OPTIONAL),
-        .tag = find_annotation(&source->annotations, ANNOTATION_TAG),
+        .count = FIND(source, COUNT),
+        .optional = FIND(source, OPTIONAL),
+        .tag = FIND(source, TAG),
     };
-    const annotation *const codec = find_annotation(&source->annotations, ANNOTATION_CODEC);
+    const annotation *const codec = FIND(source, CODEC);
     if (codec)
         return shape_of_custom(&self, codec);
     if (source->bit_width && source->type->is_const)
