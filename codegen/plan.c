@@ -1,5 +1,18 @@
 #include "plan.h"
 
+const char *const strategy_words[] = {
+    [IDEM_STRATEGY_NONE] = "none",
+    [IDEM_STRATEGY_FIELD] = "field",
+    [IDEM_STRATEGY_FUNCTION] = "function",
+};
+
+const char *const guarantee_words[] = {
+    [IDEM_GUARANTEE_ONCE] = "once",
+    [IDEM_GUARANTEE_AT_MOST_ONCE] = "at-most-once",
+    [IDEM_GUARANTEE_IDEMPOTENT] = "idempotent",
+    [IDEM_GUARANTEE_TRANSACTIONAL] = "transactional",
+};
+
 const typed_call typed_calls[] = {
     { .verb = "dispatch", .target = "bus", .result = "" },
     { .verb = "dispatch_many", .target = "bus", .result = "", .is_batch = true },

@@ -6,6 +6,9 @@
 
 #include <idem/events.h>
 
+/* As --list prints them. In capitals, each ends the name of its enumerator. */
+extern const char *const strategy_words[], *const guarantee_words[];
+
 typedef struct layout layout;
 
 /* How a value is stored. The compiler settles widths and signs, so IDEM_KIND_INT is any integer. */

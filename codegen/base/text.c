@@ -36,6 +36,14 @@ const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+const char *in_capitals(const char *word)
+{
+    char *const capitals = copy_text(word, strlen(word));
+    for (char *at = capitals; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    return capitals;
+}
+
 const char *c_string(const char *text)
 {
     char *const literal = allocate(4 * strlen(text) + 3);

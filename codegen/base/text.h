@@ -13,6 +13,9 @@ bool is_one_of(const char *text, const char *const choices[]);
 /* What follows the last slash. */
 const char *file_name(const char *path);
 
+/* "AT_MOST_ONCE" for "at-most-once". */
+const char *in_capitals(const char *word);
+
 /* A C string literal, quotes included. */
 const char *c_string(const char *text);
 

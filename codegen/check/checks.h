@@ -44,6 +44,27 @@ void find_unseen_key_functions(plan *into);
 /* Generated code repeats a TTL or a case as written, unless a macro in it meets an #undef. */
 void expand_undefined_macros(const model *source);
 
+/* shapes.c */
+
+typedef struct layout_builder {
+    plan *plan;
+    layout *layout;
+    bool is_stored; /* if not, only annotations are checked, and any type will do */
+    LIST(choice) choices;
+    table fields_by_c_name;
+} layout_builder;
+
+/* NULL if the field cannot be stored, which has then been reported. */
+const shape *shape_of_field(const layout_builder *builder, const field *of);
+
+/* The layout of `of`, to be filled in later. An unnamed type is known as that of `value`. */
+layout *queue_layout(plan *into, record *of, const char *value, const char *id_if_unnamed);
+
+/* lengths.c */
+
+/* Report a `char *` that seems to have its length in a sibling. */
+void check_for_lengths(const layout *of);
+
 /* layouts.c */
 
 /* Check that a named struct can be stored, with all that it reaches, and add their tables. */

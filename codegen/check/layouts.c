@@ -1,7 +1,6 @@
 /* Flattens a record into stored fields, and ties each to its count and its tag. */
 #include "base/text.h"
 #include "check/checks.h"
-#include "check/shapes.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* A `char *` with a length may hold NULs or lack one, so reading it as text would be wrong. */
 #include "base/text.h"
-#include "check/shapes.h"
+#include "check/checks.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "check/shapes.h"
-
+/* How one member's type is stored, or why it cannot be. */
 #include "base/text.h"
+#include "check/checks.h"
 
 #include <string.h>
 

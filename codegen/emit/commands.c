@@ -5,12 +5,6 @@
 #include "base/text.h"
 #include "emit/parts.h"
 
-static const char *const strategy_names[] = {
-    [IDEM_STRATEGY_NONE] = "IDEM_STRATEGY_NONE",
-    [IDEM_STRATEGY_FIELD] = "IDEM_STRATEGY_FIELD",
-    [IDEM_STRATEGY_FUNCTION] = "IDEM_STRATEGY_FUNCTION",
-};
-
 /* Each map has its own descriptor, so no linker can swap in another's. */
 static const char *descriptor_of(const command *of, const unit *names)
 {
@@ -108,8 +102,9 @@ static void emit_descriptor(FILE *out, const command *of, const unit *names)
 {
     const char *const type = record_name(of->record);
     const identity *const keyed = &of->identity;
-    fprintf(out, "const idem_command %s = {\n    .name = %s,\n    .strategy = %s,\n",
-            descriptor_of(of, names), c_string(of->name), strategy_names[of->strategy]);
+    fprintf(out, "const idem_command %s = {\n    .name = %s,\n    .strategy = IDEM_STRATEGY_%s,\n",
+            descriptor_of(of, names), c_string(of->name),
+            in_capitals(strategy_words[of->strategy]));
     if (of->rerun)
         fputs("    .rerun = true,\n", out);
     if (of->transactional)

@@ -2,13 +2,6 @@
 #include "base/text.h"
 #include "emit/parts.h"
 
-static const char *const guarantee_names[] = {
-    [IDEM_GUARANTEE_ONCE] = "IDEM_GUARANTEE_ONCE",
-    [IDEM_GUARANTEE_AT_MOST_ONCE] = "IDEM_GUARANTEE_AT_MOST_ONCE",
-    [IDEM_GUARANTEE_IDEMPOTENT] = "IDEM_GUARANTEE_IDEMPOTENT",
-    [IDEM_GUARANTEE_TRANSACTIONAL] = "IDEM_GUARANTEE_TRANSACTIONAL",
-};
-
 static const char *descriptor_of(const event *of, const unit *names)
 {
     return format("idem_%s_event_%s", names->prefix, record_name(of->record));
@@ -63,8 +56,9 @@ static void emit_row(FILE *out, const event_handler *of, const unit *names)
     if (of->event)
         fprintf(out, "            .event = &%s,\n", descriptor_of(of->event, names));
     fprintf(out,
-            "            .guarantee = %s,\n            .function = idem_deliver_%s,\n        },\n",
-            guarantee_names[of->guarantee], of->function->name);
+            "            .guarantee = IDEM_GUARANTEE_%s,\n"
+            "            .function = idem_deliver_%s,\n        },\n",
+            in_capitals(guarantee_words[of->guarantee]), of->function->name);
 }
 
 void emit_event_definitions(FILE *out, const plan *from, const unit *names)

@@ -2,25 +2,10 @@
 #include "base/json.h"
 #include "emit/emit.h"
 
-#include <idem/events.h>
-
 #include <inttypes.h>
 #include <string.h>
 
 enum { COLUMNS = 5 };
-
-static const char *const strategy_words[] = {
-    [IDEM_STRATEGY_NONE] = "none",
-    [IDEM_STRATEGY_FIELD] = "field",
-    [IDEM_STRATEGY_FUNCTION] = "function",
-};
-
-static const char *const guarantee_words[] = {
-    [IDEM_GUARANTEE_ONCE] = "once",
-    [IDEM_GUARANTEE_AT_MOST_ONCE] = "at-most-once",
-    [IDEM_GUARANTEE_IDEMPOTENT] = "idempotent",
-    [IDEM_GUARANTEE_TRANSACTIONAL] = "transactional",
-};
 
 static const char *key_of(const command *of)
 {
@@ -32,16 +17,9 @@ static const char *key_of(const command *of)
     return text ? text : "-";
 }
 
-static const char *ttl_of(const command *of)
+static const char *ttl_of(const annotation *ttl, const char *otherwise)
 {
-    if (of->ttl)
-        return format("%" PRId64, *of->ttl->constants->values.items[0]);
-    return of->strategy == IDEM_STRATEGY_NONE ? "-" : "default";
-}
-
-static const char *route_ttl(const route *of, const char *otherwise)
-{
-    return of->ttl ? format("%" PRId64, *of->ttl->constants->values.items[0]) : otherwise;
+    return ttl ? format("%" PRId64, *ttl->constants->values.items[0]) : otherwise;
 }
 
 static void add_row(text_list *cells, const char *const row[COLUMNS])
@@ -50,8 +28,11 @@ static void add_row(text_list *cells, const char *const row[COLUMNS])
         LIST_APPEND(*cells, row[i]);
 }
 
-static void emit_table(FILE *out, text_list cells)
+#define ADD_ROW(cells, ...) add_row(&(cells), (const char *[]){ __VA_ARGS__ })
+
+static void emit_table(FILE *out, const char *before, text_list cells)
 {
+    fputs(before, out);
     size_t widths[COLUMNS] = { 0 };
     for (size_t i = 0; i < cells.count; i++)
         if (strlen(cells.items[i]) > widths[i % COLUMNS])
@@ -67,46 +48,35 @@ static void emit_table(FILE *out, text_list cells)
 void emit_list(FILE *out, const plan *from)
 {
     text_list commands = { 0 };
-    add_row(&commands, (const char *[]){ "COMMAND", "STRATEGY", "HANDLER", "TTL", "KEY" });
+    ADD_ROW(commands, "COMMAND", "STRATEGY", "HANDLER", "TTL", "KEY");
     LIST_FOREACH (const command, each, from->commands)
-        add_row(&commands, (const char *[]){ each->name, strategy_words[each->strategy],
-                                             each->handler->name, ttl_of(each), key_of(each) });
+        ADD_ROW(commands, each->name, strategy_words[each->strategy], each->handler->name,
+                ttl_of(each->ttl, each->layout ? "default" : "-"), key_of(each));
     text_list handlers = { 0 };
-    add_row(&handlers, (const char *[]){ "ID", "CONSUMER", "HANDLER", "EVENT", "GUARANTEE" });
+    ADD_ROW(handlers, "ID", "CONSUMER", "HANDLER", "EVENT", "GUARANTEE");
     LIST_FOREACH (const event_handler, each, from->event_handlers)
-        add_row(&handlers, (const char *[]){ each->id, each->consumer, each->function->name,
-                                             each->event ? each->event->name : "-",
-                                             guarantee_words[each->guarantee] });
+        ADD_ROW(handlers, each->id, each->consumer, each->function->name,
+                each->event ? each->event->name : "-", guarantee_words[each->guarantee]);
     text_list routes = { 0 };
-    add_row(&routes, (const char *[]){ "ROUTE", "KEY", "HANDLER", "TTL", "KEEP" });
+    ADD_ROW(routes, "ROUTE", "KEY", "HANDLER", "TTL", "KEEP");
     LIST_FOREACH (const route, each, from->routes)
-        add_row(&routes, (const char *[]){ each->text, each->key, each->function->name,
-                                           route_ttl(each, "default"),
-                                           each->keep ? each->keep : "default" });
+        ADD_ROW(routes, each->text, each->key, each->function->name, ttl_of(each->ttl, "default"),
+                each->keep ? each->keep : "default");
 
-    emit_table(out, commands);
-    if (from->event_handlers.count > 0) {
-        fputc('\n', out);
-        emit_table(out, handlers);
-    }
-    if (from->routes.count > 0) {
-        fputc('\n', out);
-        emit_table(out, routes);
-    }
-}
-
-static void emit_json_text(FILE *out, const char *text)
-{
-    if (text)
-        idem_json_write_string(out, idem_text(text));
-    else
-        fputs("null", out);
+    emit_table(out, "", commands);
+    if (from->event_handlers.count > 0)
+        emit_table(out, "\n", handlers);
+    if (from->routes.count > 0)
+        emit_table(out, "\n", routes);
 }
 
 static void emit_json_member(FILE *out, const char *name, const char *text)
 {
     fprintf(out, "\"%s\": ", name);
-    emit_json_text(out, text);
+    if (text)
+        idem_json_write_string(out, idem_text(text));
+    else
+        fputs("null", out);
     fputs(", ", out);
 }
 
@@ -114,7 +84,7 @@ static void emit_json_fields(FILE *out, const char *name, const field_list *fiel
 {
     fprintf(out, "\"%s\": [", name);
     LIST_FOREACH (const field, each, *fields) {
-        emit_json_text(out, each->name);
+        idem_json_write_string(out, idem_text(each->name));
         fputs(each_at[1] ? ", " : "", out);
     }
     fputs("], ", out);
@@ -135,7 +105,7 @@ void emit_json_list(FILE *out, const plan *from)
         emit_json_fields(out, "keys", &each->identity.keys);
         emit_json_fields(out, "scopes", &each->identity.scopes);
         fprintf(out, "\"ttl_s\": %s, \"rerun\": %s, \"transactional\": %s}%s\n",
-                each->ttl ? ttl_of(each) : "null", each->rerun ? "true" : "false",
+                ttl_of(each->ttl, "null"), each->rerun ? "true" : "false",
                 each->transactional ? "true" : "false", each_at[1] ? "," : "");
     }
     if (from->event_handlers.count > 0)
@@ -157,7 +127,7 @@ void emit_json_list(FILE *out, const plan *from)
         emit_json_member(out, "key", each->key);
         emit_json_member(out, "handler", each->function->name);
         emit_json_member(out, "keep", each->keep);
-        fprintf(out, "\"ttl_s\": %s, \"rerun\": %s}%s\n", route_ttl(each, "null"),
+        fprintf(out, "\"ttl_s\": %s, \"rerun\": %s}%s\n", ttl_of(each->ttl, "null"),
                 each->rerun ? "true" : "false", each_at[1] ? "," : "");
     }
     fputs("]}\n", out);

@@ -18,8 +18,7 @@ static void emit_route(FILE *out, const route *of)
     if (of->is_bound)
         fprintf(out, "        .handler = %s,\n", of->function->name);
     if (!equal(of->key, "required"))
-        fprintf(out, "        .key = IDEM_HTTP_KEY_%s,\n",
-                equal(of->key, "optional") ? "OPTIONAL" : "FORWARDED");
+        fprintf(out, "        .key = IDEM_HTTP_KEY_%s,\n", in_capitals(of->key));
     if (of->rerun)
         fputs("        .rerun = 1,\n", out);
     if (of->ttl)

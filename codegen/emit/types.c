@@ -7,32 +7,19 @@
 
 static const char *macro_for(const shape *of)
 {
-    const c_type *const type = of->type;
-    switch (of->kind) {
-    case IDEM_KIND_FLOAT:
-        return "FLOAT";
-    case IDEM_KIND_STRING:
-        return "STRING";
-    case IDEM_KIND_TEXT:
-        return type->kind == TYPE_CHAR ? "CHAR" : "TEXT";
-    case IDEM_KIND_BYTES:
-        return type->record ? "OPAQUE" : type->is_flexible ? "FLEXIBLE_BYTES" : "BYTES";
-    case IDEM_KIND_BLOB:
-        return "BLOB";
-    case IDEM_KIND_ARRAY:
-        return type->is_flexible ? "FLEXIBLE_ARRAY" : "ARRAY";
-    case IDEM_KIND_LIST:
-        return "LIST";
-    case IDEM_KIND_OPTIONAL:
-        return "OPTIONAL";
-    case IDEM_KIND_STRUCT:
-    case IDEM_KIND_UNION:
-        return "RECORD";
-    case IDEM_KIND_CUSTOM:
-        return "CUSTOM";
-    default:
-        return "INTEGER";
-    }
+    static const char *const macros[] = {
+        [IDEM_KIND_INT] = "INTEGER",       [IDEM_KIND_FLOAT] = "FLOAT",
+        [IDEM_KIND_STRING] = "STRING",     [IDEM_KIND_TEXT] = "TEXT",
+        [IDEM_KIND_BYTES] = "BYTES",       [IDEM_KIND_BLOB] = "BLOB",
+        [IDEM_KIND_ARRAY] = "ARRAY",       [IDEM_KIND_LIST] = "LIST",
+        [IDEM_KIND_OPTIONAL] = "OPTIONAL", [IDEM_KIND_STRUCT] = "RECORD",
+        [IDEM_KIND_UNION] = "RECORD",      [IDEM_KIND_CUSTOM] = "CUSTOM",
+    };
+    if (of->kind == IDEM_KIND_TEXT && of->type->kind == TYPE_CHAR)
+        return "CHAR";
+    if (of->kind == IDEM_KIND_BYTES && of->type->record)
+        return "OPAQUE";
+    return of->type->is_flexible ? format("FLEXIBLE_%s", macros[of->kind]) : macros[of->kind];
 }
 
 static void emit_shape(FILE *out, const shape *of, const layout *holder, const char *path,
