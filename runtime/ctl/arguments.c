@@ -2,6 +2,7 @@
 #include "base/hex.h"
 #include "ctl/ctl.h"
 #include "ctl/output.h"
+#include "store/open.h"
 #include "store/url.h"
 
 #include <getopt.h>
@@ -36,49 +37,30 @@ static const char help[] =
     "Exit status: 0 done, 1 no such record, 2 wrong usage, 3 the store failed,\n"
     "4 the handler is still running, 5 the store can lose records.\n";
 
-enum { DEFAULT_TIMEOUT_MS = 5000 };
+#define OPTIONS(X) \
+    X(ID, "id", required_argument) \
+    X(COMMAND, "command", required_argument) \
+    X(HTTP, "http", required_argument) \
+    X(EVENT, "event", required_argument) \
+    X(NAMESPACE, "namespace", required_argument) \
+    X(KEY, "key", required_argument) \
+    X(KEY_HEX, "key-hex", required_argument) \
+    X(SCOPE, "scope", required_argument) \
+    X(SCOPE_HEX, "scope-hex", required_argument) \
+    X(FORCE, "force", no_argument) \
+    X(PENDING, "pending", no_argument) \
+    X(ABANDONED, "abandoned", no_argument) \
+    X(JSON, "json", no_argument) \
+    X(TIMEOUT, "timeout-ms", required_argument) \
+    X(HELP, "help", no_argument) \
+    X(VERSION, "version", no_argument)
 
 /* getopt_long() returns 1 for a word that is no option. */
-typedef enum option_code {
-    WORD = 1,
-    ID,
-    COMMAND,
-    HTTP,
-    EVENT,
-    NAMESPACE,
-    KEY,
-    KEY_HEX,
-    SCOPE,
-    SCOPE_HEX,
-    FORCE,
-    PENDING,
-    ABANDONED,
-    JSON,
-    TIMEOUT,
-    HELP,
-    VERSION,
-} option_code;
+#define CODE(code, name, argument) code,
+enum { WORD = 1, OPTIONS(CODE) };
 
-/* In the order of their codes. */
-static const struct option options[] = {
-    { "id", required_argument, NULL, ID },
-    { "command", required_argument, NULL, COMMAND },
-    { "http", required_argument, NULL, HTTP },
-    { "event", required_argument, NULL, EVENT },
-    { "namespace", required_argument, NULL, NAMESPACE },
-    { "key", required_argument, NULL, KEY },
-    { "key-hex", required_argument, NULL, KEY_HEX },
-    { "scope", required_argument, NULL, SCOPE },
-    { "scope-hex", required_argument, NULL, SCOPE_HEX },
-    { "force", no_argument, NULL, FORCE },
-    { "pending", no_argument, NULL, PENDING },
-    { "abandoned", no_argument, NULL, ABANDONED },
-    { "json", no_argument, NULL, JSON },
-    { "timeout-ms", required_argument, NULL, TIMEOUT },
-    { "help", no_argument, NULL, HELP },
-    { "version", no_argument, NULL, VERSION },
-    { 0 },
-};
+#define OPTION(code, name, argument) { name, argument, NULL, code },
+static const struct option options[] = { OPTIONS(OPTION){ 0 } };
 
 #define BIT(code) (1U << (code))
 enum {
@@ -280,7 +262,7 @@ idem_exit idem_ctl_read_arguments(idem_ctl_request *request, int argc, char **ar
     parser state = { .request = request, .keys = parts, .scopes = parts + argc };
     request->address =
         (idem_address){ .name_space = "", .keys = state.keys, .scopes = state.scopes };
-    request->timeout_ms = DEFAULT_TIMEOUT_MS;
+    request->timeout_ms = IDEM_DEFAULT_TIMEOUT_MS;
 
     const idem_exit outcome = take_all(&state, argc, argv);
     if (outcome != IDEM_EXIT_OK)
