@@ -3,12 +3,9 @@
 #include "base/diagnostics.h"
 
 #include <errno.h>
-#include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { BUFFER_BYTES = 1 << 16 };
 
 typedef struct output {
     const char *path;
@@ -50,8 +47,6 @@ FILE *open_output(const char *path)
     added->stream = fopen(added->draft, "w");
     if (!added->stream)
         fail_to_write(path);
-    setvbuf(added->stream, allocate(BUFFER_BYTES), _IOFBF, BUFFER_BYTES);
-    __fsetlocking(added->stream, FSETLOCKING_BYCALLER);
     if (outputs.count == 0)
         atexit(remove_drafts);
     LIST_APPEND(outputs, added);

@@ -11,11 +11,10 @@
 typedef struct scanner {
     CXTranslationUnit unit;
     model *model;
-    table files;                                            /* by CXFile */
-    table records;                                          /* by canonical cursor */
-    table constants;                                        /* by expanded text */
-    table serials;                                          /* of the annotations met */
-    const c_type *builtin_types[CXType_LastBuiltin + 1][2]; /* plain, and const */
+    table files;     /* by CXFile */
+    table records;   /* by canonical cursor */
+    table constants; /* by expanded text */
+    table serials;   /* of the annotations met */
 } scanner;
 
 /* Disposes of `string`. */

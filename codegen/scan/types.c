@@ -67,8 +67,9 @@ static bool is_unsigned(CXType type)
     return type.kind >= CXType_Bool && type.kind <= CXType_UInt128;
 }
 
-static const c_type *describe(scanner *scan, CXType type)
+const c_type *scan_type(scanner *scan, CXType type)
 {
+    type = clang_getCanonicalType(type);
     c_type *const result =
         NEW(c_type, .kind = kind_of(type), .is_const = clang_isConstQualifiedType(type));
     switch (result->kind) {
@@ -101,15 +102,4 @@ static const c_type *describe(scanner *scan, CXType type)
         result->size = size_of(type);
     }
     return result;
-}
-
-const c_type *scan_type(scanner *scan, CXType type)
-{
-    type = clang_getCanonicalType(type);
-    if (type.kind > CXType_LastBuiltin)
-        return describe(scan, type);
-    const c_type **const known = &scan->builtin_types[type.kind][clang_isConstQualifiedType(type)];
-    if (!*known)
-        *known = describe(scan, type);
-    return *known;
 }
