@@ -55,37 +55,41 @@ on_core = installed + {
   'link_args': link_args + ['-Wl,--exclude-libs,libidem-base.a', '-Wl,-u,idem_memory_open'],
 }
 
-parts = {}
+parts = {'idem-core': libidem_core}
+stores = []
 client_deps = []
 foreach name, part : libraries
-  client_deps += part.get('dependencies', [])
   library = both_libraries('idem-' + name, part['sources'],
     dependencies: [threads_dep, part.get('dependencies', [])], kwargs: on_core,
   )
   pkgconfig.generate(library,
     description: part['description'], requires: libidem_core, variables: generator_path,
   )
-  parts += {name: library}
+  parts = {'idem-' + name: library} + parts
+  stores += name == 'testing' ? [] : library
+  client_deps += part.get('dependencies', [])
 endforeach
 
-# libidem.so loads every store. libidem.a holds all of the above.
-stores = []
-objects = []
 all_parts = []
 part_flags = []
-foreach name, library : parts + {'core': libidem_core}
-  stores += name == 'testing' ? [] : library
+objects = []
+foreach name, library : parts
   all_parts += library
-  part_flags += '-lidem-' + name
+  part_flags += '-l' + name
   objects += library.extract_all_objects(recursive: false)
 endforeach
-libidem = shared_library('idem', 'open.c', kwargs: on_core + {'link_with': [stores, libbase]})
+
+# libidem.so loads every store. libidem.a holds all the parts.
+libidem = shared_library('idem', 'open.c',
+  kwargs: on_core + {'link_with': stores + on_core['link_with']},
+)
 libidem_static = static_library('idem', 'open.c',
   objects: objects, link_with: libbase, dependencies: core_deps + client_deps, install: true,
   kwargs: runtime_build,
 )
+idem_dep = declare_dependency(link_with: [libidem, all_parts], include_directories: public_includes)
 
-# A program loads only those that it calls, whatever its compiler's default.
+# A program loads only the parts that it calls, whatever its compiler's default.
 pkgconfig.generate(name: 'idem',
   description: 'A command bus that makes retries safe',
   libraries: ['-L${libdir}', '-Wl,--push-state,--as-needed', '-lidem', part_flags, '-Wl,--pop-state'],
@@ -93,18 +97,12 @@ pkgconfig.generate(name: 'idem',
   variables: generator_path,
 )
 
-idem_dep = declare_dependency(link_with: [libidem, all_parts], include_directories: public_includes)
-
 # For a parent project. The first of the two also answers one that does not say `static`.
 foreach static : get_option('default_library') == 'static' ? [true, false] : [false, true]
-  provided = {'idem': [libidem, all_parts]}
-  foreach name, library : parts + {'core': libidem_core}
-    provided += {'idem-' + name: [library, libidem_core]}
-  endforeach
-  foreach name, shared : provided
+  foreach name, shared : parts + {'idem': [libidem, all_parts]}
     meson.override_dependency(name,
       declare_dependency(
-        link_with: static ? libidem_static : shared,
+        link_with: static ? libidem_static : [shared, libidem_core],
         include_directories: public_includes,
         variables: {'idem_gen': 'idem-gen'},
       ),
