@@ -1,7 +1,7 @@
 /* libidem: opening any store that was built, by its URL. */
 #include "store/open.h"
 
-#include "bus/bus.h"
+#include "bus/engine.h"
 
 static const idem_store_openers built = {
     .refusal = "idem was built without",

@@ -4,11 +4,16 @@
 #include <stdint.h>
 #include <time.h>
 
-static inline int64_t idem_now_ms(void)
+static inline int64_t idem_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline int64_t idem_now_ms(void)
+{
+    return idem_now_ns() / 1000000;
 }
 
 /* Several times cheaper, and up to 10 ms behind. */

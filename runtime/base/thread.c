@@ -27,5 +27,16 @@ void idem_cond_init(pthread_cond_t *cond)
 bool idem_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t deadline_ms)
 {
     const struct timespec deadline = idem_timespec(deadline_ms);
-    return pthread_cond_timedwait(cond, lock, &deadline) == 0;
+    const int cancellation = idem_cancellation_off();
+    const bool woken = pthread_cond_timedwait(cond, lock, &deadline) == 0;
+    idem_cancellation_restore(cancellation);
+    return woken;
+}
+
+void idem_sem_wait(sem_t *semaphore)
+{
+    const int cancellation = idem_cancellation_off();
+    while (sem_wait(semaphore) != 0)
+        continue;
+    idem_cancellation_restore(cancellation);
 }

@@ -1,110 +1,136 @@
-/* Dispatching an array of commands, a chunk of claims and a chunk of completions at a time. */
-#include "base/clock.h"
+/* Dispatching an array of commands through a pipeline, a chunk at a time. */
 #include "base/common.h"
-#include "bus/bus.h"
+#include "bus/attempt_private.h"
+#include "bus/command.h"
 #include "bus/drive.h"
-#include "bus/reply.h"
-#include "bus/stages.h"
-#include "bus/transaction.h"
+#include "bus/pipeline.h"
 
 #include <stdlib.h>
 
-/* A crash abandons what is claimed ahead or not yet recorded, so both are kept small. */
-enum { CHUNK_CALLS = 64, UNRECORDED_BYTES_MAX = 1 << 20 };
+enum { CHUNK_ITEMS = 64 };
 
-typedef struct batch_chunk {
-    idem_call *calls;
+typedef struct item {
+    idem_call call;
+    struct idem_attempt attempt;
+} item;
+
+typedef struct batch {
+    idem_bus *bus;
+    const idem_command *command;
+    const char *payloads;
+    char *results;
+    idem_reply *replies;
     size_t count;
+
+    idem_status first_error;
     int64_t waiting_since_ms; /* the whole batch shares one wait_ms */
-} batch_chunk;
-
-/* The calls that go to the store together. */
-typedef struct batch_round {
-    idem_job *jobs[CHUNK_CALLS];
-    size_t count;
-} batch_round;
+    size_t opened, ended;     /* of the chunk */
+    idem_pipeline pipeline;
+    item chunk[];
+} batch;
 
 /* A duplicate's claim must come after its first occurrence has ended. */
-static bool must_follow(const batch_chunk *chunk, const idem_call *call)
+static bool must_follow(const batch *self, const item *duplicate)
 {
     bool follows = false;
-    for (const idem_call *earlier = chunk->calls; earlier < call; earlier++) {
-        const idem_ticket *const ticket = &earlier->job.ticket;
-        if (!earlier->keyed || !idem_digest_equal(&ticket->op.id, &call->job.ticket.op.id))
+    for (const item *earlier = self->chunk; earlier < duplicate; earlier++) {
+        const idem_state *const state = &earlier->attempt.state;
+        if (!earlier->attempt.keyed ||
+            !idem_digest_equal(&state->op.id, &duplicate->attempt.state.op.id))
             continue;
-        if (ticket->recorded)
+        if (state->recorded)
             return false;
-        follows |= ticket->step == IDEM_STEP_ASK;
+        follows |= state->step == IDEM_STEP_ASK;
     }
     return follows;
 }
 
-static void plan_round(const batch_chunk *chunk, batch_round *round)
+/* Give a turn to each item that can have one. False if none could. */
+static bool make_pass(batch *self)
 {
     uint64_t seen[256] = { 0 }; /* a bit for 14 bits of each id, which spares most the search */
-    round->count = 0;
-    for (idem_call *call = chunk->calls; call < chunk->calls + chunk->count; call++) {
-        const idem_ticket *const ticket = &call->job.ticket;
-        if (ticket->step == IDEM_STEP_ASK) {
-            uint64_t *const word = &seen[ticket->op.id.bytes[0]];
-            const uint64_t bit = UINT64_C(1) << ticket->op.id.bytes[1] % 64;
-            if ((*word & bit) && must_follow(chunk, call))
+    struct idem_attempt *turns[CHUNK_ITEMS];
+    size_t count = 0;
+    for (item *each = self->chunk; each < self->chunk + self->opened; each++) {
+        const idem_state *const state = &each->attempt.state;
+        if (state->step == IDEM_STEP_ASK) {
+            uint64_t *const word = &seen[state->op.id.bytes[0]];
+            const uint64_t bit = UINT64_C(1) << state->op.id.bytes[1] % 64;
+            if ((*word & bit) && must_follow(self, each))
                 continue;
             *word |= bit;
-        }
-        if (ticket->step == IDEM_STEP_ASK || ticket->step == IDEM_STEP_RUN)
-            round->jobs[round->count++] = &call->job;
-    }
-}
-
-static void play_round(const batch_round *round)
-{
-    idem_jobs_ask(round->jobs, round->count);
-    int64_t unrecorded_since_ms = 0;
-    size_t unrecorded_bytes = 0;
-    for (size_t i = 0; i < round->count; i++) {
-        idem_call *const call = IDEM_HOLDER(round->jobs[i], idem_call, job);
-        if (call->job.ticket.step != IDEM_STEP_RUN)
+        } else if (state->step != IDEM_STEP_RUN) {
             continue;
-        if (unrecorded_since_ms == 0)
-            unrecorded_since_ms = idem_now_ms();
-        idem_call_run(call);
-        unrecorded_bytes += call->keyed ? call->job.ticket.op.outcome.size : 0;
-        if (unrecorded_bytes > UNRECORDED_BYTES_MAX ||
-            idem_now_ms() - unrecorded_since_ms > IDEM_UNRECORDED_MS_MAX) {
-            idem_jobs_ask(round->jobs, i + 1);
-            unrecorded_since_ms = 0;
-            unrecorded_bytes = 0;
         }
+        idem_pipeline_add(&self->pipeline, turns[count++] = &each->attempt);
     }
-    idem_jobs_ask(round->jobs, round->count);
+    for (size_t i = 0; i < count; i++)
+        idem_pipeline_take_turn(&self->pipeline, turns[i]);
+    idem_pipeline_send(&self->pipeline);
+    return count > 0;
 }
 
-static void drive_chunk(batch_chunk *chunk, bool together)
+/* No claim is held now, so what is left may wait, one after another. */
+static void wait_for_held_keys(batch *self)
 {
-    while (together) {
-        batch_round round;
-        plan_round(chunk, &round);
-        play_round(&round);
-        together = round.count > 0;
-    }
-    /* No claim is held now, so what is left may wait, one call after another. */
-    for (idem_call *call = chunk->calls; call < chunk->calls + chunk->count; call++) {
-        if (call->job.ticket.step >= IDEM_STEP_REPLAY)
+    for (item *each = self->chunk; each < self->chunk + self->opened; each++) {
+        if (each->attempt.state.step != IDEM_STEP_WAIT)
             continue;
-        call->job.waiting_since_ms = chunk->waiting_since_ms;
-        idem_call_drive(call);
-        chunk->waiting_since_ms = call->job.waiting_since_ms;
+        each->attempt.waiting_since_ms = self->waiting_since_ms;
+        idem_attempt_drive(&each->attempt);
+        self->waiting_since_ms = each->attempt.waiting_since_ms;
     }
 }
 
-static idem_status refuse_all(const idem_command *command, size_t count, void *results,
+static void end_chunk(batch *self)
+{
+    for (; self->ended < self->opened; self->ended++) {
+        const idem_status status = idem_command_end(&self->chunk[self->ended].call);
+        self->first_error = self->first_error == IDEM_OK ? status : self->first_error;
+    }
+}
+
+static void dispatch_all(void *argument)
+{
+    batch *const self = argument;
+    const idem_command *const command = self->command;
+    idem_pipeline_enter(&self->pipeline);
+    for (size_t next = 0; next < self->count;) {
+        for (self->opened = self->ended = 0; self->opened < CHUNK_ITEMS && next < self->count;
+             next++) {
+            item *const opened = &self->chunk[self->opened++];
+            opened->call.owner.attempt = &opened->attempt;
+            idem_command_open(&opened->call, self->bus, IDEM_NESTED, command,
+                              self->payloads + next * command->size,
+                              self->results ? self->results + next * command->result_size : NULL,
+                              &self->replies[next]);
+            idem_command_begin(&opened->call);
+        }
+        while (make_pass(self))
+            continue;
+        wait_for_held_keys(self);
+        end_chunk(self);
+    }
+}
+
+static void unwound(void *argument)
+{
+    batch *const self = argument;
+    idem_pipeline_unwind(&self->pipeline);
+    for (item *each = self->chunk; each < self->chunk + self->opened; each++) {
+        idem_attempt_cancel(&each->attempt);
+        idem_attempt_proceed(&each->attempt);
+    }
+    end_chunk(self);
+    free(self);
+}
+
+static idem_status refuse_all(const idem_command *command, size_t count, char *results,
                               idem_reply *replies, idem_status status, const char *cause)
 {
-    if (results)
-        memset(results, 0, count * command->result_size);
     for (size_t i = 0; i < count; i++)
-        idem_reply_refuse(&replies[i], status, "%s", cause);
+        idem_command_refuse(command, results ? results + i * command->result_size : NULL,
+                            &replies[i], status, cause);
     return status;
 }
 
@@ -118,37 +144,20 @@ idem_status idem_dispatch_many(idem_bus *bus, const idem_command *command, const
     if (!bus || !payloads || (!results && command->result_size > 0))
         return refuse_all(command, count, results, replies, IDEM_ERR_ARGUMENT,
                           "the bus, the commands or the results are NULL");
-
-    /* Each transactional call has a transaction of its own. */
-    const bool together = !command->transactional && !idem_transaction_current(bus);
-    const size_t chunk_calls = !together ? 1 : count < CHUNK_CALLS ? count : CHUNK_CALLS;
-    batch_chunk chunk = { .calls = malloc(chunk_calls * sizeof(idem_call)) };
-    if (!chunk.calls)
+    batch *const self =
+        malloc(sizeof *self + (count < CHUNK_ITEMS ? count : CHUNK_ITEMS) * sizeof(item));
+    if (!self)
         return refuse_all(command, count, results, replies, IDEM_ERR_MEMORY, "out of memory");
 
-    const unsigned forks = bus->forks;
-    idem_status first_error = IDEM_OK;
-    for (size_t next = 0; next < count;) {
-        for (chunk.count = 0; chunk.count < chunk_calls && next < count; chunk.count++, next++) {
-            idem_call *const call = &chunk.calls[chunk.count];
-            idem_call_open(call, bus, command, (const char *)payloads + next * command->size,
-                           results ? (char *)results + next * command->result_size : NULL,
-                           &replies[next]);
-            idem_call_begin(call);
-            if (call->keyed)
-                call->job.forks =
-                    forks; /* a handler's forked child leaves the rest to its parent */
-        }
-        for (size_t i = 0; i < chunk.count; i++) {
-            chunk.calls[i].batch = chunk.calls;
-            chunk.calls[i].batch_size = chunk.count;
-        }
-        drive_chunk(&chunk, together);
-        for (size_t i = 0; i < chunk.count; i++) {
-            const idem_status status = idem_call_end(&chunk.calls[i]);
-            first_error = first_error == IDEM_OK ? status : first_error;
-        }
-    }
-    free(chunk.calls);
-    return first_error;
+    *self = (batch){ .bus = bus,
+                     .command = command,
+                     .payloads = payloads,
+                     .results = results,
+                     .replies = replies,
+                     .count = count };
+    idem_pipeline_init(&self->pipeline, bus, NULL);
+    idem_guard(dispatch_all, unwound, self);
+    const idem_status status = self->first_error;
+    free(self);
+    return status;
 }

@@ -1,8 +1,9 @@
 /* Opening and closing a bus. */
-#include "bus/bus.h"
+#include "bus/engine.h"
 
 #include "base/error.h"
 #include "base/options.h"
+#include "base/thread.h"
 #include "bus/fork.h"
 #include "store/methods.h"
 #include "store/open.h"
@@ -42,52 +43,46 @@ idem_status idem_bus_options_read(idem_bus_options *options, const idem_bus_opti
     return idem_options_settle(ranges, error);
 }
 
-static bool copy_borrowed_options(idem_bus *bus)
+static bool copy_borrowed_options(idem_engine *engine)
 {
-    idem_bus_options *const options = &bus->options;
+    idem_bus_options *const options = &engine->options;
     options->name_space =
-        idem_arena_copy(&bus->memory, options->name_space, strlen(options->name_space));
+        idem_arena_copy(&engine->memory, options->name_space, strlen(options->name_space));
     options->middleware = (const idem_middleware *)(const void *)idem_arena_copy(
-        &bus->memory, options->middleware, options->middleware_count * sizeof(idem_middleware));
+        &engine->memory, options->middleware, options->middleware_count * sizeof(idem_middleware));
     return options->name_space && options->middleware;
 }
 
-void idem_bus_init_pool(idem_bus *bus, idem_pool *pool, uint64_t line_limit)
+static void init_parts(idem_engine *engine)
 {
-    *pool = (idem_pool){
-        .store = bus->store,
-        .methods = &bus->methods,
-        .timeout_ms = bus->options.timeout_ms,
-        .line_limit = (size_t)line_limit,
-        .late_answer = idem_backlog_answered,
-    };
-    idem_pool_init(pool);
-}
-
-static void init_parts(idem_bus *bus)
-{
-    idem_bus_options *const options = &bus->options;
+    idem_bus_options *const options = &engine->options;
     if (options->max_connections == 0)
-        options->max_connections = bus->methods.max_connections;
+        options->max_connections = engine->methods.max_connections;
     if (options->max_connections == 0)
         options->max_connections = DEFAULT_MAX_CONNECTIONS;
-    bus->replies_early = options->early_reply && bus->methods.submit;
-    bus->notices.observer = options->observer;
-    bus->notices.context = options->context;
+    engine->root.engine = engine;
+    engine->replies_early = options->early_reply && engine->methods.submit;
+    engine->notices.observer = options->observer;
+    engine->notices.context = options->context;
+    idem_leases_init(&engine->leases);
+    idem_waiters_init(&engine->waiters);
 
-    idem_leases_init(&bus->leases);
-    idem_waiters_init(&bus->waiters);
-    idem_bus_init_pool(bus, &bus->pool, options->max_connections);
-    idem_bus_init_pool(bus, &bus->transactions, options->max_connections);
-    idem_bus_init_pool(bus, &bus->keeper.pool, 1);
-    idem_keeper_init(&bus->keeper);
-    bus->keeper.backlog = (idem_backlog){
-        .notices = &bus->notices,
-        .waiters = &bus->waiters,
-        .lock = &bus->keeper.lock,
-        .changed = &bus->keeper.changed,
+    const idem_pool_settings settings = {
+        .store = engine->store,
+        .methods = &engine->methods,
+        .timeout_ms = options->timeout_ms,
+        .limit = (size_t)options->max_connections,
+        .late_answer = idem_backlog_answered,
     };
-    idem_backlog_init(&bus->keeper.backlog);
+    idem_pool_init(&engine->pool, &settings);
+    idem_pool_init(&engine->transactions, &settings);
+    idem_keeper_init(&engine->keeper, &(const idem_keeper_charge){
+                                          .options = options,
+                                          .leases = &engine->leases,
+                                          .notices = &engine->notices,
+                                          .waiters = &engine->waiters,
+                                          .callers = &engine->pool,
+                                      });
 }
 
 idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bus_options *options,
@@ -107,21 +102,21 @@ idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bu
     if (status == IDEM_OK && !bus)
         status = idem_error_set(error, IDEM_ERR_ARGUMENT, "there is nowhere to put the bus");
 
-    idem_bus *const opened =
-        status == IDEM_OK && bus ? aligned_alloc(alignof(idem_bus), sizeof *opened) : NULL;
+    idem_engine *const opened =
+        status == IDEM_OK && bus ? aligned_alloc(alignof(idem_engine), sizeof *opened) : NULL;
     if (!opened) {
         if (store->methods->close)
             store->methods->close(store);
         return status == IDEM_OK ? idem_error_no_memory(error) : status;
     }
 
-    *opened = (idem_bus){ .options = settings, .store = store, .methods = methods };
+    *opened = (idem_engine){ .options = settings, .store = store, .methods = methods };
     init_parts(opened);
     if (!idem_fork_watch(opened) || !copy_borrowed_options(opened)) {
-        idem_bus_close(opened);
+        idem_bus_close(&opened->root);
         return idem_error_no_memory(error);
     }
-    *bus = opened;
+    *bus = &opened->root;
     return IDEM_OK;
 }
 
@@ -129,24 +124,27 @@ void idem_bus_close(idem_bus *bus)
 {
     if (!bus)
         return;
-    idem_keeper_stop(bus);
-    idem_fork_unwatch(bus);
-    idem_keeper_destroy(&bus->keeper);
-    idem_pool_destroy(&bus->transactions);
-    idem_pool_destroy(&bus->pool);
-    idem_waiters_destroy(&bus->waiters);
-    idem_leases_destroy(&bus->leases);
-    bus->methods.close(bus->store);
-    idem_arena_free(&bus->memory);
-    free(bus);
+    idem_engine *const engine = bus->engine;
+    const int cancellation = idem_cancellation_off();
+    idem_keeper_stop(&engine->keeper);
+    idem_fork_unwatch(engine);
+    idem_keeper_destroy(&engine->keeper);
+    idem_pool_destroy(&engine->transactions);
+    idem_pool_destroy(&engine->pool);
+    idem_waiters_destroy(&engine->waiters);
+    idem_leases_destroy(&engine->leases);
+    engine->methods.close(engine->store);
+    idem_arena_free(&engine->memory);
+    free(engine);
+    idem_cancellation_restore(cancellation);
 }
 
 uint64_t idem_bus_count(const idem_bus *bus, idem_notice_kind kind)
 {
-    return idem_notices_count(&bus->notices, kind);
+    return idem_notices_count(&bus->engine->notices, kind);
 }
 
 size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size)
 {
-    return idem_notices_metrics(&bus->notices, text, size);
+    return idem_notices_metrics(&bus->engine->notices, text, size);
 }

@@ -2,24 +2,24 @@
 #include "bus/call.h"
 
 #include "base/error.h"
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "bus/token.h"
 
 #include <stdio.h>
 
 void *idem_context(const idem_call *call)
 {
-    return call->bus->options.context;
+    return call->engine->options.context;
 }
 
 uint32_t idem_attempt(const idem_call *call)
 {
-    return call->keyed && call->job.ticket.op.attempt > 0 ? call->job.ticket.op.attempt : 1;
+    return idem_attempt_number(call->owner.attempt);
 }
 
 idem_bus *idem_call_bus(const idem_call *call)
 {
-    return call->bus;
+    return idem_attempt_bus(call->owner.attempt);
 }
 
 const char *idem_call_name(const idem_call *call)
@@ -34,15 +34,19 @@ const void *idem_call_payload(const idem_call *call)
 
 idem_reply *idem_call_reply(idem_call *call)
 {
-    if (!call->nested_reply_ready)
-        call->nested_reply = (idem_reply){ .memory = call->reply->memory };
+    if (!call->nested_reply_ready) {
+        call->nested_memory = (idem_reply_memory){ .current = call->memory,
+                                                   .in_use = true,
+                                                   .nesting = idem_call_bus(call) };
+        call->nested_reply = (idem_reply){ .memory = &call->nested_memory };
+    }
     call->nested_reply_ready = true;
     return &call->nested_reply;
 }
 
 idem_connection *idem_call_transaction(const idem_call *call)
 {
-    return call->transaction;
+    return call->command->transactional ? idem_attempt_transaction(call->owner.attempt) : NULL;
 }
 
 void *idem_alloc(idem_call *call, size_t size)
@@ -83,9 +87,10 @@ char *idem_format(idem_call *call, const char *format, ...)
 
 const char *idem_derive_key(idem_call *call, const char *step)
 {
+    const idem_digest *const recorded = idem_attempt_id(call->owner.attempt);
     idem_digest source;
-    if (call->keyed) {
-        source = call->job.ticket.op.id;
+    if (recorded || call->unrecorded_id) {
+        source = recorded ? *recorded : *call->unrecorded_id;
     } else {
         const uint64_t random[2] = { idem_token_new(), idem_token_new() };
         memcpy(&source, random, sizeof source);
@@ -98,6 +103,7 @@ const char *idem_derive_key(idem_call *call, const char *step)
     va_start(arguments, format); \
     idem_error_vset(&call->error, code, format, arguments); \
     va_end(arguments); \
+    call->submitted = false; \
     return call->declared = (status)
 
 idem_status idem_reject(idem_call *call, int code, const char *format, ...)
@@ -123,11 +129,9 @@ idem_status idem_defer(idem_call *call)
 
 void idem_finish(idem_call *call, idem_status status)
 {
+    /* It may be passing on the reply to what it submitted, which says nothing of itself. */
+    if (call->submitted && call->declared != IDEM_ERR_ABANDONED)
+        call->declared = IDEM_OK;
     call->status = status;
-    if (atomic_exchange(&call->handoff, IDEM_HANDOFF_FINISHED) != IDEM_HANDOFF_PARKED)
-        return;
-    if (call->resume)
-        call->resume(call);
-    else
-        sem_post(&call->finished);
+    idem_attempt_finish(call->owner.attempt);
 }

@@ -1,43 +1,67 @@
 #include "bus/drive.h"
 
-#include "base/common.h"
-#include "bus/bus.h"
+#include "bus/frame.h"
+#include "bus/round_trip.h"
+#include "bus/transaction.h"
 
-enum { OPS_PER_CALL = 256 };
+/* More than this may not fit a socket's buffer, and would then not be on its way. */
+enum { EARLY_OUTCOME_BYTES_MAX = 16 << 10 };
 
-void idem_job_wait(idem_job *job)
+static void ask(struct idem_attempt *attempt)
 {
-    const int64_t next_try_ms = idem_job_next_try_ms(job);
-    if (job->ticket.step != IDEM_STEP_WAIT)
+    idem_engine *const engine = attempt->bus.engine;
+    idem_op *const op = idem_attempt_ask(attempt);
+    if (!op)
         return;
-    idem_waiters_sleep(&job->bus->waiters, &job->ticket.op.id, next_try_ms);
-    idem_ticket_retry(&job->ticket);
-}
-
-void idem_job_drive(idem_job *job)
-{
-    idem_op *const op = &job->ticket.op;
-    while (job->ticket.step <= IDEM_STEP_WAIT && !idem_job_drop_if_inherited(job)) {
-        if (job->ticket.step == IDEM_STEP_WAIT) {
-            idem_job_wait(job);
-        } else if (!idem_job_reply_early(job)) {
-            idem_pool_execute(&job->bus->pool, &op, 1);
-            idem_job_answered(job);
-        }
+    if (attempt->state.transactional && op->kind != IDEM_OP_PEEK) {
+        idem_transaction_ask(attempt);
+    } else if (attempt->reply_early && op->kind == IDEM_OP_COMPLETE &&
+               op->outcome.size <= EARLY_OUTCOME_BYTES_MAX &&
+               idem_backlog_send_ahead(&engine->keeper.backlog, &attempt->state, &engine->pool)) {
+        idem_attempt_sent_ahead(attempt);
+    } else {
+        idem_pool_execute(&engine->pool, &op, 1);
+        idem_attempt_answered(attempt);
     }
 }
 
-void idem_jobs_ask(idem_job *const *jobs, size_t count)
+void idem_attempt_proceed(struct idem_attempt *attempt)
 {
-    for (size_t next = 0; next < count;) {
-        idem_op *ops[OPS_PER_CALL];
-        size_t asked = 0;
-        for (; next < count && asked < OPS_PER_CALL; next++)
-            if (jobs[next]->ticket.step == IDEM_STEP_ASK && !idem_job_drop_if_inherited(jobs[next]))
-                ops[asked++] = &jobs[next]->ticket.op;
-        if (asked > 0)
-            idem_pool_execute(&IDEM_HOLDER(ops[0], idem_job, ticket.op)->bus->pool, ops, asked);
-        for (size_t i = 0; i < asked; i++)
-            idem_job_answered(IDEM_HOLDER(ops[i], idem_job, ticket.op));
+    for (;;) {
+        if (attempt->state.step == IDEM_STEP_ASK)
+            ask(attempt);
+        else if (attempt->state.step != IDEM_STEP_RUN || !idem_attempt_run(attempt))
+            return;
     }
+}
+
+/* The key may be held by a batch, a loop or a consumer that this very thread is inside. */
+static idem_holding ask_own_claimants(const struct idem_attempt *attempt)
+{
+    idem_holding holding = IDEM_NOT_HELD;
+    for (idem_claimant *claimant = idem_thread_frame()->claimants;
+         claimant && holding == IDEM_NOT_HELD; claimant = claimant->outer)
+        holding = claimant->yield(claimant, attempt);
+    return holding;
+}
+
+static void wait_for_key(struct idem_attempt *attempt)
+{
+    const idem_holding holding = ask_own_claimants(attempt);
+    if (holding == IDEM_HELD_FOR_GOOD) {
+        idem_attempt_give_up(attempt);
+    } else if (holding == IDEM_NOT_HELD) {
+        const int64_t next_try_ms = idem_attempt_next_try_ms(attempt);
+        if (attempt->state.step == IDEM_STEP_WAIT)
+            idem_waiters_sleep(&attempt->bus.engine->waiters, &attempt->state.op.id, next_try_ms);
+    }
+    if (attempt->state.step == IDEM_STEP_WAIT)
+        idem_state_retry(&attempt->state);
+}
+
+void idem_attempt_drive(struct idem_attempt *attempt)
+{
+    for (idem_attempt_proceed(attempt); attempt->state.step == IDEM_STEP_WAIT;
+         idem_attempt_proceed(attempt))
+        wait_for_key(attempt);
 }

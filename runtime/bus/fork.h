@@ -1,8 +1,8 @@
 /* Carrying open buses across fork(). */
 #pragma once
 
-#include <idem/idem.h>
+#include "bus/engine.h"
 
 /* False if the fork handlers cannot be installed. */
-bool idem_fork_watch(idem_bus *bus);
-void idem_fork_unwatch(idem_bus *bus);
+bool idem_fork_watch(idem_engine *engine);
+void idem_fork_unwatch(idem_engine *engine);

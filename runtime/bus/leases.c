@@ -2,13 +2,12 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
-
-enum { RENEWALS_PER_CALL = 256 };
+#include "bus/round_trip.h"
 
 /* A copy of a claim, because its run may end while the store is being asked. */
 typedef struct renewal {
     struct renewal *next;
-    idem_lease_lane *lane;
+    idem_lease_stripe *stripe;
     bool overdue;
     idem_op op;
     idem_error error;
@@ -16,23 +15,23 @@ typedef struct renewal {
 
 void idem_leases_init(idem_leases *leases)
 {
-    for (size_t i = 0; i < IDEM_LANE_COUNT; i++)
-        leases->lanes[i] = (idem_lease_lane){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    for (size_t i = 0; i < IDEM_STRIPE_COUNT; i++)
+        leases->stripes[i] = (idem_lease_stripe){ .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 void idem_leases_destroy(idem_leases *leases)
 {
-    for (size_t i = 0; i < IDEM_LANE_COUNT; i++)
-        pthread_mutex_destroy(&leases->lanes[i].lock);
+    for (size_t i = 0; i < IDEM_STRIPE_COUNT; i++)
+        pthread_mutex_destroy(&leases->stripes[i].lock);
 }
 
 void idem_lease_hold(idem_leases *leases, idem_lease *lease, const idem_op *claim)
 {
-    idem_lease_lane *const lane = &leases->lanes[idem_lane()];
-    *lease = (idem_lease){ .lock = &lane->lock, .claim = claim };
-    pthread_mutex_lock(&lane->lock);
-    LIST_INSERT_HEAD(&lane->held, lease, link);
-    pthread_mutex_unlock(&lane->lock);
+    idem_lease_stripe *const stripe = &leases->stripes[idem_stripe()];
+    *lease = (idem_lease){ .lock = &stripe->lock, .claim = claim };
+    pthread_mutex_lock(&stripe->lock);
+    LIST_INSERT_HEAD(&stripe->held, lease, link);
+    pthread_mutex_unlock(&stripe->lock);
 }
 
 void idem_lease_drop(idem_lease *lease)
@@ -68,21 +67,22 @@ static renewal *list_renewals(idem_leases *leases, uint64_t max_run_ms, idem_are
 {
     const int64_t now_ms = idem_now_ms();
     renewal *first = NULL;
-    for (idem_lease_lane *lane = leases->lanes; lane < leases->lanes + IDEM_LANE_COUNT; lane++) {
-        pthread_mutex_lock(&lane->lock);
+    for (idem_lease_stripe *stripe = leases->stripes; stripe < leases->stripes + IDEM_STRIPE_COUNT;
+         stripe++) {
+        pthread_mutex_lock(&stripe->lock);
         idem_lease *lease;
-        LIST_FOREACH (lease, &lane->held, link) {
+        LIST_FOREACH (lease, &stripe->held, link) {
             renewal *const copy = lease->lost ? NULL : copy_claim(lease->claim, memory);
             if (!copy)
                 continue;
             if (lease->first_renewed_ms == 0)
                 lease->first_renewed_ms = now_ms;
             copy->overdue = (uint64_t)(now_ms - lease->first_renewed_ms) >= max_run_ms;
-            copy->lane = lane;
+            copy->stripe = stripe;
             copy->next = first;
             first = copy;
         }
-        pthread_mutex_unlock(&lane->lock);
+        pthread_mutex_unlock(&stripe->lock);
     }
     return first;
 }
@@ -90,14 +90,14 @@ static renewal *list_renewals(idem_leases *leases, uint64_t max_run_ms, idem_are
 /* Whether a run is still going without the claim that it believes it has. */
 static bool mark_lost(const renewal *refused)
 {
-    pthread_mutex_lock(&refused->lane->lock);
-    idem_lease *lease = LIST_FIRST(&refused->lane->held);
+    pthread_mutex_lock(&refused->stripe->lock);
+    idem_lease *lease = LIST_FIRST(&refused->stripe->held);
     while (lease && lease->claim->owner != refused->op.owner)
         lease = LIST_NEXT(lease, link);
     const bool lost = lease && !lease->ending;
     if (lost)
         lease->lost = true;
-    pthread_mutex_unlock(&refused->lane->lock);
+    pthread_mutex_unlock(&refused->stripe->lock);
     return lost;
 }
 
@@ -113,21 +113,31 @@ static void report(const renewal *answered, idem_notices *notices)
     }
 }
 
-void idem_leases_renew(idem_leases *leases, idem_pool *pool, idem_notices *notices,
-                       uint64_t max_run_ms)
+/* All go in one call, so that a shard which hangs costs the others no more than one timeout. */
+static void send_all(renewal *first, idem_pool *own, idem_pool *shared, idem_arena *memory)
+{
+    size_t count = 0;
+    for (const renewal *each = first; each; each = each->next)
+        count++;
+    idem_op **const ops = idem_arena_take(memory, count * sizeof *ops);
+    count = 0;
+    for (renewal *each = first; each && ops; each = each->next)
+        if (!each->overdue)
+            ops[count++] = &each->op;
+    idem_pool_execute(own, ops, count);
+    /* With no descriptor to dial with, the connection that made a claim may still be good. */
+    if (own->settings.methods->connect && idem_ops_were_refused(ops, count))
+        idem_pool_execute(shared, ops, count);
+}
+
+void idem_leases_renew(idem_leases *leases, idem_pool *own, idem_pool *shared,
+                       idem_notices *notices, uint64_t max_run_ms)
 {
     idem_arena memory = { 0 };
-    renewal *next = list_renewals(leases, max_run_ms, &memory);
-    while (next) {
-        const renewal *const first = next;
-        idem_op *ops[RENEWALS_PER_CALL];
-        size_t count = 0;
-        for (; next && count < RENEWALS_PER_CALL; next = next->next)
-            if (!next->overdue)
-                ops[count++] = &next->op;
-        idem_pool_execute(pool, ops, count);
-        for (const renewal *answered = first; answered != next; answered = answered->next)
-            report(answered, notices);
-    }
+    renewal *const first = list_renewals(leases, max_run_ms, &memory);
+    if (first)
+        send_all(first, own, shared, &memory);
+    for (const renewal *answered = first; answered; answered = answered->next)
+        report(answered, notices);
     idem_arena_free(&memory);
 }

@@ -4,9 +4,11 @@
 #include "base/common.h"
 #include "base/error.h"
 #include "base/options.h"
-#include "bus/bus.h"
+#include "base/thread.h"
 #include "bus/drive.h"
-#include "bus/worker.h"
+#include "bus/pipeline.h"
+#include "bus/round_trip.h"
+#include "bus/workers.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -16,35 +18,32 @@
 enum {
     DEFAULT_MAX_IN_FLIGHT = 1024,
     /* Small enough that the server works on one part of a pipeline while we make the next. */
-    OPS_PER_SEND = 32,
-    OPS_PER_BLOCKING_CALL = 256,
-    /* Callbacks that keep submitting must not keep the caller's other descriptors waiting. */
-    PASSES_PER_PROCESS = 4,
+    OPS_PER_SUBMIT = 32,
+    /* Slow handlers, or callbacks that keep submitting, must not keep other descriptors waiting. */
+    SLICE_MS = 1,
+    SLICE_STEPS = 4096,
 };
 
 struct idem_loop {
-    idem_bus *bus;
+    idem_engine *engine;
     uint64_t max_in_flight;
     uint64_t in_flight;
     int epoll_fd;
     bool processing;
 
-    idem_job_queue due;    /* for their next step */
-    idem_job_queue unsent; /* to the store */
-    size_t unsent_count;
-    int64_t unsent_since_ms;
-    idem_job_queue waiting; /* for another caller's outcome */
+    idem_pipeline pipeline;
+    idem_attempt_queue waiting; /* for another caller's outcome */
     idem_mailbox mailbox;
 
     idem_pool own_pool; /* of one connection, for a store that answers later */
-    idem_line *line;
-    idem_worker store_worker; /* for a store that only blocks */
-    idem_worker errand_worker;
+    idem_pooled *pooled;
+    idem_workers store_worker; /* for a store that only blocks */
+    idem_workers transactors;
 };
 
 idem_bus *idem_loop_bus(const idem_loop *loop)
 {
-    return loop->bus;
+    return &loop->engine->root;
 }
 
 int idem_loop_fd(const idem_loop *loop)
@@ -52,121 +51,62 @@ int idem_loop_fd(const idem_loop *loop)
     return loop->epoll_fd;
 }
 
-bool idem_loop_enter(idem_loop *loop)
+bool idem_loop_is_full(const idem_loop *loop)
 {
-    if (loop->in_flight == loop->max_in_flight)
-        return false;
-    loop->in_flight++;
-    return true;
+    return loop->in_flight >= loop->max_in_flight;
 }
 
-void idem_loop_leave(idem_loop *loop)
+/* On other threads */
+
+static void ask_store(struct idem_attempt *const *attempts, size_t count)
 {
-    loop->in_flight--;
+    idem_op *ops[IDEM_WORK_AT_ONCE_MAX];
+    for (size_t i = 0; i < count; i++)
+        ops[i] = &attempts[i]->state.op;
+    idem_pool_execute(&attempts[0]->bus.engine->pool, ops, count);
 }
 
-static size_t move_jobs(idem_job_queue *from, idem_job_queue *to, idem_job **moved, size_t limit)
+static void transact(struct idem_attempt *const *attempts, size_t count)
 {
-    size_t count = 0;
-    for (idem_job *job; count < limit && (job = TAILQ_FIRST(from)); moved[count++] = job) {
-        TAILQ_REMOVE(from, job, link);
-        TAILQ_INSERT_TAIL(to, job, link);
-    }
-    return count;
+    for (size_t i = 0; i < count; i++)
+        idem_attempt_proceed(attempts[i]);
 }
 
-static void ask_blocking(idem_job_queue *jobs, idem_job_queue *done)
+static void post_finished(struct idem_attempt *attempt)
 {
-    idem_job *asked[OPS_PER_BLOCKING_CALL];
-    idem_jobs_ask(asked, move_jobs(jobs, done, asked, OPS_PER_BLOCKING_CALL));
+    idem_mailbox_send(attempt->mailbox, &attempt, 1);
 }
 
-static void run_errand(idem_job_queue *jobs, idem_job_queue *done)
-{
-    idem_job *job;
-    if (move_jobs(jobs, done, &job, 1) == 1)
-        job->errand(job);
-}
+/* To and from the store */
 
-static void ring(idem_loop *loop)
+static void send_ops(idem_pipeline *pipeline, idem_op *const *ops, size_t count)
 {
-    idem_job_queue none = TAILQ_HEAD_INITIALIZER(none);
-    if (!loop->mailbox.rung)
-        idem_mailbox_send(&loop->mailbox, &none);
-}
-
-void idem_loop_post(idem_loop *loop, idem_job *job, idem_job_action *ready)
-{
-    job->ready = ready;
-    idem_job_queue one = TAILQ_HEAD_INITIALIZER(one);
-    TAILQ_INSERT_TAIL(&one, job, link);
-    idem_mailbox_send(&loop->mailbox, &one);
-}
-
-void idem_loop_offload(idem_loop *loop, idem_job *job, idem_job_action *errand,
-                       idem_job_action *ready)
-{
-    job->errand = errand;
-    job->ready = ready;
-    idem_job_queue one = TAILQ_HEAD_INITIALIZER(one);
-    TAILQ_INSERT_TAIL(&one, job, link);
-    idem_worker_give(&loop->errand_worker, &one);
-}
-
-static void send_unsent(idem_loop *loop)
-{
-    const idem_bus *const bus = loop->bus;
-    if (loop->unsent_count == 0)
+    idem_loop *const loop = IDEM_HOLDER(pipeline, idem_loop, pipeline);
+    const idem_engine *const engine = loop->engine;
+    if (count == 0)
         return;
-    if (loop->line) {
-        idem_op *ops[OPS_PER_SEND];
-        size_t count = 0;
-        idem_job *job;
-        TAILQ_FOREACH (job, &loop->unsent, link)
-            ops[count++] = &job->ticket.op;
-        TAILQ_INIT(&loop->unsent);
-        bus->methods.submit(loop->line->connection, ops, count, bus->options.timeout_ms);
-    } else if (bus->methods.immediate) {
-        while (!TAILQ_EMPTY(&loop->unsent))
-            ask_blocking(&loop->unsent, &loop->due);
-    } else {
-        idem_worker_give(&loop->store_worker, &loop->unsent);
-    }
-    loop->unsent_count = 0;
-}
-
-static void send_soon(idem_loop *loop, idem_job *job)
-{
-    TAILQ_INSERT_TAIL(&loop->unsent, job, link);
-    if (++loop->unsent_count == 1)
-        loop->unsent_since_ms = idem_rough_now_ms();
-    else if (loop->unsent_count == OPS_PER_SEND && loop->line)
-        send_unsent(loop);
-}
-
-void idem_loop_drive(idem_loop *loop, idem_job *job, idem_job_action *ready)
-{
-    job->ready = ready;
-    if (loop->processing && job->ticket.step == IDEM_STEP_ASK) {
-        send_soon(loop, job);
+    if (loop->pooled) {
+        const int cancellation = idem_cancellation_off();
+        engine->methods.submit(loop->pooled->connection, ops, count, engine->options.timeout_ms);
+        idem_cancellation_restore(cancellation);
         return;
     }
-    TAILQ_INSERT_TAIL(&loop->due, job, link);
-    if (!loop->processing)
-        ring(loop);
+    struct idem_attempt *attempts[IDEM_PIPELINE_SEND_MAX];
+    for (size_t i = 0; i < count; i++)
+        attempts[i] = IDEM_HOLDER(ops[i], struct idem_attempt, state.op);
+    idem_workers_give(&loop->store_worker, attempts, count);
 }
 
-static void collect_answers(idem_loop *loop)
+static void read_mail(idem_loop *loop, bool rung_by_others)
 {
-    size_t count = OPS_PER_BLOCKING_CALL;
-    while (loop->line && count == OPS_PER_BLOCKING_CALL) {
-        idem_op *answered[OPS_PER_BLOCKING_CALL];
-        count = loop->bus->methods.collect(loop->line->connection, answered, OPS_PER_BLOCKING_CALL);
-        for (size_t i = 0; i < count; i++) {
-            idem_job *const job = IDEM_HOLDER(answered[i], idem_job, ticket.op);
-            idem_job_answered(job);
-            TAILQ_INSERT_TAIL(&loop->due, job, link);
-        }
+    idem_attempt_queue mail = TAILQ_HEAD_INITIALIZER(mail);
+    idem_mailbox_receive(&loop->mailbox, &mail, rung_by_others);
+    for (struct idem_attempt *attempt = TAILQ_FIRST(&mail), *next; attempt; attempt = next) {
+        next = TAILQ_NEXT(attempt, mail_link);
+        if (attempt->asking)
+            idem_pipeline_answered(&loop->pipeline, (idem_op *const[]){ &attempt->state.op }, 1);
+        else
+            idem_pipeline_resume(&loop->pipeline, attempt);
     }
 }
 
@@ -174,36 +114,132 @@ static void retry_waiting(idem_loop *loop)
 {
     const int64_t now_ms = TAILQ_EMPTY(&loop->waiting) ? 0 : idem_now_ms();
     bool any = false;
-    for (idem_job *job = TAILQ_FIRST(&loop->waiting), *next; job; job = next) {
-        next = TAILQ_NEXT(job, link);
-        if (job->due_ms > now_ms && !job->waiter.woken)
+    for (struct idem_attempt *attempt = TAILQ_FIRST(&loop->waiting), *next; attempt;
+         attempt = next) {
+        next = TAILQ_NEXT(attempt, link);
+        if (attempt->due_ms > now_ms && !attempt->waiter.woken)
             continue;
-        idem_waiters_leave(&loop->bus->waiters, &job->waiter);
-        idem_ticket_retry(&job->ticket);
-        TAILQ_REMOVE(&loop->waiting, job, link);
-        TAILQ_INSERT_TAIL(&loop->due, job, link);
+        idem_waiters_leave(&loop->engine->waiters, &attempt->waiter);
+        TAILQ_REMOVE(&loop->waiting, attempt, link);
+        idem_state_retry(&attempt->state);
+        idem_pipeline_add(&loop->pipeline, attempt);
         any = true;
     }
     /* A waiter may have been rung for just before it left. */
     if (any)
-        idem_mailbox_receive(&loop->mailbox, &loop->due, true);
+        read_mail(loop, true);
 }
 
-static void take_step(idem_loop *loop, idem_job *job)
+static void take_news(idem_loop *loop)
 {
-    if (job->ticket.step == IDEM_STEP_WAIT)
-        job->due_ms = idem_job_next_try_ms(job);
-
-    if (job->ticket.step == IDEM_STEP_WAIT) {
-        idem_waiters_join(&loop->bus->waiters, &job->waiter, &job->ticket.op.id, loop->mailbox.fd);
-        TAILQ_INSERT_TAIL(&loop->waiting, job, link);
-    } else if (job->ticket.step == IDEM_STEP_ASK) {
-        send_soon(loop, job);
-    } else {
-        job->ready(job);
-        if (idem_rough_now_ms() - loop->unsent_since_ms > IDEM_UNRECORDED_MS_MAX)
-            send_unsent(loop);
+    const int cancellation = idem_cancellation_off();
+    read_mail(loop, false);
+    for (size_t count = IDEM_PIPELINE_SEND_MAX; loop->pooled && count == IDEM_PIPELINE_SEND_MAX;) {
+        idem_op *answered[IDEM_PIPELINE_SEND_MAX];
+        count = loop->engine->methods.collect(loop->pooled->connection, answered, count);
+        idem_pipeline_answered(&loop->pipeline, answered, count);
     }
+    retry_waiting(loop);
+    idem_cancellation_restore(cancellation);
+}
+
+static int store_timeout_ms(const idem_loop *loop)
+{
+    return loop->pooled ? loop->engine->methods.patience_ms(loop->pooled->connection) : -1;
+}
+
+static void await_descriptor(const idem_loop *loop, int timeout_ms)
+{
+    const int cancellation = idem_cancellation_off();
+    poll(&(struct pollfd){ .fd = loop->epoll_fd, .events = POLLIN }, 1, timeout_ms);
+    idem_cancellation_restore(cancellation);
+}
+
+static void await_news(idem_pipeline *pipeline)
+{
+    idem_loop *const loop = IDEM_HOLDER(pipeline, idem_loop, pipeline);
+    await_descriptor(loop, store_timeout_ms(loop));
+    take_news(loop);
+}
+
+/* On the loop's thread */
+
+static void ring(idem_loop *loop)
+{
+    if (!loop->mailbox.rung)
+        idem_mailbox_send(&loop->mailbox, NULL, 0);
+}
+
+void idem_loop_add(idem_loop *loop, struct idem_attempt *attempt, void (*ended)(idem_owner *owner))
+{
+    attempt->ended = ended;
+    attempt->mailbox = &loop->mailbox;
+    attempt->resume = attempt->keyed && attempt->state.transactional ? NULL : post_finished;
+    loop->in_flight++;
+    idem_pipeline_add(&loop->pipeline, attempt);
+    if (!loop->processing)
+        ring(loop);
+}
+
+static void start_transaction(idem_loop *loop, struct idem_attempt *attempt)
+{
+    if (attempt->state.peeked || !idem_workers_are_busy(&loop->transactors)) {
+        idem_workers_give(&loop->transactors, &attempt, 1);
+    } else {
+        idem_state_peek(&attempt->state);
+        idem_pipeline_resume(&loop->pipeline, attempt);
+    }
+}
+
+static void take_back(idem_loop *loop, struct idem_attempt *attempt)
+{
+    if (attempt->state.step == IDEM_STEP_WAIT)
+        attempt->due_ms = idem_attempt_next_try_ms(attempt);
+
+    if (attempt->state.step == IDEM_STEP_WAIT) {
+        idem_waiters_join(&loop->engine->waiters, &attempt->waiter, &attempt->state.op.id,
+                          loop->mailbox.fd);
+        TAILQ_INSERT_TAIL(&loop->waiting, attempt, link);
+    } else if (attempt->state.step == IDEM_STEP_ASK) {
+        start_transaction(loop, attempt);
+    } else {
+        loop->in_flight--;
+        attempt->ended(attempt->owner);
+        idem_pipeline_send_if_due(&loop->pipeline);
+    }
+}
+
+static void stop_processing(idem_loop *loop)
+{
+    idem_pipeline_send(&loop->pipeline);
+    if (idem_pipeline_timeout_ms(&loop->pipeline) == 0)
+        ring(loop);
+    loop->processing = false;
+}
+
+static void process(void *argument)
+{
+    idem_loop *const loop = argument;
+    idem_pipeline *const pipeline = &loop->pipeline;
+    idem_pipeline_enter(pipeline);
+    take_news(loop);
+    const int64_t end_ms = idem_rough_now_ms() + SLICE_MS;
+    for (int steps = 0; steps < SLICE_STEPS; steps++) {
+        idem_pipeline_claim_ahead(pipeline);
+        struct idem_attempt *const done = idem_pipeline_take_done(pipeline);
+        if (done)
+            take_back(loop, done);
+        else if (idem_rough_now_ms() >= end_ms || !idem_pipeline_run_next(pipeline))
+            break;
+    }
+    stop_processing(loop);
+}
+
+static void unwound(void *argument)
+{
+    idem_loop *const loop = argument;
+    idem_pipeline_unwind(&loop->pipeline);
+    stop_processing(loop);
 }
 
 void idem_loop_process(idem_loop *loop)
@@ -211,40 +247,29 @@ void idem_loop_process(idem_loop *loop)
     if (loop->processing)
         return;
     loop->processing = true;
-    idem_mailbox_receive(&loop->mailbox, &loop->due, false);
-    collect_answers(loop);
-    retry_waiting(loop);
+    idem_guard(process, unwound, loop);
+}
 
-    for (int pass = 0; pass < PASSES_PER_PROCESS && !TAILQ_EMPTY(&loop->due); pass++) {
-        idem_job_queue now = TAILQ_HEAD_INITIALIZER(now);
-        TAILQ_CONCAT(&now, &loop->due, link);
-        for (idem_job *job = TAILQ_FIRST(&now), *next; job; job = next) {
-            next = TAILQ_NEXT(job, link);
-            take_step(loop, job);
-        }
-        if (TAILQ_EMPTY(&loop->due) || loop->bus->methods.immediate)
-            send_unsent(loop);
-    }
-    send_unsent(loop);
-    if (!TAILQ_EMPTY(&loop->due))
-        ring(loop);
-    loop->processing = false;
+static int sooner(int a_ms, int b_ms)
+{
+    return a_ms < 0 || (b_ms >= 0 && b_ms < a_ms) ? b_ms : a_ms;
 }
 
 int idem_loop_timeout_ms(const idem_loop *loop)
 {
-    if (!TAILQ_EMPTY(&loop->due))
+    int timeout_ms = idem_pipeline_timeout_ms(&loop->pipeline);
+    if (timeout_ms == 0)
         return 0;
-    int timeout_ms = loop->line ? loop->bus->methods.patience_ms(loop->line->connection) : -1;
+    timeout_ms = sooner(timeout_ms, store_timeout_ms(loop));
     const int64_t now_ms = TAILQ_EMPTY(&loop->waiting) ? 0 : idem_now_ms();
-    const idem_job *job;
-    TAILQ_FOREACH (job, &loop->waiting, link) {
-        const int left_ms = job->waiter.woken ? 0 : (int)idem_max(0, job->due_ms - now_ms);
-        if (timeout_ms < 0 || left_ms < timeout_ms)
-            timeout_ms = left_ms;
-    }
+    const struct idem_attempt *attempt;
+    TAILQ_FOREACH (attempt, &loop->waiting, link)
+        timeout_ms = sooner(timeout_ms,
+                            attempt->waiter.woken ? 0 : (int)idem_max(0, attempt->due_ms - now_ms));
     return timeout_ms;
 }
+
+/* Opening and closing */
 
 static bool watch(const idem_loop *loop, int fd)
 {
@@ -254,22 +279,28 @@ static bool watch(const idem_loop *loop, int fd)
 
 static bool acquire_resources(idem_loop *loop)
 {
-    const idem_store_methods *const methods = &loop->bus->methods;
+    const idem_store_methods *const methods = &loop->engine->methods;
     loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (!idem_mailbox_open(&loop->mailbox) || loop->epoll_fd < 0 || !watch(loop, loop->mailbox.fd))
         return false;
-    if (methods->begin && !idem_worker_start(&loop->errand_worker, run_errand, &loop->mailbox))
+    /* With a single writer, more transactions could only wait for each other and time out. */
+    const size_t transactions =
+        methods->single_writer ? 1 : loop->engine->transactions.settings.limit;
+    const idem_work transacting = { transact, 1, transactions, &loop->mailbox };
+    const idem_work asking = { ask_store, IDEM_WORK_AT_ONCE_MAX, 1, &loop->mailbox };
+    if (methods->begin && !idem_workers_start(&loop->transactors, &transacting))
         return false;
     if (!methods->submit)
-        return methods->immediate ||
-               idem_worker_start(&loop->store_worker, ask_blocking, &loop->mailbox);
-    loop->line = idem_pool_borrow(&loop->own_pool, NULL);
-    return loop->line && watch(loop, methods->descriptor(loop->line->connection));
+        return methods->immediate || idem_workers_start(&loop->store_worker, &asking);
+    loop->pooled = idem_pool_borrow(&loop->own_pool, IDEM_BORROW_IF_FREE, NULL);
+    return loop->pooled && watch(loop, methods->descriptor(loop->pooled->connection));
 }
 
 idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_options *options,
                            idem_error *error)
 {
+    static const idem_pipeline_io submitting = { send_ops, await_news, OPS_PER_SUBMIT };
+    static const idem_pipeline_io blocking = { send_ops, await_news, IDEM_PIPELINE_SEND_MAX };
     if (loop)
         *loop = NULL;
     idem_error_clear(error);
@@ -284,12 +315,11 @@ idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_opti
     idem_loop *const opened = calloc(1, sizeof *opened);
     if (!opened)
         return idem_error_no_memory(error);
-    opened->bus = bus;
+    idem_engine *const engine = opened->engine = bus->engine;
     opened->max_in_flight = settings.max_in_flight ? settings.max_in_flight : DEFAULT_MAX_IN_FLIGHT;
-    TAILQ_INIT(&opened->due);
-    TAILQ_INIT(&opened->unsent);
     TAILQ_INIT(&opened->waiting);
-    idem_bus_init_pool(bus, &opened->own_pool, 1);
+    idem_pipeline_init(&opened->pipeline, bus, engine->methods.submit ? &submitting : &blocking);
+    idem_pool_init(&opened->own_pool, &engine->keeper.upkeep.settings);
 
     if (!acquire_resources(opened)) {
         idem_loop_close(opened);
@@ -305,17 +335,18 @@ void idem_loop_close(idem_loop *loop)
     if (!loop)
         return;
     while (loop->in_flight > 0) {
-        poll(&(struct pollfd){ .fd = loop->epoll_fd, .events = POLLIN }, 1,
-             idem_loop_timeout_ms(loop));
+        await_descriptor(loop, idem_loop_timeout_ms(loop));
         idem_loop_process(loop);
     }
-    idem_worker_stop(&loop->store_worker);
-    idem_worker_stop(&loop->errand_worker);
-    if (loop->line)
-        idem_pool_give_back(&loop->own_pool, loop->line);
+    const int cancellation = idem_cancellation_off();
+    idem_workers_stop(&loop->store_worker);
+    idem_workers_stop(&loop->transactors);
+    if (loop->pooled)
+        idem_pool_give_back(&loop->own_pool, loop->pooled, false);
     idem_pool_destroy(&loop->own_pool);
     idem_mailbox_close(&loop->mailbox);
     if (loop->epoll_fd >= 0)
         close(loop->epoll_fd);
     free(loop);
+    idem_cancellation_restore(cancellation);
 }

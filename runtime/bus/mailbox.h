@@ -1,13 +1,12 @@
-/* Jobs on their way to a loop from other threads, with a descriptor that wakes the loop. */
+/* Attempts on their way to a loop from other threads, with a descriptor that wakes the loop. */
 #pragma once
 
-#include "bus/job.h"
+#include "bus/attempt_private.h"
 
-typedef TAILQ_HEAD(idem_job_queue, idem_job) idem_job_queue;
-
+/* Its queues go through `mail_link`. */
 typedef struct idem_mailbox {
     pthread_mutex_t lock;
-    idem_job_queue jobs;
+    idem_attempt_queue attempts;
     int fd; /* an eventfd */
     atomic_bool rung;
 } idem_mailbox;
@@ -16,8 +15,8 @@ typedef struct idem_mailbox {
 bool idem_mailbox_open(idem_mailbox *mailbox);
 void idem_mailbox_close(idem_mailbox *mailbox);
 
-/* Move `jobs`, which may be empty, into the mailbox, and make its descriptor readable. */
-void idem_mailbox_send(idem_mailbox *mailbox, idem_job_queue *jobs);
+/* Put in any number of attempts, none too, and make the descriptor readable. */
+void idem_mailbox_send(idem_mailbox *mailbox, struct idem_attempt *const *attempts, size_t count);
 
-/* Move what has come to the end of `jobs`. `rung_by_others`: the descriptor has other writers. */
-void idem_mailbox_receive(idem_mailbox *mailbox, idem_job_queue *jobs, bool rung_by_others);
+/* Move what has come to the end of `into`. `rung_by_others`: the descriptor has other writers. */
+void idem_mailbox_receive(idem_mailbox *mailbox, idem_attempt_queue *into, bool rung_by_others);

@@ -1,5 +1,7 @@
 #include "bus/notices.h"
 
+#include "base/thread.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -13,7 +15,8 @@ const char *idem_notice_name(idem_notice_kind kind)
 
 void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op)
 {
-    atomic_fetch_add_explicit(&notices->lanes[idem_lane()].counts[kind], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&notices->stripes[idem_stripe()].counts[kind], 1,
+                              memory_order_relaxed);
     if (!notices->observer)
         return;
     const idem_notice notice = {
@@ -23,14 +26,17 @@ void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op
         .id = op->id,
         .message = kind == IDEM_NOTICE_STORE_ERROR ? op->error->message : "",
     };
+    const int cancellation = idem_cancellation_off();
     notices->observer(notices->context, &notice);
+    idem_cancellation_restore(cancellation);
 }
 
 uint64_t idem_notices_count(const idem_notices *notices, idem_notice_kind kind)
 {
     uint64_t count = 0;
-    for (size_t lane = 0; lane < IDEM_LANE_COUNT && (size_t)kind < IDEM_NOTICE_KINDS; lane++)
-        count += notices->lanes[lane].counts[kind];
+    for (size_t stripe = 0; stripe < IDEM_STRIPE_COUNT && (size_t)kind < IDEM_NOTICE_KINDS;
+         stripe++)
+        count += notices->stripes[stripe].counts[kind];
     return count;
 }
 

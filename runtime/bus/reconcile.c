@@ -1,16 +1,31 @@
 /* Settling a record by hand: forgetting it, or recording a result for an abandoned attempt. */
+#include "base/common.h"
 #include "base/error.h"
-#include "bus/bus.h"
+#include "bus/command.h"
 #include "bus/drive.h"
-#include "bus/stages.h"
-#include "bus/transaction.h"
+#include "bus/frame.h"
+#include "bus/nesting.h"
+#include "bus/round_trip.h"
 #include "codec/codec.h"
+
+enum { RETRY_AFTER_MS = 1000 };
+
+typedef struct reconciliation {
+    idem_call call;
+    struct idem_attempt attempt;
+    bool forgets;
+    const void *result;
+
+    /* An attempt whose run does nothing but give the result. */
+    idem_owner resolver;
+    idem_bytes outcome;
+} reconciliation;
 
 /* Anything but IDEM_OK is described in `call->error`. */
 static idem_status ask(idem_call *call, idem_op *op)
 {
     idem_error_clear(&call->error);
-    idem_pool_execute(&call->bus->pool, &op, 1);
+    idem_pool_execute(&call->engine->pool, &op, 1);
     if (op->verdict == IDEM_VERDICT_UNKNOWN || op->verdict == IDEM_VERDICT_NOT_APPLIED)
         return call->error.code == IDEM_ERR_MEMORY ? IDEM_ERR_MEMORY : IDEM_ERR_STORE;
     if (op->verdict == IDEM_VERDICT_LOCKED ||
@@ -22,7 +37,7 @@ static idem_status ask(idem_call *call, idem_op *op)
 
 static idem_status peek(idem_call *call, idem_identity *identity, idem_op *op)
 {
-    if (!idem_call_identify(call, identity)) {
+    if (!idem_command_identify(call, identity)) {
         if (call->status == IDEM_OK)
             call->status =
                 idem_error_set(&call->error, IDEM_ERR_KEY_MISSING,
@@ -40,7 +55,7 @@ static idem_status peek(idem_call *call, idem_identity *identity, idem_op *op)
 }
 
 /* Naming the owner keeps a resent or late copy from deleting the record of the next run. */
-static idem_status forget_record(idem_call *call)
+static idem_status forget(idem_call *call)
 {
     idem_identity identity;
     idem_op op = { 0 };
@@ -79,68 +94,95 @@ static idem_status encode(idem_call *call, const void *result, idem_bytes *outco
     return status;
 }
 
-/* Taking the key over shuts out an owner that was only slow, and any rerun. */
-static idem_status take_over_and_record(idem_call *call, const idem_identity *identity,
-                                        idem_bytes outcome)
+static bool run_nothing(idem_owner *owner)
 {
-    idem_job *const job = &call->job;
-    idem_job_open(job, call->bus,
-                  &(const idem_job_spec){
-                      .identity = *identity,
-                      .name = call->command->name,
-                      .ttl_s = call->command->ttl_s,
-                      .rerun = true,
-                      .memory = call->memory,
-                  });
-    idem_job_drive(job);
-    if (job->ticket.step == IDEM_STEP_REPLAY)
-        return not_abandoned(call, "it has an outcome");
-    if (job->ticket.step == IDEM_STEP_RUN) {
-        idem_job_ran(job, IDEM_ENDING_RESULT, outcome);
-        idem_jobs_ask(&job, 1);
-    }
-    if (job->ticket.recorded)
-        return IDEM_OK;
-    if (job->ticket.status == IDEM_OK)
-        return idem_error_set(&call->error, IDEM_ERR_STORE, "the result was not acknowledged: %s",
-                              job->ticket.unsettled ? job->error.message
-                                                    : "the key was taken over");
-    call->error = job->error;
-    return job->ticket.status;
+    (void)owner;
+    return true;
 }
 
-static idem_status resolve(idem_call *call, const void *result)
+static idem_ending give_result(idem_owner *owner, idem_bytes *outcome)
 {
+    *outcome = IDEM_HOLDER(owner, reconciliation, resolver)->outcome;
+    return IDEM_ENDING_RESULT;
+}
+
+/* Taking the key over shuts out an owner that was only slow, and any rerun. */
+static idem_status take_over_and_record(reconciliation *self, const idem_identity *identity)
+{
+    static const idem_owner_methods methods = { .run = run_nothing, .ending = give_result };
+    idem_call *const call = &self->call;
+    struct idem_attempt attempt;
+    self->resolver = (idem_owner){ &methods, &attempt, call->command->name };
+    idem_attempt_open(&self->resolver, call->bus, IDEM_DETACHED);
+    idem_attempt_claim(&attempt, &(const idem_claim){
+                                     .identity = identity,
+                                     .ttl_s = call->command->ttl_s,
+                                     .rerun = true,
+                                     .memory = call->memory,
+                                 });
+    idem_attempt_drive(&attempt);
+
+    const idem_result ended = idem_attempt_result(&attempt);
+    self->resolver.attempt = NULL;
+    if (ended.replay)
+        return not_abandoned(call, "it has an outcome");
+    if (ended.recorded)
+        return IDEM_OK;
+    if (ended.status == IDEM_OK)
+        return idem_error_set(&call->error, IDEM_ERR_STORE, "the result was not acknowledged: %s",
+                              *ended.error->message ? ended.error->message
+                                                    : "the key was taken over");
+    call->error = *ended.error;
+    return ended.status;
+}
+
+static idem_status resolve(reconciliation *self)
+{
+    idem_call *const call = &self->call;
     idem_identity identity;
     idem_op op = { 0 };
-    idem_bytes outcome;
     idem_status status = peek(call, &identity, &op);
     if (status == IDEM_OK && op.verdict != IDEM_VERDICT_PENDING)
         return not_abandoned(call, op.verdict == IDEM_VERDICT_DONE ? "it has an outcome"
                                                                    : "it has no record");
     if (status == IDEM_OK)
-        status = encode(call, result, &outcome);
-    return status == IDEM_OK ? take_over_and_record(call, &identity, outcome) : status;
+        status = encode(call, self->result, &self->outcome);
+    return status == IDEM_OK ? take_over_and_record(self, &identity) : status;
+}
+
+static void settle(void *argument)
+{
+    reconciliation *const self = argument;
+    idem_call *const call = &self->call;
+    if (call->engine->methods.single_writer && idem_nesting_transaction(&self->attempt))
+        idem_call_stop(call, idem_error_set(&call->error, IDEM_ERR_ARGUMENT,
+                                            "a record cannot be settled inside a transaction"));
+    idem_call_stop(call, self->forgets ? forget(call) : resolve(self));
+    idem_command_end(call);
+}
+
+static void unwound(void *argument)
+{
+    reconciliation *const self = argument;
+    idem_attempt_cancel(&self->attempt);
+    idem_command_end(&self->call);
 }
 
 static idem_status reconcile(idem_bus *bus, const idem_command *command, const void *payload,
-                             const void *result, bool forget, idem_reply *reply)
+                             const void *result, bool forgets, idem_reply *reply)
 {
-    if (!reply)
-        return IDEM_ERR_ARGUMENT;
+    if (!bus || !reply)
+        return idem_reply_refuse(reply, IDEM_ERR_ARGUMENT, "the bus is NULL");
     idem_command without_result = *command;
     without_result.result_size = 0;
-    idem_call call;
-    idem_call_open(&call, bus, &without_result, payload, NULL, reply);
-    if (call.status == IDEM_OK && bus->methods.single_writer && idem_transaction_current(bus))
-        idem_call_stop(&call, idem_error_set(&call.error, IDEM_ERR_ARGUMENT,
-                                             "a record cannot be settled inside a transaction"));
-
-    idem_call_stop(&call, forget ? forget_record(&call) : resolve(&call, result));
-    call.job.ticket.retry_after_ms = 1000;
-    const idem_status status = idem_call_end(&call);
-    reply->recorded = status == IDEM_OK && !forget;
-    return status;
+    reconciliation self = { .call.owner.attempt = &self.attempt,
+                            .forgets = forgets,
+                            .result = result };
+    idem_command_open(&self.call, bus, IDEM_NESTED, &without_result, payload, NULL, reply);
+    idem_guard(settle, unwound, &self);
+    reply->recorded = reply->status == IDEM_OK && !forgets;
+    reply->retry_after_ms = reply->status == IDEM_ERR_IN_PROGRESS ? RETRY_AFTER_MS : 0;
+    return reply->status;
 }
 
 idem_status idem_forget(idem_bus *bus, const idem_command *command, const void *payload,

@@ -4,16 +4,37 @@
 
 #include <stdlib.h>
 
-bool idem_reply_create_memory(idem_reply *reply)
+/* Dispatches take the two arenas in turn, so that one's result can feed the next command. */
+typedef struct own_memory {
+    idem_reply_memory base;
+    idem_arena arenas[2];
+    alignas(max_align_t) unsigned char seeds[2][448];
+} own_memory;
+
+static own_memory *create_memory(void)
 {
-    idem_reply_memory *const memory = malloc(sizeof *memory);
+    own_memory *const memory = malloc(sizeof *memory);
     if (!memory)
-        return false;
+        return NULL;
+    memory->base = (idem_reply_memory){ 0 };
     for (size_t i = 0; i < 2; i++)
         memory->arenas[i] = idem_arena_seeded(memory->seeds[i], sizeof memory->seeds[i]);
-    memory->current = NULL;
-    memory->in_use = false;
-    reply->memory = memory;
+    return memory;
+}
+
+bool idem_reply_take(idem_reply *reply)
+{
+    own_memory *const memory = reply->memory ? (own_memory *)reply->memory : create_memory();
+    if (!memory)
+        return false;
+    idem_arena *const arena = &memory->arenas[memory->base.current == &memory->arenas[0]];
+    arena->next = arena->seed;
+    arena->room = arena->seed_size;
+    if (arena->blocks)
+        idem_arena_reset(arena);
+    memory->base.current = arena;
+    memory->base.in_use = true;
+    reply->memory = &memory->base;
     return true;
 }
 
@@ -21,9 +42,10 @@ void idem_reply_free(idem_reply *reply)
 {
     if (!reply || !reply->memory || reply->memory->in_use)
         return;
-    idem_arena_free(&reply->memory->arenas[0]);
-    idem_arena_free(&reply->memory->arenas[1]);
-    free(reply->memory);
+    own_memory *const memory = (own_memory *)reply->memory;
+    idem_arena_free(&memory->arenas[0]);
+    idem_arena_free(&memory->arenas[1]);
+    free(memory);
     reply->memory = NULL;
 }
 

@@ -1,95 +1,75 @@
 /* Dispatching a command through an event loop. */
 #include "base/common.h"
+#include "bus/attempt_private.h"
+#include "bus/command.h"
+#include "bus/frame.h"
 #include "bus/loop.h"
-#include "bus/reply.h"
-#include "bus/stages.h"
 
 #include <stdlib.h>
 
 typedef struct submission {
-    idem_loop *loop;
     idem_callback *callback;
     void *context;
     idem_call call;
+    struct idem_attempt attempt;
 } submission;
 
-static submission *submission_of(idem_job *job)
+static void begin(void *argument)
 {
-    return IDEM_HOLDER(job, submission, call.job);
+    submission *const submitted = argument;
+    idem_command_begin(&submitted->call);
 }
 
-static void end(submission *submitted)
+static void end(void *argument)
 {
-    idem_reply *const reply = submitted->call.reply;
-    idem_call_end(&submitted->call);
-    idem_loop_leave(submitted->loop);
-    submitted->callback(submitted->context, reply);
+    submission *const submitted = argument;
+    idem_command_end(&submitted->call);
     free(submitted);
 }
 
-static void take_step(idem_job *job)
+/* A middleware or the key function never returned. There will be no callback. */
+static void unwound(void *argument)
 {
-    submission *const submitted = submission_of(job);
-    if (job->ticket.step != IDEM_STEP_RUN)
-        end(submitted);
-    else if (idem_call_run(&submitted->call))
-        idem_loop_drive(submitted->loop, job, take_step);
+    submission *const submitted = argument;
+    idem_attempt_cancel(&submitted->attempt);
+    end(submitted);
 }
 
-static void go_on_after_deferral(idem_job *job)
+static void deliver(idem_owner *owner)
 {
-    submission *const submitted = submission_of(job);
-    idem_call_ran(&submitted->call);
-    idem_loop_drive(submitted->loop, job, take_step);
-}
-
-static void resume(idem_call *call)
-{
-    idem_loop_post(submission_of(&call->job)->loop, &call->job, go_on_after_deferral);
-}
-
-static void drive_blocking(idem_job *job)
-{
-    idem_call_drive(&submission_of(job)->call);
-}
-
-static idem_status refuse(const idem_command *command, void *result, idem_reply *reply,
-                          idem_status status, const char *cause)
-{
-    if (result)
-        memset(result, 0, command->result_size);
-    return idem_reply_refuse(reply, status, "%s", cause);
+    submission *const submitted = IDEM_HOLDER(owner, submission, call.owner);
+    idem_callback *const callback = submitted->callback;
+    void *const context = submitted->context;
+    idem_reply *const reply = submitted->call.reply;
+    idem_guard(end, unwound, submitted);
+    callback(context, reply);
 }
 
 idem_status idem_submit(idem_loop *loop, const idem_command *command, const void *payload,
                         void *result, idem_reply *reply, idem_callback *callback, void *context)
 {
     if (!loop || !reply || !callback)
-        return refuse(command, result, reply, IDEM_ERR_ARGUMENT,
-                      "the loop, the reply or the callback is NULL");
+        return idem_command_refuse(command, result, reply, IDEM_ERR_ARGUMENT,
+                                   "the loop, the reply or the callback is NULL");
     if (reply->memory && reply->memory->in_use)
-        return refuse(command, result, reply, IDEM_ERR_ARGUMENT,
-                      "the reply is in use by another dispatch; each submit needs its own");
-    if (!idem_loop_enter(loop))
-        return refuse(command, result, reply, IDEM_ERR_BUSY,
-                      "the loop has max_in_flight commands; submit again after a callback");
+        return idem_command_refuse(
+            command, result, reply, IDEM_ERR_ARGUMENT,
+            "the reply is in use by another dispatch; each submit needs its own");
+    if (idem_loop_is_full(loop))
+        return idem_command_refuse(
+            command, result, reply, IDEM_ERR_BUSY,
+            "the loop has max_in_flight commands; submit again after a callback");
     submission *const submitted = malloc(sizeof *submitted);
-    if (!submitted) {
-        idem_loop_leave(loop);
-        return refuse(command, result, reply, IDEM_ERR_MEMORY, "out of memory");
-    }
+    if (!submitted)
+        return idem_command_refuse(command, result, reply, IDEM_ERR_MEMORY, "out of memory");
 
-    submitted->loop = loop;
+    idem_bus *const bus = idem_loop_bus(loop);
     submitted->callback = callback;
     submitted->context = context;
-    idem_call *const call = &submitted->call;
-    idem_call_open(call, idem_loop_bus(loop), command, payload, result, reply);
-    idem_call_begin(call);
-    if (call->job.ticket.step == IDEM_STEP_ASK && command->transactional) {
-        idem_loop_offload(loop, &call->job, drive_blocking, take_step);
-    } else {
-        call->resume = resume;
-        idem_loop_drive(loop, &call->job, take_step);
-    }
+    submitted->call.owner.attempt = &submitted->attempt;
+    idem_attempt_tell_parent(bus, IDEM_DEFERRED);
+    idem_command_open(&submitted->call, bus, IDEM_DETACHED, command, payload, result, reply);
+    idem_guard(begin, unwound, submitted);
+    idem_loop_add(loop, &submitted->attempt, deliver);
     return IDEM_OK;
 }

@@ -65,6 +65,7 @@ void idem_waiters_wake(idem_waiters *waiters, const idem_digest *id)
 {
     if (waiters->count == 0)
         return;
+    const int cancellation = idem_cancellation_off();
     pthread_mutex_lock(&waiters->lock);
     idem_waiter *waiter;
     LIST_FOREACH (waiter, &waiters->by_first_byte[id->bytes[0]], link) {
@@ -76,6 +77,7 @@ void idem_waiters_wake(idem_waiters *waiters, const idem_digest *id)
             eventfd_write(waiter->wake_fd, 1);
     }
     pthread_mutex_unlock(&waiters->lock);
+    idem_cancellation_restore(cancellation);
 }
 
 /*

@@ -2,9 +2,8 @@
 
 #include "base/clock.h"
 #include "base/common.h"
-#include "bus/bus.h"
-#include "bus/drive.h"
-#include "bus/reply.h"
+#include "base/hashtable.h"
+#include "bus/engine.h"
 #include "events/invocation.h"
 
 enum {
@@ -17,7 +16,7 @@ enum {
 typedef struct batch_entry {
     idem_partition *partition;
     idem_parsed_message parsed;
-    idem_status status; /* of the parsed, which `problem` describes */
+    idem_status status; /* of the parsing, which `problem` describes */
     idem_error problem;
     idem_invocation *invocations;
     size_t invocation_count;
@@ -25,20 +24,17 @@ typedef struct batch_entry {
 
 struct idem_batch {
     idem_consumer *consumer;
-    idem_reply reply; /* all the calls share its memory */
+    idem_arena memory; /* all the calls share it */
 
     batch_entry *entries;
     size_t entry_count;
     idem_invocation *invocations;
     size_t invocation_count;
-    idem_job **jobs; /* those claimed ahead */
-    size_t job_count;
-    const idem_invocation **by_id; /* the same, as an open-addressed table */
-    size_t by_id_size;
+    idem_hashtable by_id; /* those that may be claimed ahead */
 
     int64_t now_ms;
     int64_t deadline_ms;
-    int64_t unrecorded_since_ms; /* 0: the store has every outcome */
+    idem_pipeline pipeline;
 };
 
 idem_batch *idem_batch_new(idem_consumer *consumer)
@@ -46,10 +42,6 @@ idem_batch *idem_batch_new(idem_consumer *consumer)
     idem_arena *const memory = &consumer->memory;
     const size_t limit = (size_t)consumer->options.max_batch;
     const size_t invocations = limit + consumer->subscription_count; /* a message is never split */
-    size_t by_id_size = 1;
-    while (by_id_size < 2 * invocations)
-        by_id_size *= 2;
-
     idem_batch *const batch = idem_arena_take(memory, sizeof *batch);
     if (!batch)
         return NULL;
@@ -57,37 +49,40 @@ idem_batch *idem_batch_new(idem_consumer *consumer)
         .consumer = consumer,
         .entries = idem_arena_take(memory, limit * sizeof(batch_entry)),
         .invocations = idem_arena_take(memory, invocations * sizeof(idem_invocation)),
-        .jobs = idem_arena_take(memory, invocations * sizeof(idem_job *)),
-        .by_id = idem_arena_take(memory, by_id_size * sizeof(idem_invocation *)),
-        .by_id_size = by_id_size,
+        .by_id.arena = memory,
     };
-    const bool whole = batch->entries && batch->invocations && batch->jobs && batch->by_id;
-    return whole && idem_reply_create_memory(&batch->reply) ? batch : NULL;
+    bool whole =
+        batch->entries && batch->invocations && idem_hashtable_reserve(&batch->by_id, invocations);
+    for (size_t i = 0; whole && i < invocations; i++) {
+        idem_call *const call = &batch->invocations[i].call;
+        call->memory = &batch->memory;
+        call->owner.attempt = idem_attempt_new(memory);
+        whole = call->owner.attempt != NULL;
+    }
+    return whole ? batch : NULL;
 }
 
 void idem_batch_free(idem_batch *batch)
 {
     if (batch)
-        idem_reply_free(&batch->reply);
+        idem_arena_free(&batch->memory);
 }
 
 /* Planning */
 
-static void claim_or_follow(idem_batch *batch, idem_invocation *invocation)
+static bool has_id(const void *invocation, const void *id)
 {
-    size_t slot;
-    memcpy(&slot, invocation->identity.id.bytes, sizeof slot);
-    for (;; slot++) {
-        slot &= batch->by_id_size - 1;
-        invocation->original = batch->by_id[slot];
-        if (!invocation->original)
-            break;
-        if (idem_digest_equal(&invocation->original->identity.id, &invocation->identity.id))
-            return;
-    }
-    batch->by_id[slot] = invocation;
-    idem_invocation_claim_ahead(invocation, batch->consumer->bus);
-    batch->jobs[batch->job_count++] = &invocation->call.job;
+    return idem_digest_equal(&((const idem_invocation *)invocation)->identity.id, id);
+}
+
+static const idem_invocation *find_original(idem_batch *batch, idem_invocation *invocation)
+{
+    const idem_digest *const id = &invocation->identity.id;
+    const uint64_t hash = idem_hashtable_hash_digest(id, IDEM_HASHTABLE_SEED);
+    const idem_hashtable_slot *const slot = idem_hashtable_find(&batch->by_id, hash, id, has_id);
+    if (!slot)
+        idem_hashtable_add(&batch->by_id, hash, invocation);
+    return slot ? slot->item : NULL;
 }
 
 static void plan_invocation(idem_batch *batch, batch_entry *entry,
@@ -97,14 +92,14 @@ static void plan_invocation(idem_batch *batch, batch_entry *entry,
     entry->invocation_count++;
     invocation->subscription = subscription;
     invocation->parsed = &entry->parsed;
-    invocation->reply = &batch->reply;
     invocation->identity = idem_parsed_identity(
-        &entry->parsed, batch->consumer->bus->options.name_space, subscription->handler);
-    invocation->original = NULL;
-    invocation->claimed_ahead = invocation->handled = false;
+        &entry->parsed, batch->consumer->bus->engine->options.name_space, subscription->handler);
+    invocation->handled = false;
     invocation->fatal_crashes = 0;
-    if (idem_invocation_can_claim_ahead(invocation))
-        claim_or_follow(batch, invocation);
+    invocation->original =
+        idem_invocation_can_claim_ahead(invocation) ? find_original(batch, invocation) : NULL;
+    if (!invocation->original)
+        idem_invocation_enqueue(invocation, batch->consumer, &batch->pipeline);
 }
 
 /* False if the messages behind this one will surely have to wait. */
@@ -115,8 +110,8 @@ static bool plan_message(idem_batch *batch, idem_partition *partition, const ide
     entry->partition = partition;
     entry->invocations = &batch->invocations[batch->invocation_count];
     entry->invocation_count = 0;
-    entry->status = idem_message_parse(consumer, message, &entry->parsed,
-                                       batch->reply.memory->current, &entry->problem);
+    entry->status =
+        idem_message_parse(consumer, message, &entry->parsed, &batch->memory, &entry->problem);
 
     const bool is_first = message == idem_partition_first(partition);
     for (size_t i = 0; i < consumer->subscription_count; i++) {
@@ -144,13 +139,7 @@ static void plan_partition(idem_batch *batch, idem_partition *partition)
             plan_message(batch, partition, &queued->message) ? STAILQ_NEXT(queued, link) : NULL;
 }
 
-/* Playing */
-
-static void record_outcomes(idem_batch *batch)
-{
-    idem_jobs_ask(batch->jobs, batch->job_count);
-    batch->unrecorded_since_ms = 0;
-}
+/* Handling */
 
 static void wait_a_while(const idem_batch *batch, idem_progress *progress)
 {
@@ -186,36 +175,26 @@ static void note_turn(idem_batch *batch, idem_partition *partition, size_t index
 }
 
 /* Unless its original was handled, a duplicate makes its own claim in the next batch. */
-static void follow(idem_batch *batch, const idem_invocation *invocation, idem_progress *progress)
+static void follow(const idem_invocation *invocation, idem_progress *progress)
 {
     const idem_invocation *const original = invocation->original;
     if (original->handled &&
         idem_digest_equal(&original->identity.fingerprint, &invocation->identity.fingerprint)) {
-        idem_notify(&batch->consumer->bus->notices, IDEM_NOTICE_REPLAYED,
-                    &original->call.job.ticket.op);
+        idem_attempt_note_duplicate(original->call.owner.attempt);
         progress->state = IDEM_HANDLER_DONE;
     }
 }
 
-static void play_invocation(idem_batch *batch, idem_partition *partition,
-                            idem_invocation *invocation)
+static void invoke(idem_batch *batch, idem_partition *partition, idem_invocation *invocation)
 {
     const size_t index = (size_t)(invocation->subscription - batch->consumer->subscriptions);
     if (invocation->original) {
-        follow(batch, invocation, &partition->progress[index]);
+        follow(invocation, &partition->progress[index]);
         return;
     }
-    const bool claimed_ahead = invocation->claimed_ahead;
-    const int64_t start_ms = batch->now_ms;
-    const idem_turn turn =
-        idem_invocation_play(invocation, batch->consumer, &partition->progress[index]);
+    const idem_turn turn = idem_invocation_take_turn(invocation, batch->consumer, &batch->pipeline,
+                                                     &partition->progress[index]);
     batch->now_ms = idem_now_ms();
-    if (claimed_ahead && batch->unrecorded_since_ms == 0 &&
-        invocation->call.job.ticket.step == IDEM_STEP_ASK)
-        batch->unrecorded_since_ms = start_ms;
-    if (batch->unrecorded_since_ms != 0 &&
-        batch->now_ms - batch->unrecorded_since_ms > IDEM_UNRECORDED_MS_MAX)
-        record_outcomes(batch);
     note_turn(batch, partition, index, turn);
 }
 
@@ -266,52 +245,60 @@ static void conclude(const idem_batch *batch, const batch_entry *entry)
 
 /*
  * A message's handlers do not wait for each other. So whoever holds a claim on a partition's first
- * message uses it, and consumers that meet each other's claims still get on.
+ * message uses it, and consumers that meet each other's claims still get on. Returns how many
+ * have had their turn.
  */
-static void play_entry(idem_batch *batch, const batch_entry *entry)
+static size_t handle_entry(idem_batch *batch, const batch_entry *entry)
 {
     idem_partition *const partition = entry->partition;
     if (partition->cut_short)
-        return;
+        return 0;
     if (batch->now_ms >= batch->deadline_ms) {
         partition->cut_short = true;
         partition->window = 1;
-        return;
+        return 0;
     }
     /* The partitions that a batch does not reach come first in the next. */
     TAILQ_REMOVE(&batch->consumer->partitions, partition, link);
     TAILQ_INSERT_TAIL(&batch->consumer->partitions, partition, link);
 
-    for (size_t i = 0; i < entry->invocation_count && batch->now_ms < batch->deadline_ms; i++)
-        play_invocation(batch, partition, &entry->invocations[i]);
+    size_t turns = 0;
+    for (; turns < entry->invocation_count && batch->now_ms < batch->deadline_ms; turns++)
+        invoke(batch, partition, &entry->invocations[turns]);
     note_parsing(batch, entry);
     conclude(batch, entry);
+    return turns;
 }
 
 void idem_batch_handle(idem_batch *batch)
 {
+    idem_bus *const bus = batch->consumer->bus;
     batch->now_ms = idem_now_ms();
-    batch->entry_count = batch->invocation_count = batch->job_count = 0;
-    memset(batch->by_id, 0, batch->by_id_size * sizeof(idem_invocation *));
-    idem_reply_turn(batch->reply.memory);
+    batch->deadline_ms = batch->now_ms + BATCH_MS_MAX + bus->engine->paces.round_trip_ns / 1000000;
+    batch->entry_count = batch->invocation_count = 0;
+    idem_hashtable_clear(&batch->by_id);
+    idem_arena_reset(&batch->memory);
+    idem_pipeline_init(&batch->pipeline, bus, NULL);
+    idem_pipeline_enter(&batch->pipeline);
 
     idem_partition *partition;
     TAILQ_FOREACH (partition, &batch->consumer->partitions, link)
         if (!partition->given_up && partition->due_ms <= batch->now_ms)
             plan_partition(batch, partition);
-    idem_jobs_ask(batch->jobs, batch->job_count);
-
-    batch->now_ms = idem_now_ms();
-    batch->deadline_ms = batch->now_ms + BATCH_MS_MAX;
-    for (size_t i = 0; i < batch->entry_count; i++)
-        play_entry(batch, &batch->entries[i]);
+    for (const batch_entry *entry = batch->entries; entry < batch->entries + batch->entry_count;
+         entry++)
+        for (size_t i = handle_entry(batch, entry); i < entry->invocation_count; i++)
+            if (!entry->invocations[i].original)
+                idem_pipeline_withdraw(&batch->pipeline, entry->invocations[i].call.owner.attempt);
 
     /*
      * Offsets are committed after this, even if the store does not answer. The bus goes on sending
      * those outcomes, and a redelivery could only make a handler that has run, run again.
      */
-    for (size_t i = 0; i < batch->invocation_count; i++)
-        idem_invocation_release(&batch->invocations[i]);
-    record_outcomes(batch);
-    batch->reply.memory->in_use = false;
+    idem_pipeline_send(&batch->pipeline);
+}
+
+void idem_batch_unwind(idem_batch *batch)
+{
+    idem_pipeline_unwind(&batch->pipeline);
 }

@@ -4,7 +4,7 @@
 #include "base/common.h"
 #include "base/error.h"
 #include "base/options.h"
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "events/batch.h"
 #include "events/invocation.h"
 
@@ -110,7 +110,8 @@ static idem_status find_subscriptions(idem_consumer *consumer, const idem_event_
         const idem_event_handler *const handler = &map->handlers[i];
         if (strcmp(handler->consumer, consumer->name) != 0)
             continue;
-        if (handler->guarantee == IDEM_GUARANTEE_TRANSACTIONAL && !consumer->bus->methods.begin)
+        if (handler->guarantee == IDEM_GUARANTEE_TRANSACTIONAL &&
+            !consumer->bus->engine->methods.begin)
             return idem_error_set(
                 error, IDEM_ERR_ARGUMENT,
                 "'%s' is IDEM_TRANSACTIONAL, which needs a sqlite: or postgresql:// store",
@@ -185,7 +186,7 @@ idem_status idem_consumer_open(idem_consumer **consumer, idem_bus *bus, idem_tra
     idem_consumer *const opened = malloc(sizeof *opened);
     if (!opened)
         return idem_error_no_memory(error);
-    *opened = (idem_consumer){ .bus = bus, .transport = transport };
+    *opened = (idem_consumer){ .bus = &bus->engine->root, .transport = transport };
     TAILQ_INIT(&opened->partitions);
     const idem_status status = set_up(opened, map, name, topics, options, error);
     if (status == IDEM_OK)

@@ -1,5 +1,5 @@
 /*
- * What a consumer is made of. A poll fetches messages into their partitions, plays a batch over
+ * What a consumer is made of. A poll fetches messages into their partitions, handles a batch from
  * the partitions that are due, sees to what was given up on, and commits.
  */
 #pragma once
@@ -11,8 +11,7 @@
 /* One of the consumer's handlers, as the bus sees it. */
 typedef struct idem_subscription {
     const idem_event_handler *handler;
-    idem_command command;  /* leaves an abandoned record alone */
-    idem_command takeover; /* takes one over */
+    idem_command command;
 } idem_subscription;
 
 struct idem_consumer {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bus/call.h"
+#include "bus/pipeline.h"
 #include "events/parsed_message.h"
 
 typedef enum idem_turn {
@@ -15,14 +16,11 @@ typedef enum idem_turn {
 typedef struct idem_invocation {
     const idem_subscription *subscription;
     const idem_parsed_message *parsed;
-    idem_reply *reply;
     idem_identity identity;
-    const struct idem_invocation
-        *original;      /* an earlier invocation of the batch for the same record */
-    bool claimed_ahead; /* and not yet played or released */
+    const struct idem_invocation *original; /* an earlier one of the batch for the same record */
     bool handled;
     uint32_t fatal_crashes; /* how many make this attempt one too many; else 0 */
-    idem_call call;
+    idem_call call;         /* its attempt and its memory are set by the batch */
 } idem_invocation;
 
 void idem_subscription_init(idem_subscription *subscription, const idem_event_handler *handler,
@@ -37,15 +35,9 @@ static inline bool idem_invocation_can_claim_ahead(const idem_invocation *invoca
     return invocation->subscription->handler->guarantee == IDEM_GUARANTEE_ONCE;
 }
 
-/* Leaves the invocation's job for idem_jobs_ask(). */
-void idem_invocation_claim_ahead(idem_invocation *invocation, idem_bus *bus);
+void idem_invocation_enqueue(idem_invocation *invocation, const idem_consumer *consumer,
+                             idem_pipeline *pipeline);
 
-/*
- * Run the handler if that is right. A job that was claimed ahead may be left for idem_jobs_ask().
- * Unless the message was handled, `progress` gets the status and the cause.
- */
-idem_turn idem_invocation_play(idem_invocation *invocation, const idem_consumer *consumer,
-                               idem_progress *progress);
-
-/* Give back an unused claim, through idem_jobs_ask(). */
-void idem_invocation_release(idem_invocation *invocation);
+/* Run the handler if that is right. Unless it is handled, `progress` gets the status and cause. */
+idem_turn idem_invocation_take_turn(idem_invocation *invocation, const idem_consumer *consumer,
+                                    idem_pipeline *pipeline, idem_progress *progress);

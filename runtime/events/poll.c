@@ -1,7 +1,9 @@
-/* A poll: fetch, play a batch, see to what was given up on, commit. */
+/* A poll: fetch, handle a batch, see to what was given up on, commit. */
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/error.h"
+#include "base/thread.h"
+#include "bus/frame.h"
 #include "events/batch.h"
 #include "events/dead_letter.h"
 
@@ -42,6 +44,30 @@ static void fetch(idem_consumer *consumer, uint64_t timeout_ms)
         consumer->status = idem_error_no_memory(&consumer->trouble);
 }
 
+static void settle_partitions(idem_consumer *consumer)
+{
+    const int64_t now_ms = idem_now_ms();
+    idem_partition *partition;
+    TAILQ_FOREACH (partition, &consumer->partitions, link) {
+        if (partition->given_up && partition->due_ms <= now_ms)
+            idem_dead_letter_process(consumer, partition);
+        idem_partition_settle(consumer, partition);
+    }
+}
+
+static void handle_batch(void *argument)
+{
+    const idem_consumer *const consumer = argument;
+    idem_batch_handle(consumer->batch);
+}
+
+static void unwound(void *argument)
+{
+    idem_consumer *const consumer = argument;
+    idem_batch_unwind(consumer->batch);
+    consumer->polling = false;
+}
+
 idem_status idem_consumer_poll(idem_consumer *consumer, uint64_t timeout_ms, idem_error *error)
 {
     idem_error_clear(error);
@@ -50,18 +76,17 @@ idem_status idem_consumer_poll(idem_consumer *consumer, uint64_t timeout_ms, ide
     if (consumer->polling)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "a consumer cannot be polled from its own handler or reporter");
+    pthread_testcancel(); /* here, and not where the transport holds its locks */
     consumer->polling = true;
     consumer->status = IDEM_OK;
 
+    const int cancellation = idem_cancellation_off();
     fetch(consumer, timeout_ms);
-    idem_batch_handle(consumer->batch);
-    const int64_t now_ms = idem_now_ms();
-    idem_partition *partition;
-    TAILQ_FOREACH (partition, &consumer->partitions, link) {
-        if (partition->given_up && partition->due_ms <= now_ms)
-            idem_dead_letter_process(consumer, partition);
-        idem_partition_settle(consumer, partition);
-    }
+    idem_cancellation_restore(cancellation);
+    idem_guard(handle_batch, unwound, consumer);
+    idem_cancellation_off();
+    settle_partitions(consumer);
+    idem_cancellation_restore(cancellation);
 
     consumer->polling = false;
     if (error && consumer->status != IDEM_OK)

@@ -1,5 +1,5 @@
 /* Telling the reporter, and the poll's caller. */
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "events/consumer.h"
 
 #include <inttypes.h>
@@ -51,7 +51,7 @@ void idem_consumer_report(idem_consumer *consumer, const idem_report *report)
     if (trouble && (lasting || consumer->status == IDEM_OK))
         keep_trouble(consumer, report, trouble);
     if (consumer->options.reporter)
-        consumer->options.reporter(consumer->bus->options.context, report);
+        consumer->options.reporter(consumer->bus->engine->options.context, report);
 }
 
 void idem_consumer_report_progress(idem_consumer *consumer, idem_report_kind kind,

@@ -1,6 +1,6 @@
 /* What is decided about a request before the store is asked. */
 #include "base/options.h"
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "http/exchange.h"
 #include "http/fingerprint/request.h"
 #include "http/key.h"
@@ -98,7 +98,7 @@ static bool find_record(idem_exchange *exchange)
         return refuse_for_memory(exchange);
     exchange->id = idem_record_id(&(const idem_address){
         .kind = IDEM_RECORD_OF_HTTP,
-        .name_space = http->bus->options.name_space,
+        .name_space = http->bus->engine->options.name_space,
         .name = view->name,
         .scopes = &parts[0],
         .scope_count = 1,

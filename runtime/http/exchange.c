@@ -1,4 +1,4 @@
-/* Holding a job around a handler that is not ours to call. */
+/* Holding an attempt around a handler that is not ours to call. */
 #include "http/exchange.h"
 
 #include "base/error.h"
@@ -64,7 +64,7 @@ static idem_http_step open_exchange(const idem_http *http, const idem_http_reque
     idem_exchange *const exchange = malloc(sizeof *exchange);
     if (!exchange)
         return IDEM_HTTP_SEND;
-    *opened = memset(exchange, 0, offsetof(idem_exchange, job));
+    *opened = memset(exchange, 0, offsetof(idem_exchange, owner));
     memset(exchange->parameters, 0, sizeof exchange->parameters);
     exchange->http = http;
     exchange->callback_context = callback_context;
@@ -72,7 +72,7 @@ static idem_http_step open_exchange(const idem_http *http, const idem_http_reque
     exchange->request = request;
     exchange->memory = idem_arena_seeded(exchange->seed, sizeof exchange->seed);
     exchange->step = IDEM_HTTP_RUN;
-    exchange->job.ticket.step = IDEM_STEP_RUN;
+    exchange->owner.attempt = idem_attempt_new(&exchange->memory); /* the seed has room */
     exchange->view = (idem_http_exchange){ .request = &exchange->request,
                                            .route = match.route ? &match.route->options : NULL,
                                            .name = match.name,
@@ -86,24 +86,41 @@ static idem_http_step open_exchange(const idem_http *http, const idem_http_reque
     return exchange->step;
 }
 
-static void open_job(idem_exchange *exchange, const idem_identity *identity)
+static idem_exchange *exchange_of(idem_owner *owner)
 {
-    idem_job_open(&exchange->job, exchange->http->bus,
-                  &(const idem_job_spec){
-                      .identity = *identity,
-                      .name = exchange->view.name,
-                      .ttl_s = exchange->route->options.ttl_s,
-                      .wait_ms = exchange->http->options.wait_ms,
-                      .rerun = exchange->route->options.rerun,
-                      .memory = &exchange->memory,
-                  });
+    return IDEM_HOLDER(owner, idem_exchange, owner);
 }
 
-static void replay(idem_exchange *exchange)
+static idem_ending ending_of(idem_owner *owner, idem_bytes *outcome)
+{
+    idem_exchange *const exchange = exchange_of(owner);
+    exchange->ran = true;
+    *outcome = exchange->outcome;
+    return exchange->ending;
+}
+
+static void open_attempt(idem_exchange *exchange, const idem_owner_methods *methods,
+                         const idem_identity *identity)
+{
+    exchange->owner.methods = methods;
+    exchange->owner.name = exchange->view.name;
+    idem_attempt_open(&exchange->owner, exchange->http->bus,
+                      exchange->loop ? IDEM_DETACHED : IDEM_NESTED);
+    if (exchange->claims)
+        idem_attempt_claim(exchange->owner.attempt, &(const idem_claim){
+                                                        .identity = identity,
+                                                        .ttl_s = exchange->route->options.ttl_s,
+                                                        .wait_ms = exchange->http->options.wait_ms,
+                                                        .rerun = exchange->route->options.rerun,
+                                                        .memory = &exchange->memory,
+                                                    });
+}
+
+static void replay(idem_exchange *exchange, idem_bytes outcome)
 {
     const idem_status status =
-        idem_http_response_replay(&exchange->http->options, exchange->job.ticket.op.record.outcome,
-                                  &exchange->memory, &exchange->response, &exchange->error);
+        idem_http_response_replay(&exchange->http->options, outcome, &exchange->memory,
+                                  &exchange->response, &exchange->error);
     exchange->view.outcome = IDEM_HTTP_REPLAYED;
     if (status != IDEM_OK) {
         exchange->view.cause = exchange->error.message;
@@ -111,49 +128,37 @@ static void replay(idem_exchange *exchange)
     }
 }
 
-static void check_recorded(idem_exchange *exchange)
+static void report_unrecorded(idem_exchange *exchange, const idem_error *cause)
 {
-    const idem_job *const job = &exchange->job;
-    idem_http_exchange *const view = &exchange->view;
-    if (job->ticket.op.kind != IDEM_OP_COMPLETE || job->ticket.recorded)
-        return;
-    view->cause = job->error.message[0] ? job->error.message : "the claim was lost";
-    view->outcome = IDEM_HTTP_NOT_RECORDED;
+    exchange->view.cause = cause->message[0] ? cause->message : "the claim was lost";
+    exchange->view.outcome = IDEM_HTTP_NOT_RECORDED;
     if (exchange->http->options.require_record)
         idem_exchange_refuse(exchange, IDEM_HTTP_NOT_RECORDED, NULL);
 }
 
-static bool needs_confirming(idem_exchange *exchange)
+/* The attempt has ended. */
+static void conclude(idem_exchange *exchange)
 {
-    return exchange->claims && exchange->job.ticket.step == IDEM_STEP_RUN &&
-           idem_job_needs_confirming(&exchange->job);
-}
-
-/* Take over from a driver. */
-static idem_http_step advance(idem_exchange *exchange)
-{
-    const idem_ticket *const ticket = &exchange->job.ticket;
-    if (ticket->step == IDEM_STEP_RUN) {
-        exchange->view.attempt = exchange->claims ? ticket->op.attempt : 1;
-        return IDEM_HTTP_RUN;
-    }
-    if (ticket->step == IDEM_STEP_REPLAY) {
-        replay(exchange);
-    } else if (!exchange->finished) {
-        exchange->view.cause = exchange->job.error.message;
-        idem_exchange_refuse_as(exchange, ticket->status, ticket->retry_after_ms);
-    } else if (exchange->claims) {
-        check_recorded(exchange);
+    const idem_result ended = idem_attempt_result(exchange->owner.attempt);
+    if (!exchange->ran)
+        exchange->finished = true;
+    if (ended.replay) {
+        replay(exchange, *ended.replay);
+    } else if (!exchange->ran) {
+        exchange->view.cause = ended.error->message;
+        idem_exchange_refuse_as(exchange, ended.status, ended.retry_after_ms);
+    } else if (exchange->claims && exchange->ending == IDEM_ENDING_RESULT && !ended.recorded) {
+        report_unrecorded(exchange, ended.error);
     }
     idem_exchange_check_sendable(exchange);
     exchange->view.response = &exchange->response;
     tell_observer(exchange);
-    return exchange->step = IDEM_HTTP_SEND;
 }
 
 idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request,
                                idem_http_exchange **exchange)
 {
+    static const idem_owner_methods methods = { .ending = ending_of };
     idem_exchange *opened;
     idem_identity identity;
     const idem_http_step step = open_exchange(http, request, NULL, &opened, &identity);
@@ -162,36 +167,39 @@ idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request
         tell_observer(opened);
     if (step != IDEM_HTTP_RUN)
         return step;
-    if (opened->claims) {
-        open_job(opened, &identity);
-        idem_job_drive(&opened->job);
+    open_attempt(opened, &methods, &identity);
+    idem_attempt_drive(opened->owner.attempt);
+    if (!idem_attempt_result(opened->owner.attempt).ended) {
+        opened->view.attempt = idem_attempt_number(opened->owner.attempt);
+        return IDEM_HTTP_RUN;
     }
-    while (needs_confirming(opened))
-        idem_job_drive(&opened->job);
-    return advance(opened);
+    conclude(opened);
+    return IDEM_HTTP_SEND;
 }
 
-static void take_step(idem_job *job)
+static bool call_back_to_run(idem_owner *owner)
 {
-    idem_exchange *const exchange = IDEM_HOLDER(job, idem_exchange, job);
-    if (needs_confirming(exchange)) {
-        idem_loop_drive(exchange->loop, job, take_step);
-        return;
-    }
-    const idem_http_step step = advance(exchange);
-    if (step == IDEM_HTTP_SEND)
-        idem_loop_leave(exchange->loop);
-    if (exchange->ended)
+    idem_exchange *const exchange = exchange_of(owner);
+    exchange->view.attempt = idem_attempt_number(owner->attempt);
+    exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_RUN);
+    return false;
+}
+
+static void call_back_to_send(idem_owner *owner)
+{
+    idem_exchange *const exchange = exchange_of(owner);
+    conclude(exchange);
+    if (atomic_exchange(&exchange->let_go, true))
         free_exchange(exchange);
     else
-        exchange->callback(exchange->callback_context, &exchange->view, step);
+        exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
 }
 
-static bool enter_loop(idem_exchange *exchange, idem_loop *loop)
+static bool fits_loop(idem_exchange *exchange, const idem_loop *loop)
 {
     if (!loop || idem_loop_bus(loop) != exchange->http->bus) {
         refuse_misuse(exchange, "the loop is NULL, or belongs to another bus");
-    } else if (!idem_loop_enter(loop)) {
+    } else if (idem_loop_is_full(loop)) {
         exchange->view.cause = "the loop has max_in_flight requests and commands";
         idem_exchange_refuse(exchange, IDEM_HTTP_OVERLOADED, NULL);
         exchange->step = IDEM_HTTP_SEND;
@@ -202,44 +210,35 @@ static bool enter_loop(idem_exchange *exchange, idem_loop *loop)
 bool idem_http_submit(idem_http *http, idem_loop *loop, const idem_http_request *request,
                       idem_http_callback *callback, void *context)
 {
+    static const idem_owner_methods methods = { .run = call_back_to_run, .ending = ending_of };
     idem_exchange *exchange;
     idem_identity identity;
     const idem_http_step step = open_exchange(http, request, context, &exchange, &identity);
     if (step == IDEM_HTTP_PASS)
         return false;
-    if (step == IDEM_HTTP_SEND || !enter_loop(exchange, loop)) {
+    if (step == IDEM_HTTP_SEND || !fits_loop(exchange, loop)) {
         if (exchange)
             tell_observer(exchange);
         callback(context, exchange ? &exchange->view : &no_memory, IDEM_HTTP_SEND);
         return true;
     }
     exchange->loop = loop;
-    exchange->loop_thread = pthread_self();
     exchange->callback = callback;
-    if (exchange->claims)
-        open_job(exchange, &identity);
-    idem_loop_drive(loop, &exchange->job, take_step);
+    open_attempt(exchange, &methods, &identity);
+    idem_loop_add(loop, exchange->owner.attempt, call_back_to_send);
     return true;
 }
 
 void idem_exchange_ran(idem_exchange *exchange, idem_ending ending, idem_bytes outcome)
 {
-    idem_job *const job = &exchange->job;
     exchange->finished = true;
-    if (exchange->claims)
-        idem_job_ran(job, ending, outcome);
-    else
-        job->ticket.step = IDEM_STEP_END;
-
-    if (!exchange->loop) {
-        /* Unlike idem_job_drive(), this waits for the answer even on a bus with `early_reply`. */
-        if (exchange->claims)
-            idem_jobs_ask(&job, 1);
-        advance(exchange);
-    } else if (pthread_equal(exchange->loop_thread, pthread_self())) {
-        idem_loop_drive(exchange->loop, job, take_step);
+    exchange->ending = ending;
+    exchange->outcome = outcome;
+    if (exchange->loop) {
+        idem_attempt_finish(exchange->owner.attempt);
     } else {
-        idem_loop_post(exchange->loop, job, take_step);
+        idem_attempt_drive(exchange->owner.attempt);
+        conclude(exchange);
     }
 }
 
@@ -248,9 +247,9 @@ void idem_http_end(idem_http_exchange *exchange)
     if (!exchange || exchange == &no_memory)
         return;
     idem_exchange *const ending = IDEM_EXCHANGE_OF(exchange);
-    const bool left_to_loop = ending->step == IDEM_HTTP_RUN && ending->loop;
-    if (ending->step == IDEM_HTTP_RUN) {
-        ending->ended = true;
+    const bool running = ending->step == IDEM_HTTP_RUN && !ending->finished;
+    const bool left_to_loop = ending->loop && !atomic_exchange(&ending->let_go, true);
+    if (running) {
         exchange->cause = "the exchange was ended without idem_http_finish()";
         idem_exchange_refuse(ending, IDEM_HTTP_OUTCOME_UNKNOWN, NULL);
         exchange->outcome = IDEM_HTTP_ABANDONED;

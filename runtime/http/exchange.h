@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/common.h"
-#include "bus/job.h"
+#include "bus/attempt.h"
 #include "codec/outcome.h"
 #include "http/settings.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 enum { IDEM_PROBLEM_BYTES_MAX = 384 };
 
@@ -25,24 +25,26 @@ typedef struct idem_exchange {
     idem_http_response response;
     idem_arena memory;
     idem_http_step step;
-    bool claims;   /* `job` is open; otherwise only its ticket's step is set */
-    bool finished; /* the handler has given its response */
-    bool ended;    /* instead, and nobody waits for one */
+    bool claims;
+    bool finished; /* the handler has given its response, or never will */
+    bool ran;      /* and the attempt knows */
 
-    /* After idem_http_submit(). */
+    /* After idem_http_submit(). Of its callback and idem_http_end(), the later one frees it. */
     idem_loop *loop;
-    pthread_t loop_thread;
     idem_http_callback *callback;
     void *callback_context;
+    atomic_bool let_go;
 
     /* From here on, nothing is read before it is written. */
-    idem_job job;
+    idem_owner owner;
+    idem_ending ending;
+    idem_bytes outcome;
     idem_digest id; /* for derived keys, also where no record has it */
     idem_error error;
     const char *parameters[IDEM_HTTP_SEGMENTS_MAX];
     idem_outcome_space outcome_space;
     idem_problem_space problem_space;
-    alignas(max_align_t) unsigned char seed[1536];
+    alignas(max_align_t) unsigned char seed[2560];
 } idem_exchange;
 
 #define IDEM_EXCHANGE_OF(exchange) IDEM_HOLDER(exchange, idem_exchange, view)

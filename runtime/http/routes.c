@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/options.h"
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "http/router.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "http/fingerprint/members.h"
 #include "http/stored.h"
 
@@ -23,7 +23,7 @@ static idem_status read_numbers(idem_http_options *options, const idem_bus *bus,
         { "max_body_bytes", &options->max_body_bytes, DEFAULT_MAX_BODY_BYTES,
           IDEM_HTTP_BODY_BYTES_MAX },
         { "max_response_bytes", &options->max_response_bytes, IDEM_RESULT_MAX, IDEM_RESULT_MAX },
-        { "wait_ms", &options->wait_ms, bus->options.wait_ms, INT32_MAX },
+        { "wait_ms", &options->wait_ms, bus->engine->options.wait_ms, INT32_MAX },
         { "require_record", &options->require_record, 0, 1 },
         { 0 },
     };
@@ -107,7 +107,7 @@ idem_status idem_http_open(idem_http **http, idem_bus *bus, const idem_http_opti
     idem_http *const opened = calloc(1, sizeof *opened);
     if (!opened)
         return idem_error_no_memory(error);
-    opened->bus = bus;
+    opened->bus = &bus->engine->root;
     const idem_status status = set_up(opened, options, error);
     if (status == IDEM_OK)
         *http = opened;

@@ -1,11 +1,11 @@
-#include "bus/bus.h"
+#include "bus/engine.h"
 #include "store/memory/memory.h"
 
 #include <idem/testing.h>
 
 static idem_memory_controls *controls_of(idem_bus *bus)
 {
-    return bus ? idem_memory_controls_of(bus->store) : NULL;
+    return bus ? idem_memory_controls_of(bus->engine->store) : NULL;
 }
 
 idem_status idem_testing_advance_clock(idem_bus *bus, uint64_t ms)
@@ -15,7 +15,8 @@ idem_status idem_testing_advance_clock(idem_bus *bus, uint64_t ms)
         return IDEM_ERR_ARGUMENT;
     controls->clock_offset_ms += (int64_t)ms;
     size_t removed;
-    return bus->methods.purge(&(idem_connection){ bus->store }, SIZE_MAX, &removed, NULL);
+    return bus->engine->methods.purge(&(idem_connection){ bus->engine->store }, SIZE_MAX, &removed,
+                                      NULL);
 }
 
 idem_status idem_testing_fail_store(idem_bus *bus, bool failing)

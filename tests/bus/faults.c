@@ -2,7 +2,7 @@
 #include "fixture.h"
 #include "spy.h"
 
-#include "bus/bus.h"
+#include "bus/engine.h"
 
 #include <limits.h>
 
@@ -24,7 +24,7 @@ Test(faults, options_of_zero_are_the_documented_defaults)
     OPEN(0);
     CHARGE("k");
     CHECK(spy.last_claim.ttl_ms == 86400000 && spy.last_claim.lease_ms == 30000);
-    CHECK(bus->options.timeout_ms == 5000 && bus->options.max_run_ms == 3600000);
+    CHECK(bus->engine->options.timeout_ms == 5000 && bus->engine->options.max_run_ms == 3600000);
 }
 
 Test(faults, no_handler_runs_while_the_store_is_down)
@@ -231,6 +231,7 @@ static idem_status outlast_the_next_claim(idem_call *call, receipt *draft)
 Test(faults, claim_that_lapsed_before_its_turn_in_a_batch_does_not_run)
 {
     OPEN(.lease_ms = 100);
+    seem_quick("charge");
     charge cmds[] = { { "slow", .then = outlast_the_next_claim }, { "next" } };
     receipt results[2];
     idem_reply replies[2] = { 0 };

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "bus/engine.h"
+
 idem_bus *bus;
 idem_reply reply = IDEM_REPLY_INIT;
 receipt result;
@@ -15,6 +17,13 @@ void tear_down(void)
     idem_reply_free(&reply);
     idem_bus_close(bus);
     bus = NULL;
+}
+
+void seem_quick(const char *command)
+{
+    idem_paces *paces = &bus->engine->paces;
+    idem_pace_of(paces, idem_map_find(&commands_map, command)->name)->run_ns = 1;
+    paces->round_trip_ns = IDEM_HORIZON_NS_MAX;
 }
 
 void reopen(idem_bus_options options)

@@ -13,6 +13,10 @@ extern receipt result;
 
 void set_up(void);
 void tear_down(void);
+
+/* Have the bus claim far ahead for a command, as if its handler had always been quick. */
+void seem_quick(const char *command);
+
 void reopen(idem_bus_options options);
 
 #define BUS_SUITE(name) TestSuite(name, .init = set_up, .fini = tear_down)

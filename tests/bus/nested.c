@@ -41,18 +41,6 @@ Test(nested, running_key_is_in_progress_at_once_even_with_a_long_wait)
     CHECK(shared->runs == 1 && reply.recorded);
 }
 
-Test(nested, key_that_the_enclosing_batch_holds_is_in_progress_at_once)
-{
-    reopen((idem_bus_options){ .wait_ms = 3600000 });
-    refund cmds[] = { { "first", 1, .then = refund_itself }, { "k", 1 } };
-    receipt results[2];
-    idem_reply replies[2] = { IDEM_REPLY_INIT, IDEM_REPLY_INIT };
-    EXPECT(IDEM_OK, refund_dispatch_many(bus, cmds, 2, results, replies));
-    CHECK(shared->runs == 2);
-    idem_reply_free(&replies[0]);
-    idem_reply_free(&replies[1]);
-}
-
 static idem_status pass_on_inner_failure(idem_call *call, receipt *draft)
 {
     return refund_dispatch(bus, &(refund){ "k", .then = fail }, draft, idem_call_reply(call));

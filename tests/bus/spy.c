@@ -1,6 +1,7 @@
 #include "spy.h"
 
-#include "bus/bus.h"
+#include "bus/engine.h"
+#include "bus/round_trip.h"
 
 spy_controls spy;
 idem_bus *real_bus;
@@ -14,7 +15,7 @@ static bool on_keeper(void)
 {
     char name[16];
     pthread_getname_np(pthread_self(), name, sizeof name);
-    return strcmp(name, "idem-keeper") == 0;
+    return strcmp(name, "idem-renewer") == 0 || strcmp(name, "idem-upkeep") == 0;
 }
 
 static void execute_one(idem_op *op)
@@ -34,7 +35,7 @@ static void execute_one(idem_op *op)
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED, "refused");
         return;
     }
-    idem_pool_execute(&real_bus->pool, &op, 1);
+    idem_pool_execute(&real_bus->engine->pool, &op, 1);
     if (take(&spy.lose_answer[op->kind]))
         idem_op_fail(op, IDEM_VERDICT_UNKNOWN, "answer lost");
 }
@@ -76,7 +77,7 @@ idem_verdict spy_deliver_claim(idem_op_kind as)
     op.owner = as == IDEM_OP_FORGET ? 0 : op.owner;
     op.memory = &memory;
     op.error = &error;
-    idem_pool_execute(&real_bus->pool, (idem_op *[]){ &op }, 1);
+    idem_pool_execute(&real_bus->engine->pool, (idem_op *[]){ &op }, 1);
     idem_arena_free(&memory);
     return op.verdict;
 }

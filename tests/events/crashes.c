@@ -86,7 +86,7 @@ Test(crashes, message_that_kills_its_consumer_is_dead_lettered_and_those_behind_
     drain();
     CHECK(seen->runs[AUDIT][3] == 3 && dead_letter(0) && !dead_letter(1));
     CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_ABANDONED"));
-    CHECK(once_each(AUDIT, 4, 9) && seen->attempt[AUDIT][9] == 2);
+    CHECK(once_each(AUDIT, 4, 9) && seen->attempt[AUDIT][9] == 1);
 
     redrive(dead_letter(0));
     drain();

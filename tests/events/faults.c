@@ -23,8 +23,8 @@ Test(faults, store_outage_runs_nothing_uses_no_attempt_and_passes)
 
 static idem_status break_store(idem_call *call, actor who, uint64_t number)
 {
-    (void)who, (void)number;
-    return idem_testing_fail_store(idem_call_bus(call), true);
+    (void)number;
+    return idem_testing_fail_store(idem_call_bus(call), who == SHIP);
 }
 
 Test(faults, handler_whose_outcome_the_store_missed_does_not_run_again)
@@ -33,7 +33,7 @@ Test(faults, handler_whose_outcome_the_store_missed_does_not_run_again)
     place(transport, 1, NULL);
     JOIN("shop");
     drain();
-    CHECK(NOTICES(RECORDED) == 0 && NOTICES(STORE_ERROR) > 0);
+    CHECK(NOTICES(RECORDED) == 1 && NOTICES(STORE_ERROR) > 0);
     idem_testing_redeliver(transport);
     poll_for(consumer, 10);
     idem_testing_advance_clock(bus, 60000);

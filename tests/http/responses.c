@@ -241,7 +241,7 @@ Test(responses, stored_form_and_record_id_are_pinned)
     the.bus_options.name_space = "golden";
     idem_http_exchange *exchange = HOLD(.key = "k", .target = "/accounts/7/refunds");
     idem_http_finish(exchange, &the.response);
-    const idem_bytes stored = IDEM_EXCHANGE_OF(exchange)->job.ticket.op.outcome;
+    const idem_bytes stored = IDEM_EXCHANGE_OF(exchange)->outcome;
     cr_assert(stored.size == BYTES(GOLDEN).size && memcmp(stored.data, GOLDEN, stored.size) == 0);
     cr_assert_arr_eq(exchange->id.bytes,
                      "\x74\xaf\x83\x56\xd0\x82\xae\x6b\x40\xf8\x69\xd7\x9b\x4a\xed\x52", 16);

@@ -17,7 +17,7 @@ test('checker', executable('checker_test', 'checker_test.c', link_with: proof_li
 # time or chance in any other way, that call needs a stand-in too.
 simulated_calls = []
 foreach call : [
-  'clock_gettime', 'eventfd_write', 'getentropy', 'idem_lane', 'nanosleep', 'poll',
+  'clock_gettime', 'eventfd_write', 'getentropy', 'idem_stripe', 'nanosleep', 'poll',
   'pthread_cond_broadcast', 'pthread_cond_signal', 'pthread_cond_timedwait', 'pthread_cond_wait',
   'pthread_create', 'pthread_join', 'pthread_mutex_lock', 'pthread_mutex_unlock',
   'sem_clockwait', 'sem_post', 'sem_wait',

@@ -26,7 +26,7 @@ for library; do
 done
 
 echo "Nothing in the static library can clash with a program's own names."
-diff /dev/null <(names --extern-only --defined-only "$static" | grep -v '^idem_')
+diff /dev/null <(names --extern-only --defined-only "$static" | grep -Ev '^(idem_|DW\.ref\.)')
 
 echo "The libraries never print, exit or change a signal's disposition."
 diff /dev/null <(names --dynamic --undefined-only "$@" |

@@ -1,7 +1,7 @@
 #include "scheduler.h"
 
 #include "base/common.h"
-#include "bus/lane.h"
+#include "bus/stripe.h"
 #include "support/process.h"
 #include "world.h"
 
@@ -41,7 +41,7 @@ static const char descriptors; /* what poll() waits on */
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 WRAP(clock_gettime);
 WRAP(eventfd_write);
-WRAP(idem_lane);
+WRAP(idem_stripe);
 WRAP(nanosleep);
 WRAP(poll);
 WRAP(pthread_cond_broadcast);
@@ -195,9 +195,9 @@ int __wrap_getentropy(void *bytes, size_t size)
     return 0;
 }
 
-size_t __wrap_idem_lane(void)
+size_t __wrap_idem_stripe(void)
 {
-    return (size_t)(self - threads) % IDEM_LANE_COUNT;
+    return (size_t)(self - threads) % IDEM_STRIPE_COUNT;
 }
 
 int __wrap_pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*run)(void *),

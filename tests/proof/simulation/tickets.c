@@ -1,7 +1,7 @@
 #include "../client/client.h"
 #include "../witness.h"
 #include "base/arena.h"
-#include "bus/ticket.h"
+#include "bus/state.h"
 #include "schedules.h"
 #include "support/process.h"
 #include "world.h"
@@ -10,7 +10,7 @@ enum { CALLERS_MAX = 5, CHORES_MAX = 4, CHORE_TRIES_MAX = 12, STEPS_MAX = 100000
 
 /* A ticket and the memory that it points to. */
 typedef struct errand {
-    idem_ticket ticket;
+    idem_state ticket;
     uint32_t outcome[2]; /* the status and the run */
     idem_error error;
     bool resent;
@@ -74,10 +74,10 @@ static void begin_call(caller *self)
 /* Sending and hearing the answer are two steps, so that anything can happen in between. */
 static void ask(caller *self, errand *task)
 {
-    idem_ticket *const ticket = &task->ticket;
+    idem_state *const ticket = &task->ticket;
     if (task->answered) {
         task->answered = false;
-        idem_ticket_answered(ticket);
+        idem_state_answered(ticket);
         return;
     }
     task->answered = true;
@@ -96,7 +96,7 @@ static void run(caller *self)
                                             IDEM_ERR_ABANDONED };
     errand *const task = &self->task;
     if (!self->in_handler && self->leased && dice_chance(&world.dice, 200)) {
-        idem_ticket_confirm(&task->ticket);
+        idem_state_confirm(&task->ticket);
         return;
     }
     self->in_handler = !self->in_handler;
@@ -118,13 +118,13 @@ static void run(caller *self)
                                     .ending = how == ENDING_ABANDON ? ENDING_STRAY : how });
     task->outcome[0] = statuses[how];
     task->outcome[1] = how <= ENDING_REJECTION ? self->trail.run : 0;
-    idem_ticket_ran(&task->ticket, (idem_ending)how,
+    idem_state_ran(&task->ticket, (idem_ending)how,
                     (idem_bytes){ (const unsigned char *)task->outcome, sizeof task->outcome });
 }
 
 static void end_call(caller *self)
 {
-    const idem_ticket *const ticket = &self->task.ticket;
+    const idem_state *const ticket = &self->task.ticket;
     const bool replayed = ticket->step == IDEM_STEP_REPLAY;
     uint32_t outcome[2] = { ticket->status, 0 };
     if (replayed) {
@@ -149,7 +149,7 @@ static void end_call(caller *self)
 
 static void step_caller(caller *self)
 {
-    idem_ticket *const ticket = &self->task.ticket;
+    idem_state *const ticket = &self->task.ticket;
     self->due_ms = world.now_ms + dice_below(&world.dice, 3);
     if (!self->trail.call) {
         begin_call(self);
@@ -162,11 +162,11 @@ static void step_caller(caller *self)
     } else if (ticket->step != IDEM_STEP_WAIT) {
         end_call(self);
     } else if (self->task.tries_left == 0) {
-        idem_ticket_give_up(ticket);
+        idem_state_give_up(ticket);
     } else {
         self->task.tries_left--;
         self->due_ms += dice_below(&world.dice, (uint32_t)ticket->retry_after_ms + 1);
-        idem_ticket_retry(ticket);
+        idem_state_retry(ticket);
     }
 }
 

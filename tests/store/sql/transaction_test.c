@@ -24,7 +24,7 @@ Test(transaction, writes_and_result_commit_together_and_once)
     cr_expect_eq(effects(), 1);
 }
 
-Test(transaction, a_failure_or_a_doubt_rolls_everything_back)
+Test(transaction, a_failure_rolls_everything_back)
 {
     EXPECT_STATUS(IDEM_ERR_FAILED, run("a", INSERT, fail));
     cr_expect_neq(run("a", INSERT, abandon), IDEM_OK);

@@ -1,25 +1,36 @@
 /* What a bus is made of. */
 #pragma once
 
+#include "base/arena.h"
 #include "bus/keeper.h"
-#include "bus/leases.h"
+#include "bus/pace.h"
 
+typedef struct idem_engine idem_engine;
+
+/* A user's handle. Each call has one of its own, which makes it the parent of what it nests. */
 struct idem_bus {
+    idem_engine *engine;
+    struct idem_attempt *parent;
+};
+
+struct idem_engine {
     idem_notices notices;
     idem_leases leases;
 
+    idem_bus root;
     idem_bus_options options; /* with the defaults filled in, pointing into `memory` */
     idem_store *store;
     idem_store_methods methods; /* the store's, with those that it lacks NULL */
     bool replies_early;
     unsigned forks; /* how many lie between the process that opened the bus and this one */
     idem_arena memory;
-    LIST_ENTRY(idem_bus) link; /* among the process's open buses */
+    LIST_ENTRY(idem_engine) link; /* among the process's open buses */
 
     idem_waiters waiters;
     idem_pool pool;
     idem_pool transactions; /* apart, so that slow handlers cannot take every connection */
     idem_keeper keeper;
+    idem_paces paces;
 };
 
 /* The longest TTL, lease or timeout: 100 years, which no sum of them can overflow. */
@@ -28,6 +39,3 @@ struct idem_bus {
 /* Copy and check `given`, which may be NULL, and fill in the defaults. */
 IDEM_API idem_status idem_bus_options_read(idem_bus_options *options, const idem_bus_options *given,
                                            idem_error *error);
-
-/* Set up a pool of connections to the bus's store. */
-void idem_bus_init_pool(idem_bus *bus, idem_pool *pool, uint64_t line_limit);

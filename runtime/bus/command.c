@@ -1,0 +1,138 @@
+#include "bus/command.h"
+
+#include "base/error.h"
+#include "bus/engine.h"
+
+void idem_command_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
+                       const idem_command *command, const void *payload, void *result,
+                       idem_reply *reply)
+{
+    const bool shares_memory = reply->memory && reply->memory->in_use;
+    idem_bus *const nesting = shares_memory && !bus->parent ? reply->memory->nesting : NULL;
+    call->bus = nesting && nesting->engine == bus->engine ? nesting : bus;
+    call->result = result;
+    call->reply = reply;
+    call->middleware_passed = 0;
+    call->owns_memory = !shares_memory && idem_reply_take(reply);
+    idem_call_open(call, call->bus, lineage, command, payload);
+
+    if (!payload || (!result && command->result_size > 0))
+        idem_call_stop(call,
+                       idem_error_set(&call->error, IDEM_ERR_ARGUMENT, "the %s of '%s' is NULL",
+                                      payload ? "result" : "command", command->name));
+    else if (!reply->memory)
+        idem_call_stop(call, idem_error_no_memory(&call->error));
+    else
+        call->memory = reply->memory->current;
+}
+
+static void pass_middleware(idem_call *call)
+{
+    const idem_bus_options *const options = &call->engine->options;
+    if (call->status != IDEM_OK || options->middleware_count == 0)
+        return;
+    call->middleware_states = idem_alloc(call, options->middleware_count * sizeof(void *));
+
+    while (!call->out_of_memory && call->middleware_passed < options->middleware_count) {
+        const size_t i = call->middleware_passed;
+        const idem_middleware *const middleware = &options->middleware[i];
+        const idem_status status =
+            middleware->before
+                ? middleware->before(middleware->context, call, &call->middleware_states[i])
+                : IDEM_OK;
+        if (status != IDEM_OK) {
+            if (status != call->declared)
+                idem_fail(call, IDEM_ERR_FAILED, "middleware %zu refused '%s' with %s", i + 1,
+                          call->command->name, idem_status_name(status));
+            idem_call_stop(call, call->declared == IDEM_ERR_REJECTED ? IDEM_ERR_REJECTED
+                                                                     : IDEM_ERR_FAILED);
+            return;
+        }
+        call->middleware_passed++;
+    }
+    if (call->out_of_memory)
+        idem_call_stop(call, idem_error_no_memory(&call->error));
+}
+
+bool idem_command_identify(idem_call *call, idem_identity *identity)
+{
+    const idem_command *const command = call->command;
+    if (command->strategy == IDEM_STRATEGY_NONE || call->status != IDEM_OK)
+        return false;
+
+    const char *key = NULL;
+    if (command->strategy == IDEM_STRATEGY_FUNCTION) {
+        key = command->key_function(call->payload, call);
+        if (call->out_of_memory)
+            idem_call_stop(call, idem_error_no_memory(&call->error));
+        else if (!key && command->transactional)
+            idem_call_stop(call,
+                           idem_error_set(&call->error, IDEM_ERR_KEY_MISSING,
+                                          "'%s' is IDEM_TRANSACTIONAL, so it needs a key, and "
+                                          "its key function returned NULL",
+                                          command->name));
+        if (!key || call->out_of_memory)
+            return false;
+    }
+    const idem_status status =
+        idem_identify(command, call->payload, call->engine->options.name_space, key, call->memory,
+                      identity, &call->error);
+    if (status != IDEM_OK)
+        idem_call_stop(call, status);
+    return status == IDEM_OK;
+}
+
+void idem_command_begin(idem_call *call)
+{
+    pass_middleware(call);
+    idem_identity identity;
+    if (idem_command_identify(call, &identity))
+        idem_attempt_claim(call->owner.attempt, &(const idem_claim){
+                                                    .identity = &identity,
+                                                    .ttl_s = call->command->ttl_s,
+                                                    .wait_ms = call->engine->options.wait_ms,
+                                                    .rerun = call->command->rerun,
+                                                    .transactional = call->command->transactional,
+                                                    .reply_early = true,
+                                                    .memory = call->memory,
+                                                });
+}
+
+idem_status idem_command_end(idem_call *call)
+{
+    const idem_result ended = idem_attempt_result(call->owner.attempt);
+    const idem_error *cause;
+    const idem_status status = idem_call_status(call, &ended, call->result, &cause);
+
+    idem_reply *const reply = call->reply;
+    reply->status = status;
+    reply->replayed = ended.replay != NULL;
+    reply->recorded = ended.recorded;
+    reply->retry_after_ms = ended.retry_after_ms;
+    if (status == IDEM_OK) {
+        idem_error_clear(&reply->error);
+    } else {
+        reply->error = *cause;
+        if (call->result)
+            memset(call->result, 0, call->command->result_size);
+        idem_attempt_tell_parent(call->bus, status);
+    }
+
+    while (call->middleware_passed > 0) {
+        const size_t i = --call->middleware_passed;
+        const idem_middleware *const middleware = &call->engine->options.middleware[i];
+        if (middleware->after)
+            middleware->after(middleware->context, call, call->middleware_states[i], reply);
+    }
+    if (call->owns_memory)
+        reply->memory->in_use = false;
+    return status;
+}
+
+idem_status idem_command_refuse(const idem_command *command, void *result, idem_reply *reply,
+                                idem_status status, const char *cause)
+{
+    if (result)
+        memset(result, 0, command->result_size);
+    return idem_reply_refuse(reply, status, "'%s' cannot be dispatched: %s", command->name, cause);
+}

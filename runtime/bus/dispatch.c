@@ -1,0 +1,34 @@
+/* Dispatching one command, blocking. */
+#include "bus/attempt_private.h"
+#include "bus/command.h"
+#include "bus/drive.h"
+#include "bus/frame.h"
+
+static void dispatch(void *argument)
+{
+    idem_call *const call = argument;
+    idem_command_begin(call);
+    idem_attempt_drive(call->owner.attempt);
+    idem_command_end(call);
+}
+
+static void unwound(void *argument)
+{
+    idem_call *const call = argument;
+    idem_attempt_cancel(call->owner.attempt);
+    idem_attempt_proceed(call->owner.attempt);
+    idem_command_end(call);
+}
+
+idem_status idem_dispatch(idem_bus *bus, const idem_command *command, const void *payload,
+                          void *result, idem_reply *reply)
+{
+    if (!bus || !reply)
+        return idem_command_refuse(command, result, reply, IDEM_ERR_ARGUMENT, "the bus is NULL");
+    struct idem_attempt attempt;
+    idem_call call;
+    call.owner.attempt = &attempt;
+    idem_command_open(&call, bus, IDEM_NESTED, command, payload, result, reply);
+    idem_guard(dispatch, unwound, &call);
+    return reply->status;
+}

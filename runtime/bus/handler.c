@@ -1,0 +1,139 @@
+#include "bus/handler.h"
+
+#include "base/common.h"
+#include "base/error.h"
+#include "bus/engine.h"
+#include "codec/codec.h"
+
+static idem_call *call_of(idem_owner *owner)
+{
+    return IDEM_HOLDER(owner, idem_call, owner);
+}
+
+static bool run(idem_owner *owner)
+{
+    idem_call *const call = call_of(owner);
+    call->out_of_memory = false;
+    atomic_store_explicit(&call->declared, IDEM_OK, memory_order_relaxed);
+    atomic_store_explicit(&call->deferred, false, memory_order_relaxed);
+    call->draft = idem_arena_struct(call->memory, call->command->result_size);
+    if (!call->draft) {
+        call->declared = call->status = idem_error_no_memory(&call->error);
+        return true;
+    }
+    const idem_status status = call->command->handler(call, call->payload, call->draft);
+    if (status == IDEM_DEFERRED && call->deferred)
+        return false;
+    call->status = status;
+    return true;
+}
+
+/* The outcome to record for a handler that returned IDEM_OK. It ran, so there always is one. */
+static idem_bytes encode_result(idem_call *call)
+{
+    const idem_command *const command = call->command;
+    call->encoded = (idem_bytes){ 0 };
+    if (command->result_size == 0)
+        return idem_outcome_empty();
+    if (call->out_of_memory) {
+        call->status = idem_error_set(&call->error, IDEM_ERR_UNREPLAYABLE,
+                                      "'%s' ran, but memory ran out for its result", command->name);
+        return idem_outcome_unreplayable(&call->outcome_space, call->error.message);
+    }
+    if (!command->result_type)
+        return call->encoded;
+
+    idem_buffer buffer = { .arena = call->memory };
+    if (idem_encode(command->result_type, call->draft, &buffer, &call->error) != IDEM_OK)
+        return idem_outcome_unreplayable(&call->outcome_space, call->error.message);
+    call->encoded = idem_buffer_bytes(&buffer);
+    if (buffer.size <= IDEM_RESULT_MAX)
+        return call->encoded;
+    idem_error_set(&call->error, IDEM_ERR_UNREPLAYABLE,
+                   "the result was %zu bytes, and the limit is %d", buffer.size, IDEM_RESULT_MAX);
+    return idem_outcome_unreplayable(&call->outcome_space, call->error.message);
+}
+
+static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
+{
+    idem_call *const call = call_of(owner);
+    if (call->status == IDEM_OK) {
+        *outcome = encode_result(call);
+        return IDEM_ENDING_RESULT;
+    }
+    const idem_status declared = call->declared;
+    if (call->status != declared) {
+        call->status = idem_error_set(
+            &call->error, IDEM_ERR_ABANDONED,
+            "the handler of '%s' returned %d (%s), which did not come from "
+            "idem_reject(), idem_fail() or idem_abandon(), so its outcome is unknown",
+            call->command->name, (int)call->status, idem_status_name(call->status));
+    } else if (declared == IDEM_ERR_REJECTED) {
+        *outcome = idem_outcome_rejected(&call->outcome_space, &call->error);
+        return IDEM_ENDING_REJECTION;
+    } else if (declared != IDEM_ERR_ABANDONED) {
+        return IDEM_ENDING_FAILURE;
+    }
+    return declared == IDEM_ERR_ABANDONED && !call->reruns ? IDEM_ENDING_ABANDONED
+                                                           : IDEM_ENDING_UNKNOWN;
+}
+
+/* Passed on, a nested dispatch's status would look like a declaration that has been overtaken. */
+static void nested_ended(idem_owner *owner, idem_status status)
+{
+    idem_call *const call = call_of(owner);
+    if (status == IDEM_DEFERRED)
+        call->submitted = true;
+    else if (status == call->declared && status != IDEM_ERR_ABANDONED)
+        call->declared = IDEM_OK;
+}
+
+/* A call is large, and most of it is written before it is read; a dispatch without a key is not. */
+void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
+                    const idem_command *command, const void *payload)
+{
+    static const idem_owner_methods methods = { run, ending, nested_ended };
+    call->owner.methods = &methods;
+    call->owner.name = command->name;
+    call->engine = bus->engine;
+    call->command = command;
+    call->payload = payload;
+    call->unrecorded_id = NULL;
+    call->reruns = call->out_of_memory = call->nested_reply_ready = false;
+    atomic_init(&call->submitted, false);
+    atomic_init(&call->declared, IDEM_OK);
+    call->status = IDEM_OK;
+    idem_attempt_open(&call->owner, bus, lineage);
+}
+
+void idem_call_stop(idem_call *call, idem_status status)
+{
+    call->status = status;
+    idem_attempt_stop(call->owner.attempt);
+}
+
+static idem_status decode_result(idem_call *call, idem_bytes encoded, void *result)
+{
+    return idem_decode(call->command->result_type, encoded, IDEM_UNKNOWN_SKIPPED, result,
+                       call->memory, &call->error);
+}
+
+idem_status idem_call_status(idem_call *call, const idem_result *ended, void *result,
+                             const idem_error **cause)
+{
+    *cause = ended->status == IDEM_OK ? &call->error : ended->error;
+    if (ended->status != IDEM_OK)
+        return ended->status;
+    if (ended->replay) {
+        const idem_status status = idem_outcome_status(*ended->replay, &call->error);
+        return status == IDEM_OK && call->command->result_type
+                   ? decode_result(call, *ended->replay, result)
+                   : status;
+    }
+    /* The first caller decodes what duplicates will, and falls back on the draft if it cannot. */
+    const size_t size = call->command->result_size;
+    if (call->status == IDEM_OK && size > 0 &&
+        (call->encoded.size == 0 || decode_result(call, call->encoded, result) != IDEM_OK))
+        memcpy(result, call->draft, size);
+    return call->status;
+}

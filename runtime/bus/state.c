@@ -1,0 +1,277 @@
+#include "bus/state.h"
+
+#include "base/common.h"
+
+#include <inttypes.h>
+
+/* Most handlers end long before their lease does, so the lease left is only an upper bound. */
+enum { RETRY_AFTER_MS_MAX = 1000, RETRY_AFTER_LOCKED_MS = 100 };
+
+enum { COMMITS_IN_DOUBT_MAX = 3, CONFIRMATIONS_MAX = 8 };
+
+static void notice(idem_state *state, idem_notice_kind kind)
+{
+    state->notices |= 1U << kind;
+}
+
+static void ask(idem_state *state, idem_op_kind kind)
+{
+    state->op.kind = kind;
+    state->op.verdict = IDEM_VERDICT_UNKNOWN;
+    state->step = IDEM_STEP_ASK;
+}
+
+static void refuse(idem_state *state, idem_status status, idem_notice_kind kind)
+{
+    notice(state, kind);
+    state->status = status;
+    state->step = IDEM_STEP_END;
+}
+
+static void end_in_doubt(idem_state *state)
+{
+    idem_error_set(state->op.error, IDEM_ERR_STORE,
+                   "the answer to a commit was lost, and the store cannot yet say whether it "
+                   "happened; a retry with the same key is safe");
+    refuse(state, IDEM_ERR_STORE, IDEM_NOTICE_STORE_ERROR);
+}
+
+static void end_with_fault(idem_state *state)
+{
+    const bool no_memory = state->op.error->code == IDEM_ERR_MEMORY;
+    refuse(state, no_memory ? IDEM_ERR_MEMORY : IDEM_ERR_STORE, IDEM_NOTICE_STORE_ERROR);
+}
+
+static void claim_failed(idem_state *state)
+{
+    if (state->commits_in_doubt > 0) {
+        end_in_doubt(state);
+        return;
+    }
+    end_with_fault(state);
+    if (state->op.verdict != IDEM_VERDICT_NOT_APPLIED && !state->transactional) {
+        state->op.kind = IDEM_OP_RELEASE;
+        state->unsettled = state->claim_in_doubt = true;
+    }
+}
+
+static void wait_for_owner(idem_state *state, int64_t lease_left_ms)
+{
+    state->retry_after_ms = (uint64_t)idem_max(1, idem_min(lease_left_ms, RETRY_AFTER_MS_MAX));
+    state->step = IDEM_STEP_WAIT;
+}
+
+static void claim_met_record(idem_state *state)
+{
+    const idem_op *const op = &state->op;
+    if (!idem_digest_equal(&op->record.fingerprint, &op->fingerprint)) {
+        idem_error_set(op->error, IDEM_ERR_KEY_REUSED,
+                       "the key was already used for '%s' with a different payload", op->name);
+        refuse(state, IDEM_ERR_KEY_REUSED, IDEM_NOTICE_KEY_REUSED);
+    } else if (op->verdict == IDEM_VERDICT_DONE) {
+        const bool own_commit = state->commits_in_doubt > 0 && op->record.owner == op->owner;
+        notice(state, own_commit ? IDEM_NOTICE_RECORDED : IDEM_NOTICE_REPLAYED);
+        state->recorded = true;
+        state->step = own_commit ? IDEM_STEP_END : IDEM_STEP_REPLAY;
+    } else if (idem_record_is_abandoned(&op->record, op->now_ms) && !op->take_over) {
+        idem_error_set(op->error, IDEM_ERR_ABANDONED,
+                       "attempt %" PRIu32 " of '%s' ended with an unknown outcome; find out "
+                       "whether it took effect, then resolve the record if it did, or forget it "
+                       "if it did not",
+                       op->record.attempt, op->name);
+        refuse(state, IDEM_ERR_ABANDONED, IDEM_NOTICE_ABANDONED);
+    } else {
+        wait_for_owner(state, op->record.lease_until_ms - op->now_ms);
+    }
+}
+
+static void claim_answered(idem_state *state)
+{
+    switch (state->op.verdict) {
+    case IDEM_VERDICT_GRANTED:
+        state->op.attempt = state->op.record.attempt;
+        notice(state, IDEM_NOTICE_STARTED);
+        state->step = IDEM_STEP_RUN;
+        break;
+    case IDEM_VERDICT_PENDING:
+    case IDEM_VERDICT_DONE:
+        claim_met_record(state);
+        break;
+    case IDEM_VERDICT_LOCKED:
+        wait_for_owner(state, RETRY_AFTER_LOCKED_MS);
+        break;
+    default:
+        claim_failed(state);
+    }
+}
+
+static void peek_answered(idem_state *state)
+{
+    const idem_verdict verdict = state->op.verdict;
+    if (verdict == IDEM_VERDICT_DONE)
+        claim_met_record(state);
+    else if (verdict != IDEM_VERDICT_UNKNOWN && verdict != IDEM_VERDICT_NOT_APPLIED)
+        ask(state, IDEM_OP_CLAIM);
+    else if (state->commits_in_doubt > 0)
+        end_in_doubt(state);
+    else
+        end_with_fault(state);
+}
+
+static void confirmation_answered(idem_state *state)
+{
+    const idem_verdict verdict = state->op.verdict;
+    if (verdict == IDEM_VERDICT_GRANTED && state->confirmations <= CONFIRMATIONS_MAX) {
+        state->step = IDEM_STEP_RUN;
+    } else if (verdict == IDEM_VERDICT_NOT_OWNER || verdict == IDEM_VERDICT_NO_RECORD) {
+        notice(state, IDEM_NOTICE_LEASE_LOST);
+        ask(state, IDEM_OP_CLAIM);
+    } else {
+        if (verdict == IDEM_VERDICT_GRANTED)
+            idem_error_set(state->op.error, IDEM_ERR_STORE,
+                           "each lease ran out before the handler could start; raise lease_ms");
+        end_with_fault(state);
+        state->op.kind = IDEM_OP_RELEASE;
+        state->unsettled = true;
+    }
+}
+
+static void ending_applied(idem_state *state)
+{
+    if (state->op.kind == IDEM_OP_COMPLETE && !state->joined) {
+        state->recorded = true;
+        notice(state, IDEM_NOTICE_RECORDED);
+    } else if (state->op.kind == IDEM_OP_RELEASE) {
+        notice(state, IDEM_NOTICE_RELEASED);
+    }
+}
+
+static void ending_answered(idem_state *state)
+{
+    const idem_verdict verdict = state->op.verdict;
+    state->step = IDEM_STEP_END;
+    state->unsettled = false;
+
+    if (verdict == IDEM_VERDICT_NO_RECORD || verdict == IDEM_VERDICT_NOT_OWNER) {
+        if (state->claim_in_doubt)
+            state->unsettled = true; /* the claim may still be on its way */
+        else if (verdict == IDEM_VERDICT_NO_RECORD && state->op.kind == IDEM_OP_RELEASE)
+            ending_applied(state);
+        else
+            notice(state, IDEM_NOTICE_LEASE_LOST);
+    } else if (verdict == IDEM_VERDICT_GRANTED) {
+        ending_applied(state);
+    } else {
+        notice(state, IDEM_NOTICE_STORE_ERROR);
+        state->unsettled = true;
+    }
+}
+
+static void postponement_answered(idem_state *state)
+{
+    ending_answered(state);
+    if (state->unsettled) {
+        end_with_fault(state);
+    } else {
+        state->op.owner = state->next_owner;
+        ask(state, IDEM_OP_CLAIM);
+    }
+    state->next_owner = 0;
+}
+
+static void transaction_answered(idem_state *state)
+{
+    const idem_verdict verdict = state->op.verdict;
+    if (state->op.kind == IDEM_OP_ABANDON && state->joined) {
+        state->step = IDEM_STEP_END;
+    } else if (state->op.kind == IDEM_OP_ABANDON) {
+        /* Whatever became of the commit, the key must not be free. */
+        state->transactional = false;
+        ask(state, IDEM_OP_ABANDON);
+    } else if (verdict == IDEM_VERDICT_NOT_OWNER) {
+        /* The handler's writes may stand outside the transaction, so its key must not be free. */
+        state->op.error->code = state->status = IDEM_ERR_ABANDONED;
+        state->transactional = false;
+        notice(state, IDEM_NOTICE_ABANDONED);
+        ask(state, IDEM_OP_ABANDON);
+    } else if (verdict == IDEM_VERDICT_GRANTED || state->op.kind == IDEM_OP_RELEASE) {
+        /* A transaction that is not committed is rolled back, whatever the answer. */
+        ending_applied(state);
+        state->step = IDEM_STEP_END;
+    } else if (verdict == IDEM_VERDICT_NOT_APPLIED) {
+        end_with_fault(state);
+    } else if (++state->commits_in_doubt > COMMITS_IN_DOUBT_MAX) {
+        end_in_doubt(state);
+    } else {
+        notice(state, IDEM_NOTICE_STORE_ERROR);
+        ask(state, IDEM_OP_CLAIM);
+    }
+}
+
+void idem_state_answered(idem_state *state)
+{
+    if (state->op.kind == IDEM_OP_CLAIM)
+        claim_answered(state);
+    else if (state->op.kind == IDEM_OP_PEEK)
+        peek_answered(state);
+    else if (state->op.kind == IDEM_OP_RENEW)
+        confirmation_answered(state);
+    else if (state->next_owner != 0)
+        postponement_answered(state);
+    else if (state->transactional)
+        transaction_answered(state);
+    else
+        ending_answered(state);
+}
+
+void idem_state_retry(idem_state *state)
+{
+    state->retry_after_ms = 0;
+    state->peeked = false;
+    ask(state, IDEM_OP_CLAIM);
+}
+
+void idem_state_give_up(idem_state *state)
+{
+    if (state->commits_in_doubt > 0) {
+        end_in_doubt(state);
+        return;
+    }
+    idem_error_set(state->op.error, IDEM_ERR_IN_PROGRESS,
+                   "'%s' is still running for this key; retry in %" PRIu64 " ms", state->op.name,
+                   state->retry_after_ms);
+    refuse(state, IDEM_ERR_IN_PROGRESS, IDEM_NOTICE_IN_PROGRESS);
+}
+
+void idem_state_peek(idem_state *state)
+{
+    state->peeked = state->op.done_only = true;
+    ask(state, IDEM_OP_PEEK);
+}
+
+void idem_state_postpone(idem_state *state, uint64_t owner)
+{
+    state->next_owner = owner;
+    ask(state, IDEM_OP_RELEASE);
+}
+
+void idem_state_confirm(idem_state *state)
+{
+    state->confirmations++;
+    ask(state, IDEM_OP_RENEW);
+}
+
+void idem_state_ran(idem_state *state, idem_ending ending, idem_bytes outcome)
+{
+    if (ending == IDEM_ENDING_RESULT || ending == IDEM_ENDING_REJECTION) {
+        state->op.outcome = outcome;
+        state->keep_writes = ending == IDEM_ENDING_RESULT;
+        ask(state, IDEM_OP_COMPLETE);
+    } else if (ending == IDEM_ENDING_FAILURE ||
+               (state->transactional && (ending == IDEM_ENDING_UNKNOWN || state->op.take_over))) {
+        ask(state, IDEM_OP_RELEASE);
+    } else {
+        notice(state, IDEM_NOTICE_ABANDONED);
+        ask(state, IDEM_OP_ABANDON);
+    }
+}

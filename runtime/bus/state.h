@@ -1,0 +1,69 @@
+/*
+ * The state machine: claim, run, record. It does no I/O and reads no clock. Each call takes what
+ * just happened, and leaves the next step in the state.
+ */
+#pragma once
+
+#include <idem/store.h>
+
+typedef enum idem_step {
+    IDEM_STEP_ASK,    /* have the store answer `op`, then call idem_state_answered() */
+    IDEM_STEP_WAIT,   /* the key is held: call idem_state_retry() or idem_state_give_up() */
+    IDEM_STEP_RUN,    /* the key is ours, at `op.attempt`: run, then call idem_state_ran() */
+    IDEM_STEP_REPLAY, /* the end: `op.record.outcome` is what the first run gave */
+    IDEM_STEP_END,    /* the end: see `status` */
+} idem_step;
+
+typedef enum idem_ending {
+    IDEM_ENDING_RESULT,    /* record the outcome */
+    IDEM_ENDING_REJECTION, /* the same, but undo a transaction's writes */
+    IDEM_ENDING_FAILURE,   /* nothing happened */
+    IDEM_ENDING_UNKNOWN,   /* something may have; in a transaction, nothing outlasts the rollback */
+    IDEM_ENDING_ABANDONED, /* something may have, and no rollback undoes it */
+} idem_ending;
+
+typedef struct idem_state {
+    idem_op op;
+    idem_step step;
+
+    /* IDEM_OK if the run's own ending stands. Otherwise `op.error` says why there is none. */
+    idem_status status;
+    uint64_t retry_after_ms;
+
+    unsigned notices;   /* for the observer, a bit per idem_notice_kind; the driver clears them */
+    bool transactional; /* a claim goes to the store's `begin`, and what follows it to `end` */
+    bool joined;        /* as a savepoint, so its `end` commits nothing */
+    bool keep_writes;
+    bool recorded;
+    bool peeked;
+
+    /* At the end: the store may still lack `op`. It may be sent, and answered, again. */
+    bool unsettled;
+    bool claim_in_doubt; /* `op` releases a claim that was never answered */
+    uint64_t next_owner; /* not 0: `op` releases a claim that is to be made again */
+    unsigned commits_in_doubt;
+    unsigned confirmations;
+} idem_state;
+
+/* A state starts zeroed, but for `transactional`, `joined` and a claim with a fresh token. */
+
+void idem_state_answered(idem_state *state);
+void idem_state_retry(idem_state *state);
+void idem_state_give_up(idem_state *state);
+
+/* In place of a claim that would have to wait: replay a done record, and else claim after all. */
+void idem_state_peek(idem_state *state);
+
+/* At IDEM_STEP_RUN, if the lease may have lapsed before the run could start: make sure of it. */
+void idem_state_confirm(idem_state *state);
+
+/* At IDEM_STEP_RUN, if the run will not start soon: release the key, and claim it as `owner`. */
+void idem_state_postpone(idem_state *state, uint64_t owner);
+
+/* `outcome`, for a result or a rejection, must last until the end. */
+void idem_state_ran(idem_state *state, idem_ending ending, idem_bytes outcome);
+
+static inline bool idem_state_would_claim(const idem_state *state)
+{
+    return state->step == IDEM_STEP_ASK && state->op.kind == IDEM_OP_CLAIM;
+}
