@@ -138,7 +138,7 @@ Test(exchanges, only_a_status_that_says_nothing_happened_frees_the_key)
         const idem_http_exchange *first = ask(asked);
         cr_assert_eq(first->outcome, cases[i].outcome, "case %zu", i);
         cr_assert_eq(first->response->status, cases[i].status, "case %zu", i);
-        cr_assert_eq(ask(asked)->outcome,
+        cr_assert_eq((int)ask(asked)->outcome,
                      cases[i].outcome == KEPT    ? IDEM_HTTP_REPLAYED
                      : cases[i].outcome == FREED ? IDEM_HTTP_RELEASED
                                                  : IDEM_HTTP_OUTCOME_UNKNOWN,

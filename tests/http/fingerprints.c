@@ -479,7 +479,8 @@ Test(fingerprints, take_at_most_four_times_their_body)
             append(&body, bodies[i].item, 16 + item % 7, item);
         idem_buffer_append(&body, bodies[i].tail, strlen(bodies[i].tail) + 1);
 
-        const long before = allocations.peak_bytes = allocations.live_bytes;
+        const long before = atomic_load(&allocations.live_bytes);
+        allocations.peak_bytes = before;
         expect_digest(digest_of((sample){ bodies[i].type, (char *)body.data }), bodies[i].digest);
         /* digest_of() takes a copy. */
         cr_expect_leq(allocations.peak_bytes - before, (4 + 1) * (long)body.size, "body %zu", i);

@@ -12,7 +12,8 @@ static bool fails(void)
 
 static void *counted(void *memory)
 {
-    const long live_bytes = allocations.live_bytes += (long)malloc_usable_size(memory);
+    allocations.live_bytes += (long)malloc_usable_size(memory);
+    const long live_bytes = atomic_load(&allocations.live_bytes);
     if (live_bytes > allocations.peak_bytes)
         allocations.peak_bytes = live_bytes;
     return memory;

@@ -20,7 +20,8 @@ void idem_upload_free(idem_uploads *uploads, idem_upload *upload)
 static bool grow(idem_uploads *uploads, idem_upload *upload, size_t capacity)
 {
     const size_t limit = uploads->budget_bytes / 4 * (capacity > SMALL_BODY_BYTES ? 3 : 4);
-    const size_t used = *uploads->used_bytes += capacity - upload->capacity;
+    const size_t more = capacity - upload->capacity;
+    const size_t used = atomic_fetch_add(uploads->used_bytes, more) + more;
     upload->capacity = capacity;
     char *const data = used <= limit ? realloc(upload->data, capacity) : NULL;
     if (data)
