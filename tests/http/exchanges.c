@@ -94,7 +94,7 @@ Test(exchanges, only_a_status_that_says_nothing_happened_frees_the_key)
     static const idem_http_header retry_after = { "retry-after", "5" };
     static const struct {
         int status;
-        unsigned outcome;
+        int outcome;
         const idem_http_header *header;
         const char *target;
     } cases[] = { { 200, KEPT },
