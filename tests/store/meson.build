@@ -1,3 +1,4 @@
 subdir('conformance')
+subdir('memory')
 subdir('redis')
 subdir('sql')

@@ -49,7 +49,8 @@ static int64_t now_ms(const memory_store *store)
 /* Bring the shard's share of the capacity back in line with what it holds. */
 static void rebalance(memory_store *store, memory_shard *shard)
 {
-    const int64_t spare = shard->drawn_bytes - (int64_t)shard->records.bytes;
+    const size_t table_bytes = shard->records.table.capacity * sizeof(idem_hashtable_slot);
+    const int64_t spare = shard->drawn_bytes - (int64_t)(table_bytes + shard->records.entry_bytes);
     if (spare >= 0 && spare <= 2 * store->portion_bytes)
         return;
     shard->drawn_bytes += store->portion_bytes - spare;
@@ -86,7 +87,7 @@ static bool apply(memory_store *store, idem_op *op)
     if (change == IDEM_CHANGE_DELETE && slot) {
         idem_memory_remove(&shard->records, slot);
     } else if (change == IDEM_CHANGE_WRITE && fits &&
-               !idem_memory_put(&shard->records, slot, hash, &op->id, &next)) {
+               !idem_memory_put(&shard->records, slot, hash, op, &next)) {
         op->verdict = IDEM_VERDICT_NOT_APPLIED;
         idem_error_no_memory(op->error);
     }
@@ -95,12 +96,13 @@ static bool apply(memory_store *store, idem_op *op)
     return fits;
 }
 
+/* Each shard is locked only for a moment, so it takes many calls to remove a great many. */
 static size_t sweep(memory_store *store, int64_t time_ms)
 {
     size_t removed = 0;
     for (memory_shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->lock);
-        removed += idem_memory_sweep(&shard->records, time_ms);
+        removed += idem_memory_sweep(&shard->records, store->hash_key, time_ms);
         rebalance(store, shard);
         pthread_mutex_unlock(&shard->lock);
     }
@@ -111,7 +113,10 @@ static void execute_one(memory_store *store, idem_op *op)
 {
     if (inject_fault(store, op))
         return;
-    if (!apply(store, op) && !(sweep(store, now_ms(store)) > 0 && apply(store, op)))
+    bool fits = apply(store, op);
+    while (!fits && sweep(store, now_ms(store)) > 0)
+        fits = apply(store, op);
+    if (!fits)
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the memory store is full at %" PRIu64 " MiB of live records; raise "
                      "capacity_mib in its URL, or shorten the TTL",
@@ -137,17 +142,18 @@ static void return_pages_to_system(void)
 #endif
 }
 
-/* One pass finds every expired record, so stopping at the limit would only repeat the search. */
 static idem_status purge(idem_connection *connection, size_t limit, size_t *removed,
                          idem_error *error)
 {
     (void)limit, (void)error;
     memory_store *const store = (memory_store *)connection->store;
     const int64_t free_before = store->free_bytes;
-    *removed = sweep(store, now_ms(store));
-    const int64_t free_after = store->free_bytes;
-    const int64_t in_use = (int64_t)(store->capacity_mib << 20) - free_after;
-    if (free_after - free_before > in_use + TRIM_BYTES_MIN)
+    const int64_t time_ms = now_ms(store);
+    *removed = 0;
+    for (size_t some; (some = sweep(store, time_ms)) > 0;)
+        *removed += some;
+    const int64_t in_use = (int64_t)(store->capacity_mib << 20) - store->free_bytes;
+    if (store->free_bytes - free_before > in_use + TRIM_BYTES_MIN)
         return_pages_to_system();
     return IDEM_OK;
 }
@@ -178,7 +184,8 @@ static void forking(idem_store *base, idem_fork_phase phase)
 static void close_store(idem_store *base)
 {
     memory_store *const store = (memory_store *)base;
-    sweep(store, INT64_MAX);
+    while (sweep(store, INT64_MAX) > 0)
+        continue;
     for (size_t i = 0; i < SHARD_COUNT; i++)
         pthread_mutex_destroy(&store->shards[i].lock);
     free(store);

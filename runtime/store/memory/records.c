@@ -3,26 +3,38 @@
 #include "base/common.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 /* A claim leaves room for a small outcome, so that its completion need not allocate. */
-enum { TEXT_BYTES_MIN = 56 };
+enum { DATA_BYTES_MIN = 63, SWEEP_MAX = 64 };
+
+typedef struct lease {
+    int64_t claimed_at_ms, until_ms;
+} lease;
 
 struct idem_memory_entry {
-    idem_digest id;
-    idem_digest fingerprint;
+    LIST_ENTRY(idem_memory_entry) link;
+    idem_digest id, fingerprint;
     uint64_t owner;
     int64_t expires_at_ms;
-    int64_t claimed_at_ms;
-    int64_t lease_until_ms;
-    uint32_t attempt;
-    uint32_t size; /* of the text in use */
+    uint32_t attempt, size;
     unsigned char state;
-    char text[]; /* the outcome when done; else the name, with its NUL */
+    unsigned char data[]; /* the outcome when done; else a lease and the name */
 };
 
-static size_t entry_bytes(size_t size)
+/* Entries that were written with one lifetime expire in the order of their writing. */
+typedef struct idem_memory_queue {
+    struct idem_memory_queue *next;
+    int64_t lifetime_ms;
+    LIST_HEAD(, idem_memory_entry) oldest;
+    idem_memory_entry *end; /* no record: it follows the newest */
+} queue;
+
+/* An allocator adds a word to each block, and rounds it up to two. */
+static size_t block_bytes(size_t size)
 {
-    return offsetof(idem_memory_entry, text) + (size > TEXT_BYTES_MIN ? size : TEXT_BYTES_MIN);
+    const size_t data = size > DATA_BYTES_MIN ? size : DATA_BYTES_MIN;
+    return (offsetof(idem_memory_entry, data) + data + 8 + 15) / 16 * 16;
 }
 
 static bool has_id(const void *entry, const void *id)
@@ -39,6 +51,9 @@ idem_hashtable_slot *idem_memory_find(const idem_memory_records *records, uint64
 idem_record idem_memory_record(const idem_memory_entry *entry)
 {
     const bool done = entry->state == IDEM_RECORD_DONE;
+    lease times = { 0 };
+    if (!done)
+        memcpy(&times, entry->data, sizeof times);
     return (idem_record){
         .format = IDEM_RECORD_FORMAT,
         .state = (idem_record_state)entry->state,
@@ -46,69 +61,94 @@ idem_record idem_memory_record(const idem_memory_entry *entry)
         .owner = entry->owner,
         .fingerprint = entry->fingerprint,
         .expires_at_ms = entry->expires_at_ms,
-        .claimed_at_ms = entry->claimed_at_ms,
-        .lease_until_ms = entry->lease_until_ms,
-        .name = done ? "" : entry->text,
-        .outcome = { (const unsigned char *)entry->text, done ? entry->size : 0 },
+        .claimed_at_ms = times.claimed_at_ms,
+        .lease_until_ms = times.until_ms,
+        .name = done ? "" : (const char *)entry->data + sizeof times,
+        .outcome = { entry->data, done ? entry->size : 0 },
     };
 }
 
-bool idem_memory_put(idem_memory_records *records, idem_hashtable_slot *slot, uint64_t hash,
-                     const idem_digest *id, const idem_record *record)
+/* There are few: each TTL in use has one for claims, and one for what they become. */
+static queue *queue_for(idem_memory_records *records, int64_t lifetime_ms)
 {
-    const idem_bytes text =
-        record->state == IDEM_RECORD_DONE
-            ? record->outcome
-            : (idem_bytes){ (const unsigned char *)record->name, strlen(record->name) + 1 };
-    idem_memory_entry *entry = slot ? slot->item : NULL;
-    const size_t old_bytes = entry ? entry_bytes(entry->size) : 0, bytes = entry_bytes(text.size);
-    if (!slot && !idem_hashtable_reserve(&records->table, records->table.count + 1))
-        return false;
-    entry = entry && bytes == old_bytes ? entry : realloc(entry, bytes);
-    if (!entry)
-        return false;
-    records->bytes += bytes - old_bytes;
-    if (slot)
-        slot->item = entry;
-    else
-        idem_hashtable_add(&records->table, hash, entry);
+    queue **at = &records->queues;
+    while (*at && (*at)->lifetime_ms != lifetime_ms)
+        at = &(*at)->next;
+    if (*at || !(*at = malloc(sizeof **at + sizeof(idem_memory_entry))))
+        return *at;
+    **at = (queue){ .lifetime_ms = lifetime_ms, .end = (idem_memory_entry *)(*at + 1) };
+    LIST_INSERT_HEAD(&(*at)->oldest, (*at)->end, link);
+    return *at;
+}
 
-    entry->id = *id;
+static void discard(idem_memory_records *records, idem_memory_entry *entry)
+{
+    LIST_REMOVE(entry, link);
+    records->entry_bytes -= block_bytes(entry->size);
+    free(entry);
+}
+
+bool idem_memory_put(idem_memory_records *records, idem_hashtable_slot *slot, uint64_t hash,
+                     const idem_op *op, const idem_record *record)
+{
+    const bool done = record->state == IDEM_RECORD_DONE;
+    const size_t size = done ? record->outcome.size : sizeof(lease) + strlen(record->name) + 1;
+    queue *const order = queue_for(records, record->expires_at_ms - op->now_ms);
+    idem_memory_entry *const old = slot ? slot->item : NULL, *entry = old;
+    if (order && old && block_bytes(old->size) == block_bytes(size)) {
+        LIST_REMOVE(old, link);
+    } else {
+        entry = order ? malloc(block_bytes(size) - 8) : NULL;
+        if (!entry || (!slot && !idem_hashtable_add(&records->table, hash, entry))) {
+            free(entry);
+            return false;
+        }
+        records->entry_bytes += block_bytes(size);
+        if (old) {
+            slot->item = entry;
+            discard(records, old);
+        }
+    }
+    LIST_INSERT_BEFORE(order->end, entry, link);
+    entry->id = op->id;
     entry->fingerprint = record->fingerprint;
     entry->owner = record->owner;
     entry->expires_at_ms = record->expires_at_ms;
-    entry->claimed_at_ms = record->claimed_at_ms;
-    entry->lease_until_ms = record->lease_until_ms;
     entry->attempt = record->attempt;
     entry->state = (unsigned char)record->state;
-    entry->size = (uint32_t)text.size;
-    if (text.size > 0)
-        memcpy(entry->text, text.data, text.size);
-    if (records->table.count == 1 || record->expires_at_ms < records->next_expiry_ms)
-        records->next_expiry_ms = record->expires_at_ms;
+    entry->size = (uint32_t)size;
+    if (!done) {
+        memcpy(entry->data, &(lease){ record->claimed_at_ms, record->lease_until_ms },
+               sizeof(lease));
+        memcpy(entry->data + sizeof(lease), record->name, size - sizeof(lease));
+    } else if (size > 0) {
+        memcpy(entry->data, record->outcome.data, size);
+    }
     return true;
 }
 
 void idem_memory_remove(idem_memory_records *records, idem_hashtable_slot *slot)
 {
-    records->bytes -= entry_bytes(((const idem_memory_entry *)slot->item)->size);
-    free(slot->item);
+    discard(records, slot->item);
     idem_hashtable_remove(&records->table, slot);
 }
 
-size_t idem_memory_sweep(idem_memory_records *records, int64_t now_ms)
+size_t idem_memory_sweep(idem_memory_records *records, uint64_t hash_key, int64_t now_ms)
 {
-    if (now_ms < records->next_expiry_ms)
-        return 0;
-    const size_t count_before = records->table.count;
-    records->next_expiry_ms = INT64_MAX;
-    for (size_t i = 0; i < records->table.capacity; i++) {
-        const idem_memory_entry *entry;
-        while ((entry = records->table.slots[i].item) && entry->expires_at_ms <= now_ms)
-            idem_memory_remove(records, &records->table.slots[i]);
-        if (entry)
-            records->next_expiry_ms = idem_min(records->next_expiry_ms, entry->expires_at_ms);
+    size_t removed = 0;
+    for (queue **at = &records->queues, *each; (each = *at);) {
+        const idem_memory_entry *const oldest = LIST_FIRST(&each->oldest);
+        if (oldest == each->end) {
+            *at = each->next;
+            free(each);
+        } else if (oldest->expires_at_ms <= now_ms && removed < SWEEP_MAX) {
+            const uint64_t hash = idem_hashtable_hash_digest(&oldest->id, hash_key);
+            idem_memory_remove(records, idem_memory_find(records, hash, &oldest->id));
+            removed++;
+        } else {
+            at = &each->next;
+        }
     }
     idem_hashtable_shrink(&records->table);
-    return count_before - records->table.count;
+    return removed;
 }

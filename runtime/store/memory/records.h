@@ -1,4 +1,4 @@
-/* Records by id, in memory that follows their number. Not thread-safe. */
+/* Records by id and by expiry, in memory that follows their number. Not thread-safe. */
 #pragma once
 
 #include "base/hashtable.h"
@@ -9,8 +9,8 @@ typedef struct idem_memory_entry idem_memory_entry;
 
 typedef struct idem_memory_records {
     idem_hashtable table;
-    size_t bytes;           /* of its entries */
-    int64_t next_expiry_ms; /* no entry expires before this */
+    struct idem_memory_queue *queues;
+    size_t entry_bytes; /* with the allocator's share */
 } idem_memory_records;
 
 idem_hashtable_slot *idem_memory_find(const idem_memory_records *records, uint64_t hash,
@@ -19,8 +19,8 @@ idem_record idem_memory_record(const idem_memory_entry *entry);
 
 /* Store `record` in `slot`, as found, or in a new one if that is NULL. False if out of memory. */
 bool idem_memory_put(idem_memory_records *records, idem_hashtable_slot *slot, uint64_t hash,
-                     const idem_digest *id, const idem_record *record);
+                     const idem_op *op, const idem_record *record);
 void idem_memory_remove(idem_memory_records *records, idem_hashtable_slot *slot);
 
-/* Remove the entries that have expired by `now_ms`, and say how many there were. */
-size_t idem_memory_sweep(idem_memory_records *records, int64_t now_ms);
+/* Remove a few of the entries that have expired by `now_ms`, and say how many. */
+size_t idem_memory_sweep(idem_memory_records *records, uint64_t hash_key, int64_t now_ms);
