@@ -15,6 +15,7 @@ forces_out_unreadable_record() {
 sqlite_faults() {
     ctl 0 check --json
     json '.safe and (.findings | length > 0)'
+    json '.findings[] | select(.setting == "version") | .value | startswith("3.")'
     forces_out_unreadable_record \
         sqlite3 "${IDEM_STORE#sqlite:}" 'UPDATE idem_records SET format = 99 WHERE state = 3'
 
@@ -23,8 +24,11 @@ sqlite_faults() {
 }
 
 postgresql_faults() {
+    ctl 0 check
+    psql -q "$IDEM_STORE" -c 'ALTER TABLE idem_records SET UNLOGGED'
     ctl 5 check
-    prints '^RISK  fsync = off$'
+    prints '^RISK  table = unlogged$'
+    psql -q "$IDEM_STORE" -c 'ALTER TABLE idem_records SET LOGGED'
     forces_out_unreadable_record \
         psql "$IDEM_STORE" -c 'UPDATE idem_records SET format = 99 WHERE state = 3'
 

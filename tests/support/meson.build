@@ -3,6 +3,7 @@ test_env = environment({
   'ASAN_OPTIONS': 'abort_on_error=1',
   'UBSAN_OPTIONS': 'halt_on_error=1:abort_on_error=1:print_stacktrace=1',
   'TSAN_OPTIONS': 'halt_on_error=1:die_after_fork=0',
+  'TMPDIR': '/var/tmp', # /tmp may be in memory, where a SQLite store is refused
 })
 
 support_includes = include_directories('..')

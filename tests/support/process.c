@@ -120,7 +120,8 @@ void *test_shared_memory(size_t size)
 
 test_folder test_folder_make(void)
 {
-    test_folder folder = { "/tmp/idem-test-XXXXXX" };
+    /* /tmp may be in memory, where a SQLite store is refused. */
+    test_folder folder = { "/var/tmp/idem-test-XXXXXX" };
     REQUIRE(mkdtemp(folder.path));
     return folder;
 }

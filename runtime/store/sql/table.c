@@ -22,11 +22,14 @@ idem_status idem_sql_settings_read(idem_sql_settings *settings, char *query,
 
     *settings = (idem_sql_settings){
         .relaxed = idem_caseless_equal(durability, "relaxed"),
+        .accepts_risks = given->inspect || !idem_caseless_equal(durability, "full"),
         .inspect = given->inspect,
         .timeout_ms = given->timeout_ms,
     };
-    if (!settings->relaxed && !idem_caseless_equal(durability, "full"))
-        return idem_error_set(error, IDEM_ERR_ARGUMENT, "durability must be full or relaxed");
+    if (!settings->relaxed && !idem_caseless_equal(durability, "full") &&
+        !idem_caseless_equal(durability, "unchecked"))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "durability must be full, unchecked or relaxed");
     const size_t length = strlen(table);
     if (length >= sizeof settings->table)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "the table's name is over %zu bytes",
@@ -52,6 +55,25 @@ idem_status idem_sql_check_version(const char *table, const char *version, idem_
                               "the table %s has version %s, and this idem reads version 1", table,
                               version);
     return IDEM_OK;
+}
+
+static void refuse_risk(void *error, const idem_finding *finding)
+{
+    /* An asynchronous standby loses nothing unless it is promoted. */
+    if (finding->risk && strcmp(finding->setting, "replication") != 0)
+        idem_error_set(error, IDEM_ERR_STORE,
+                       "%s = %s: %s; or accept that with durability=relaxed in the URL "
+                       "(durability=unchecked still waits for each commit)",
+                       finding->setting, finding->value, finding->risk);
+}
+
+idem_status idem_sql_refuse_risks(idem_connection *connection, const idem_sql_settings *settings,
+                                  idem_error *error)
+{
+    idem_error cause = { 0 };
+    if (!settings->accepts_risks)
+        connection->store->methods->check(connection, refuse_risk, &cause, &cause);
+    return cause.code ? idem_error_set(error, IDEM_ERR_STORE, "%s", cause.message) : IDEM_OK;
 }
 
 static uint64_t fnv1a(uint64_t hash, const unsigned char *bytes, size_t size)

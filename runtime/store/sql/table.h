@@ -17,6 +17,7 @@ enum { IDEM_SQL_NAME_MAX = 63 };
 typedef struct idem_sql_settings {
     char table[2 * IDEM_SQL_NAME_MAX + 2]; /* with room for a schema's name */
     bool relaxed;                          /* commits do not wait for the disk */
+    bool accepts_risks;
     bool inspect;
     uint64_t timeout_ms;
 } idem_sql_settings;
@@ -31,6 +32,10 @@ idem_status idem_sql_settings_read(idem_sql_settings *settings, char *query,
 
 /* A table's version is the default of `format`, which outlives its rows. NULL: no such table. */
 idem_status idem_sql_check_version(const char *table, const char *version, idem_error *error);
+
+/* Refuse a store in whose settings `check` finds a risk, unless its URL accepts that. */
+idem_status idem_sql_refuse_risks(idem_connection *connection, const idem_sql_settings *settings,
+                                  idem_error *error);
 
 /* The number by which every process locks this record, from 1 to 2^62. */
 int64_t idem_sql_lock_number(const char *table, const idem_digest *id);

@@ -101,8 +101,7 @@ idem_verdict end(idem_connection *connection, idem_op_kind kind, unsigned char k
 static void add_risk(void *context, const idem_finding *finding)
 {
     const char **risks = context;
-    /* The tests' folder may be in memory. */
-    if (finding->risk && strcmp(finding->setting, "file_system") != 0)
+    if (finding->risk)
         *risks = text_of("%s%s=%s ", *risks, finding->setting, finding->value);
 }
 

@@ -17,6 +17,7 @@ endif
 foreach store : sql_stores
   test(store,
     executable(store + '_test', sql_test_sources, store + '_database.c', store + '_test.c',
+      store == 'sqlite' ? 'sqlite_files_test.c' : [],
       c_args: '-DMANUAL="@0@"'.format(meson.project_source_root() / 'docs/sql.md'),
       dependencies: criterion_dep,
     ),
@@ -29,3 +30,9 @@ foreach store : sql_stores
     suite: 'race', env: test_env, timeout: 300,
   )
 endforeach
+
+# What the kernel's headers define depends on their age, so the stores keep to the C library's.
+test('no kernel headers', find_program('sh'),
+  args: ['-c', '! grep -rE "include <(linux|asm)/" "$0"', meson.project_source_root() / 'runtime/store'],
+  suite: 'store',
+)

@@ -88,11 +88,35 @@ Test(postgresql, a_server_with_no_session_to_spare_applies_nothing)
 Test(postgresql, what_can_lose_records_is_reported_or_refused)
 {
     test_store_close(open_store(url, false));
-    cr_expect_str_eq(risks_of(url), "fsync=off ");
+    cr_expect_str_eq(risks_of(url), "");
     database_run("ALTER TABLE idem_records SET UNLOGGED");
     CONTAINS(refusal(url, false, IDEM_ERR_STORE), "unlogged");
     cr_expect_str_eq(risks_of(text_of("%s&durability=relaxed", url)),
-                     "fsync=off table=unlogged synchronous_commit=off ");
+                     "table=unlogged synchronous_commit=off ");
+}
+
+Test(postgresql, a_server_that_a_power_loss_would_damage_is_refused)
+{
+    test_postgresql cluster = test_postgresql_start(false);
+    PGconn *session = test_postgresql_connect(cluster.url);
+    const char *settings[] = { "fsync", "full_page_writes" };
+    for (int i = 0; i < 2; i++) {
+        test_postgresql_run(session, "ALTER SYSTEM RESET ALL");
+        test_postgresql_run(session, text_of("ALTER SYSTEM SET %s = off", settings[i]));
+        test_postgresql_run(session, "SELECT pg_reload_conf()");
+        AWAIT(test_postgresql_run(
+            session, text_of("SELECT count(*) WHERE current_setting('%s') = 'off'", settings[i])));
+        const char *message = refusal(cluster.url, false, IDEM_ERR_STORE);
+        CONTAINS(message, text_of("set %s = on", settings[i]));
+        CONTAINS(message, "durability=relaxed");
+        CONTAINS(message, "for each commit)");
+        test_store_close(open_store(text_of("%s?durability=relaxed", cluster.url), false));
+        const char *unchecked = text_of("%s?durability=unchecked", cluster.url);
+        test_store_close(open_store(unchecked, false));
+        cr_expect_str_eq(risks_of(unchecked), text_of("%s=off ", settings[i]));
+    }
+    PQfinish(session);
+    test_postgresql_stop(&cluster);
 }
 
 Test(postgresql, commits_wait_for_the_disk_even_where_that_is_not_the_default)

@@ -129,7 +129,7 @@ Test(store, a_table_name_is_only_ever_a_name)
 Test(store, bad_parameters_are_named)
 {
     const char *cases[][2] = {
-        { "durability=none", "full or relaxed" },
+        { "durability=none", "full, unchecked or relaxed" },
         { "table=", "has no value" },
         { "table=a&table=b", "twice" },
         { "table=a%20", "space" },

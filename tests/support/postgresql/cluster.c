@@ -34,6 +34,10 @@ static pid_t spawn(const test_postgresql *cluster, const char *argv[])
     int log = open("log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     REQUIRE(log >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0);
 
+    /* A bus refuses `fsync = off`, so the calls are made harmless instead. */
+    if (!cluster->durable)
+        REQUIRE(setenv("LD_PRELOAD", "libeatmydata.so", 1) == 0);
+
     /* Debian keeps the server's programs off the PATH. */
     char pattern[64];
     snprintf(pattern, sizeof pattern, "/usr/lib/postgresql/*/bin/%s", argv[0]);
@@ -61,11 +65,9 @@ static bool launch(test_postgresql *cluster)
     snprintf(port, sizeof port, "%d", cluster->port);
     snprintf(cluster->url, sizeof cluster->url, "postgresql://postgres@127.0.0.1:%s/postgres",
              port);
-    cluster->pid =
-        spawn(cluster,
-              (const char *[]){ "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "",
-                                "-N", "200", "-c", cluster->durable ? "fsync=on" : "fsync=off",
-                                "-c", "dynamic_shared_memory_type=mmap", NULL });
+    cluster->pid = spawn(cluster, (const char *[]){ "postgres", "-D", "data", "-h", "127.0.0.1",
+                                                    "-p", port, "-k", "", "-N", "200", "-c",
+                                                    "dynamic_shared_memory_type=mmap", NULL });
     char probe[160];
     snprintf(probe, sizeof probe, "%s?connect_timeout=5", cluster->url);
     for (int waited = 0; PQping(probe) != PQPING_OK; waited += POLL_MS) {

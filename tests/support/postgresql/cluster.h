@@ -9,7 +9,7 @@ typedef struct test_postgresql {
     test_folder folder;
     int port;
     pid_t pid;     /* 0 while it is down */
-    bool durable;  /* whether it calls fsync(); it survives a kill either way */
+    bool durable;  /* whether fsync() waits; it survives a kill either way */
     char url[128]; /* the superuser "postgres", who needs no password, and its database */
 } test_postgresql;
 

@@ -12,10 +12,10 @@ static const char create_table[] =
 
 enum { QUOTED_MAX = 4 * IDEM_SQL_NAME_MAX + 8 };
 
-/* Its whole name, its version, whether it outlives a crash, and whether this user can write it. */
+/* Its whole name, its version, and whether this user can write it. */
 static const char describe_table[] =
     "SELECT format('%I.%I', nspname, relname), coalesce(pg_get_expr(adbin, adrelid), ''), "
-    "relpersistence = 'p', (SELECT bool_and(has_table_privilege(c.oid, privilege)) "
+    "(SELECT bool_and(has_table_privilege(c.oid, privilege)) "
     "FROM unnest('{select,insert,update,delete}'::text[]) AS privilege) "
     "FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace "
     "LEFT JOIN pg_attribute ON attrelid = c.oid AND attname = 'format' "
@@ -58,19 +58,15 @@ static idem_status create(idem_pg_connection *connection, const char *quoted, id
                           connection->error.message);
 }
 
-static idem_status judge(const idem_sql_settings *settings, const PGresult *description,
-                         idem_error *error)
+static idem_status check_table(const idem_sql_settings *settings, const PGresult *description,
+                               idem_error *error)
 {
     const bool exists = PQntuples(description) > 0;
     const idem_status status = idem_sql_check_version(
         settings->table, exists ? PQgetvalue(description, 0, 1) : NULL, error);
     if (status != IDEM_OK || settings->inspect)
         return status;
-    if (*PQgetvalue(description, 0, 2) != 't' && !settings->relaxed)
-        return idem_error_set(error, IDEM_ERR_STORE,
-                              "the table %s is unlogged or temporary, so a crash would empty it",
-                              settings->table);
-    if (*PQgetvalue(description, 0, 3) != 't')
+    if (*PQgetvalue(description, 0, 2) != 't')
         return idem_error_set(error, IDEM_ERR_STORE,
                               "this user needs SELECT, INSERT, UPDATE and DELETE on the table %s",
                               settings->table);
@@ -97,7 +93,7 @@ idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
             return idem_error_set(error, created, "%s", cause.message);
     }
     const idem_status status =
-        description ? judge(&store->config.settings, description, error) : IDEM_ERR_STORE;
+        description ? check_table(&store->config.settings, description, error) : IDEM_ERR_STORE;
     if (status != IDEM_OK)
         return status;
 
@@ -107,7 +103,7 @@ idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
     if (!store->table)
         return idem_error_no_memory(error);
     return idem_pg_compile(connection)
-               ? IDEM_OK
+               ? idem_sql_refuse_risks(&connection->base, &store->config.settings, error)
                : idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
 }
 
@@ -129,8 +125,7 @@ idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, vo
     } rules[] = {
         { "fsync", "off", "a power loss can lose or corrupt any record; set fsync = on" },
         { "full_page_writes", "off",
-          "a power loss can corrupt records, unless the file system never tears a page; set "
-          "full_page_writes = on" },
+          "a power loss can tear a page of records; set full_page_writes = on" },
         { "table", "unlogged", "a crash empties the table; run ALTER TABLE ... SET LOGGED" },
         { "replication", "asynchronous",
           "a failover loses the last records; set synchronous_standby_names, with "

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A handler may be waiting for the forking thread, so the wait for it must end. */
@@ -76,8 +77,16 @@ static int authorize(void *context, int action, const char *first, const char *s
     return SQLITE_OK;
 }
 
+static int count_log_pages(void *connection, sqlite3 *db, const char *database, int pages)
+{
+    (void)db, (void)database;
+    ((idem_sqlite_connection *)connection)->log_pages = pages;
+    return SQLITE_OK;
+}
+
 bool idem_sqlite_guard(idem_sqlite_connection *connection)
 {
+    sqlite3_wal_hook(connection->db, count_log_pages, connection);
     return sqlite3_commit_hook(connection->db, veto_commit, connection) == connection;
 }
 
@@ -102,6 +111,43 @@ static int configure(idem_sqlite_connection *connection)
     return code;
 }
 
+static const char replaced[] = "the SQLite database was deleted or replaced while the bus was open";
+
+static ino_t find_log(const idem_sqlite_connection *connection)
+{
+    struct stat log;
+    const char *const database = sqlite3_db_filename(connection->db, "main");
+    return stat(sqlite3_filename_wal(database), &log) == 0 ? log.st_ino : 0;
+}
+
+int idem_sqlite_check_files(idem_sqlite_connection *connection)
+{
+    int moved = 0;
+    sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    const ino_t log = find_log(connection);
+    connection->log = connection->log ? connection->log : log;
+    return moved || log != connection->log ? idem_sqlite_refuse(connection, replaced) : SQLITE_OK;
+}
+
+/* Whether a new connection has found the store's own file, and the log that its others have open.
+ */
+static bool has_same_files(const idem_sqlite_connection *connection)
+{
+    idem_sqlite_store *const store = connection->store;
+    struct stat first, now;
+    bool same =
+        fstat(store->file, &first) != 0 ||
+        (stat(store->path, &now) == 0 && now.st_ino == first.st_ino && now.st_dev == first.st_dev);
+    pthread_mutex_lock(&store->lock);
+    const idem_sqlite_connection *other;
+    LIST_FOREACH (other, &store->connections, link) {
+        const ino_t log = other->log; /* 0 from just before it closes, which may delete the log */
+        same = same && (log == 0 || log == find_log(connection) || log != other->log);
+    }
+    pthread_mutex_unlock(&store->lock);
+    return same;
+}
+
 int idem_sqlite_open_database(idem_sqlite_connection *connection)
 {
     const idem_sqlite_store *const store = connection->store;
@@ -114,7 +160,8 @@ int idem_sqlite_open_database(idem_sqlite_connection *connection)
                       (store->creating ? SQLITE_OPEN_CREATE : 0);
     const int code = sqlite3_open_v2(store->path, &connection->db, flags, NULL);
     if (code == SQLITE_OK)
-        return configure(connection);
+        return has_same_files(connection) ? configure(connection)
+                                          : idem_sqlite_refuse(connection, replaced);
     const int cause = sqlite3_system_errno(connection->db);
     idem_error_set(&connection->error, IDEM_ERR_STORE, "cannot open the SQLite database (%s): %s",
                    cause ? strerror(cause) : sqlite3_errstr(code), store->path);
@@ -130,9 +177,13 @@ void idem_sqlite_close(idem_sqlite_connection *connection)
         connection->statements[i] = NULL;
     }
     if (connection->db) {
+        /* Its log must not be copied into a database that has been restored since. */
+        if (connection->log && idem_sqlite_check_files(connection) != SQLITE_OK)
+            sqlite3_db_config(connection->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
         sqlite3_commit_hook(connection->db, NULL, NULL);
         sqlite3_set_authorizer(connection->db, NULL, NULL);
     }
+    connection->log = 0;
     sqlite3_close_v2(connection->db);
     connection->db = NULL;
     connection->dirty = false;

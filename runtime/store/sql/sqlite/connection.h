@@ -8,7 +8,9 @@
 
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
+#include <sys/types.h>
 
 typedef enum idem_sqlite_use {
     IDEM_SQLITE_IDLE,       /* a fork may close its database */
@@ -20,8 +22,10 @@ typedef enum idem_sqlite_use {
 typedef struct idem_sqlite_store {
     idem_store base;
     idem_sql_settings settings;
-    char *path;    /* absolute */
-    bool creating; /* while the store opens: a missing database or table is made */
+    char *path;              /* absolute */
+    bool creating;           /* while the store opens: a missing database or table is made */
+    int file;                /* the database that it opened, held so that no other gets its inode */
+    _Atomic int64_t commits; /* the most that the database is known to have counted */
 
     pthread_mutex_t lock; /* guards what follows, and each connection's `use` and `thread` */
     pthread_cond_t changed;
@@ -40,7 +44,10 @@ typedef struct idem_sqlite_connection {
 
     sqlite3 *db; /* NULL until it is used */
     sqlite3_stmt *statements[IDEM_SQLITE_STATEMENTS_MAX];
-    int lock_file; /* or -1 */
+    int lock_file;     /* or -1 */
+    _Atomic ino_t log; /* the write-ahead log that it has open */
+    int log_pages;     /* after its last commit */
+    int64_t commits;   /* before its open transaction */
     idem_error error;
 
     unsigned depth;     /* how many handlers are running in its transaction */
@@ -57,9 +64,13 @@ void idem_sqlite_forking(idem_store *base, idem_fork_phase phase);
 void idem_sqlite_set_use(idem_sqlite_connection *connection, idem_sqlite_use use);
 
 int idem_sqlite_open_database(idem_sqlite_connection *connection);
+
+/* Fail if the database, or its log, is no longer the file that the connection has open. */
+int idem_sqlite_check_files(idem_sqlite_connection *connection);
+
 void idem_sqlite_close(idem_sqlite_connection *connection);
 
-/* Set the hook that stops a handler's commit. False if it was not there. */
+/* Set the hooks that stop a handler's commit and automatic checkpoints. False: it could commit. */
 bool idem_sqlite_guard(idem_sqlite_connection *connection);
 
 /* Keep the message behind `code`, unless it is a success. Returns `code`. */

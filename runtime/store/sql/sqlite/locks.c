@@ -15,6 +15,7 @@ enum {
     TURNSTILE_TIMEOUT_MS = 250, /* its holder may be a stopped process */
     PAUSE_MIN_US = 100,
     PAUSE_MAX_US = 2000,
+    CHECKPOINT_PAGES = 1000,
 };
 
 static int open_lock_file(idem_sqlite_connection *connection)
@@ -68,6 +69,8 @@ static int dial(idem_sqlite_connection *connection)
     int code = idem_sqlite_open_database(connection);
     if (code == SQLITE_OK)
         code = idem_sqlite_prepare(connection);
+    if (code == SQLITE_OK)
+        code = idem_sqlite_check_files(connection);
     if (code == SQLITE_OK && connection->lock_file < 0)
         code = open_lock_file(connection);
     if (code != SQLITE_OK)
@@ -107,6 +110,24 @@ idem_status idem_sqlite_query(idem_connection *base, idem_sqlite_step *step, voi
                : idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
 }
 
+/* Only a restored backup lowers the count. That is final, as other processes may raise it again. */
+int idem_sqlite_read_commits(idem_sqlite_connection *connection, void *unused)
+{
+    (void)unused;
+    sqlite3_stmt *const read = connection->statements[IDEM_SQLITE_READ_COMMITS];
+    const int code = idem_sqlite_result(connection, sqlite3_step(read));
+    connection->commits = sqlite3_column_int64(read, 0);
+    sqlite3_reset(read);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        return code;
+    const bool restored = connection->commits < connection->store->commits;
+    connection->store->commits = restored ? INT64_MAX : connection->commits;
+    return restored ? idem_sqlite_refuse(
+                          connection,
+                          "the SQLite database was restored from a backup while the bus was open")
+                    : SQLITE_OK;
+}
+
 typedef struct writer {
     int64_t barge_ms; /* when it stops waiting for the turnstile */
     bool is_next;
@@ -115,11 +136,6 @@ typedef struct writer {
 static int try_to_write(idem_sqlite_connection *connection, void *context)
 {
     writer *const self = context;
-    int moved = 0;
-    sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (moved)
-        return idem_sqlite_refuse(connection,
-                                  "the SQLite database was deleted or replaced while open");
     self->is_next = self->is_next || set_lock(connection, F_WRLCK, TURNSTILE, 1);
     return self->is_next || idem_now_ms() >= self->barge_ms
                ? idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING)
@@ -131,17 +147,52 @@ int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadli
     const int64_t now_ms = idem_now_ms();
     writer self = { .barge_ms =
                         idem_min(now_ms + TURNSTILE_TIMEOUT_MS, (now_ms + deadline_ms) / 2) };
-    const int code = idem_sqlite_retry(connection, deadline_ms, try_to_write, &self);
+    int code = idem_sqlite_retry(connection, deadline_ms, try_to_write, &self);
     if (self.is_next)
         set_lock(connection, F_UNLCK, TURNSTILE, 1);
+    if (code == SQLITE_OK)
+        code = idem_sqlite_check_files(connection);
+    if (code == SQLITE_OK && !connection->store->settings.inspect) {
+        code = idem_sqlite_read_commits(connection, NULL);
+        sqlite3_bind_int64(connection->statements[IDEM_SQLITE_WRITE_COMMITS], 1,
+                           connection->commits + 1);
+        code = code == SQLITE_OK ? idem_sqlite_run(connection, IDEM_SQLITE_WRITE_COMMITS) : code;
+    }
+    if (code != SQLITE_OK)
+        idem_sqlite_roll_back(connection);
     return code;
+}
+
+/*
+ * Before 3.51.3, SQLite can lose a commit that resets the log while a checkpoint is starting. So
+ * one connection keeps every writer out while another checkpoints. If a writer is in already, the
+ * checkpoint falls to it.
+ */
+static void checkpoint(idem_sqlite_connection *connection)
+{
+    sqlite3 *other = NULL;
+    if (idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING) == SQLITE_OK &&
+        idem_sqlite_check_files(connection) == SQLITE_OK &&
+        sqlite3_open_v2(connection->store->path, &other,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_PRIVATECACHE, NULL) == SQLITE_OK) {
+        sqlite3_db_config(other, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        sqlite3_exec(other, "PRAGMA synchronous = FULL; PRAGMA wal_checkpoint", NULL, NULL, NULL);
+    }
+    sqlite3_close(other);
+    idem_sqlite_roll_back(connection);
 }
 
 idem_verdict idem_sqlite_commit(idem_sqlite_connection *connection)
 {
     const int code = idem_sqlite_run(connection, IDEM_SQLITE_COMMIT) & 0xff;
-    if (code == SQLITE_OK)
+    if (code == SQLITE_OK) {
+        /* If this fails, a later writer has seen the commit already. */
+        atomic_compare_exchange_strong(&connection->store->commits, &connection->commits,
+                                       connection->commits + 1);
+        if (connection->log_pages >= CHECKPOINT_PAGES)
+            checkpoint(connection);
         return IDEM_VERDICT_GRANTED;
+    }
     idem_sqlite_roll_back(connection);
     /* After any other failure the log may hold the whole transaction, for a recovery to find. */
     return code == SQLITE_CONSTRAINT || code == SQLITE_BUSY || code == SQLITE_FULL

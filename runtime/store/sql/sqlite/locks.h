@@ -22,6 +22,10 @@ int idem_sqlite_retry(idem_sqlite_connection *connection, int64_t deadline_ms,
 idem_status idem_sqlite_query(idem_connection *base, idem_sqlite_step *step, void *context,
                               idem_error *error);
 
+/* Read the count of commits into the connection and the store. */
+int idem_sqlite_read_commits(idem_sqlite_connection *connection, void *unused);
+
+/* Take the write lock, unless the database has lost commits since the store opened it. */
 int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadline_ms);
 
 /* Commit, or else roll back: GRANTED, NOT_APPLIED or UNKNOWN. */

@@ -27,6 +27,9 @@ static const char *const statements[IDEM_SQLITE_STATEMENTS] = {
         "SELECT rowid, id, format, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "lease_until_ms, fingerprint, name, NULL FROM main.\"%w\" WHERE rowid > ?1 "
         "ORDER BY rowid LIMIT 1000",
+    [IDEM_SQLITE_READ_COMMITS] = "SELECT idem_commits FROM main.\"%w_commits\"",
+    [IDEM_SQLITE_WRITE_COMMITS] =
+        "REPLACE INTO main.\"%w_commits\" (rowid, idem_commits) VALUES (1, ?1)",
 };
 
 /* It has a rowid because, without one, every search would read the outcomes that it passes. */
@@ -54,6 +57,10 @@ static int find_table(idem_sqlite_connection *connection)
         idem_sql_check_version(table, strcmp(version, "no table") == 0 ? NULL : version,
                                &connection->error) != IDEM_OK)
         return SQLITE_ERROR;
+    if (code == SQLITE_OK && connection->store->creating)
+        code = idem_sqlite_exec(connection, NULL,
+                                "CREATE TABLE IF NOT EXISTS \"%w_commits\" (idem_commits INTEGER)",
+                                table);
     return code;
 }
 
@@ -61,7 +68,9 @@ int idem_sqlite_prepare(idem_sqlite_connection *connection)
 {
     const char *const table = connection->store->settings.table;
     int code = find_table(connection);
-    for (size_t i = 0; i < IDEM_SQLITE_STATEMENTS && code == SQLITE_OK; i++) {
+    const size_t count =
+        connection->store->settings.inspect ? IDEM_SQLITE_READ_COMMITS : IDEM_SQLITE_STATEMENTS;
+    for (size_t i = 0; i < count && code == SQLITE_OK; i++) {
         char *const sql = sqlite3_mprintf(statements[i], table, table);
         code = idem_sqlite_result(
             connection, sql ? sqlite3_prepare_v3(connection->db, sql, -1, SQLITE_PREPARE_PERSISTENT,

@@ -14,6 +14,8 @@ typedef enum idem_sqlite_statement {
     IDEM_SQLITE_ANY_EXPIRED,
     IDEM_SQLITE_PURGE,
     IDEM_SQLITE_PAGE,
+    IDEM_SQLITE_READ_COMMITS, /* an operator's connection lacks these two */
+    IDEM_SQLITE_WRITE_COMMITS,
     IDEM_SQLITE_STATEMENTS
 } idem_sqlite_statement;
 

@@ -8,7 +8,8 @@
 
 #include <idem/sqlite.h>
 
-#include <linux/magic.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
@@ -19,7 +20,7 @@ static int read_journal_mode(idem_sqlite_connection *connection, void *mode)
     return idem_sqlite_exec(connection, mode, "PRAGMA journal_mode");
 }
 
-static idem_finding judge_file_system(const char *path)
+static idem_finding check_file_system(const char *path)
 {
     static const char in_memory[] = "every record is lost when the machine stops; move the "
                                     "database to a disk";
@@ -27,13 +28,13 @@ static idem_finding judge_file_system(const char *path)
                                  "local disk, or use PostgreSQL";
     struct statfs system;
     switch (statfs(path, &system) == 0 ? (uint32_t)system.f_type : 0) {
-    case TMPFS_MAGIC:
-    case RAMFS_MAGIC:
+    case 0x01021994: /* tmpfs. The numbers are written out, as older kernel headers lack some. */
+    case 0x858458f6: /* ramfs */
         return (idem_finding){ "file_system", "memory", in_memory };
-    case NFS_SUPER_MAGIC:
-    case CIFS_SUPER_MAGIC:
-    case SMB2_SUPER_MAGIC:
-    case CEPH_SUPER_MAGIC:
+    case 0x6969:     /* NFS */
+    case 0xff534d42: /* CIFS */
+    case 0xfe534d42: /* SMB2 */
+    case 0x00c36400: /* Ceph */
         return (idem_finding){ "file_system", "network", shared };
     default:
         return (idem_finding){ "file_system", "local", NULL };
@@ -49,10 +50,19 @@ static idem_status check(idem_connection *base, idem_finding_visitor *visit, voi
     if (status != IDEM_OK)
         return status;
     const bool relaxed = connection->store->settings.relaxed;
+    const int number = sqlite3_libversion_number();
+    const bool fixed = number >= 3051003 || (number >= 3050007 && number < 3051000) ||
+                       (number >= 3044006 && number < 3045000);
+    char version[128];
+    snprintf(
+        version, sizeof version, "%s%s", sqlite3_libversion(),
+        fixed ? ""
+              : " (has the WAL-reset bug: set wal_autocheckpoint = 0 on connections of your own)");
     const idem_finding findings[] = {
+        { "version", version, NULL },
         { "journal_mode", mode, NULL }, /* a bus sets it to "wal" before it writes */
         { "synchronous", relaxed ? "normal" : "full", relaxed ? IDEM_SQL_RELAXED_RISK : NULL },
-        judge_file_system(connection->store->path),
+        check_file_system(connection->store->path),
     };
     for (size_t i = 0; i < sizeof findings / sizeof *findings; i++)
         visit(context, &findings[i]);
@@ -69,6 +79,8 @@ static void close_store(idem_store *base)
     }
     pthread_cond_destroy(&store->changed);
     pthread_mutex_destroy(&store->lock);
+    if (store->file >= 0)
+        close(store->file);
     free(store->path);
     free(store);
 }
@@ -135,8 +147,16 @@ static idem_status set_up(idem_sqlite_store *store, idem_error *error)
     if (!connection)
         return idem_error_no_memory(error);
     store->creating = !store->settings.inspect;
-    const idem_status status = idem_sqlite_query(connection, NULL, NULL, error);
+    idem_status status = idem_sqlite_query(
+        connection, store->creating ? idem_sqlite_read_commits : NULL, NULL, error);
     store->creating = false;
+    /* Closing any other kind of descriptor would drop this process's locks on the file. */
+    store->file = open(store->path, O_PATH | O_CLOEXEC);
+    if (status == IDEM_OK && store->file < 0)
+        status = idem_error_set(error, IDEM_ERR_STORE, "cannot open the SQLite database (%s): %s",
+                                strerror(errno), store->path);
+    if (status == IDEM_OK)
+        status = idem_sql_refuse_risks(connection, &store->settings, error);
     idem_sqlite_disconnect(connection, false);
     return status;
 }
@@ -147,7 +167,9 @@ idem_status idem_sqlite_open(idem_store **store, const char *url,
     idem_sqlite_store *const sqlite = malloc(sizeof *sqlite);
     if (!sqlite)
         return idem_error_no_memory(error);
-    *sqlite = (idem_sqlite_store){ .base.methods = &methods, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *sqlite = (idem_sqlite_store){ .base.methods = &methods,
+                                   .file = -1,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER };
     idem_cond_init(&sqlite->changed);
     char *const copy = strdup(url);
     idem_status status =
