@@ -144,11 +144,11 @@ Test(sqlite, after_sqlite_rolls_back_only_a_rejection_is_recorded)
 Test(sqlite, an_unknown_outcome_is_recorded_whatever_became_of_the_transaction)
 {
     idem_connection *connection = open_store(url, false);
-    const char *scripts[] = { INSERT, INSERT "ROLLBACK", INSERT "COMMIT",
-                              "ROLLBACK; BEGIN;" INSERT };
+    const char *scripts[] = { "", "ROLLBACK", "COMMIT", "ROLLBACK; BEGIN" };
     for (unsigned char key = 0; key < 4; key++) {
         cr_assert_eq(begin(connection, key), IDEM_VERDICT_GRANTED);
-        sqlite3_exec(((idem_sqlite_connection *)connection)->db, scripts[key], NULL, NULL, NULL);
+        sqlite3_exec(((idem_sqlite_connection *)connection)->db, text_of(INSERT "%s", scripts[key]),
+                     NULL, NULL, NULL);
         cr_expect_eq(end(connection, IDEM_OP_ABANDON, key), IDEM_VERDICT_GRANTED);
     }
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records WHERE state = 2"), 4);

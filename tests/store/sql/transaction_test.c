@@ -27,10 +27,17 @@ Test(transaction, writes_and_result_commit_together_and_once)
 Test(transaction, a_failure_rolls_everything_back)
 {
     EXPECT_STATUS(IDEM_ERR_FAILED, run("a", INSERT, fail));
-    cr_expect_neq(run("a", INSERT, abandon), IDEM_OK);
     cr_expect_eq(effects() + database_run("SELECT count(*) FROM idem_records"), 0);
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
+}
+
+Test(transaction, an_unknown_outcome_is_recorded_without_the_writes)
+{
+    cr_expect_neq(run("a", INSERT, abandon), IDEM_OK);
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
+    cr_expect_eq(runs, 1);
+    cr_expect_eq(effects(), 0);
 }
 
 Test(transaction, a_rejection_is_recorded_without_the_writes)
