@@ -1,6 +1,7 @@
 #include "codec/identity.h"
 
 #include "base/error.h"
+#include "base/hex.h"
 #include "codec/fingerprint.h"
 #include "codec/walk.h"
 
@@ -168,10 +169,6 @@ const char *idem_derived_key(char *text, const idem_digest *id, const char *step
     if (!text)
         return NULL;
     const idem_digest derived = idem_derived_digest(id, step ? step : "");
-    for (size_t i = 0; i < sizeof derived; i++) {
-        text[2 * i] = "0123456789abcdef"[derived.bytes[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[derived.bytes[i] & 0xf];
-    }
-    text[2 * sizeof derived] = '\0';
+    idem_hex_write(text, derived.bytes, sizeof derived.bytes);
     return text;
 }

@@ -1,5 +1,7 @@
 #include "events/message.h"
 
+#include "base/ascii.h"
+
 #include <stdlib.h>
 
 enum { TOPIC_BYTES_MAX = 249 };
@@ -41,17 +43,9 @@ idem_queued_message *idem_queued_message_new(const idem_message *message)
     return queued;
 }
 
-static int lower(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
-
 bool idem_header_is(const idem_header *header, const char *name)
 {
-    const char *own = header->name;
-    for (; *own && (*own == *name || lower(*own) == lower(*name)); own++)
-        name++;
-    return *own == *name;
+    return idem_caseless_equal(header->name, name);
 }
 
 bool idem_is_blank_value(idem_bytes value)
