@@ -23,8 +23,11 @@ runtime_build = {
   'gnu_symbol_visibility': 'hidden',
 }
 
-# These hold no state, so each library takes its own copy and none has to export them.
-libbase = static_library('idem-base', base_sources, store_helper_sources, kwargs: runtime_build)
+# These hold no state, so each library takes what it uses of them and none has to export them.
+core_deps = [threads_dep, msgpack_dep, crypto_dep]
+libbase = static_library('idem-base', base_sources, codec_sources, store_helper_sources,
+  dependencies: core_deps, kwargs: runtime_build,
+)
 
 private_symbols = configure_file(input: 'private.map.in', output: 'private.map',
   configuration: {'VERSION': meson.project_version()},
@@ -40,7 +43,6 @@ installed = runtime_build + {
   'install_rpath': '$ORIGIN',
 }
 
-core_deps = [threads_dep, msgpack_dep, crypto_dep]
 libidem_core = both_libraries('idem-core', core_sources,
   dependencies: core_deps, link_with: libbase, link_args: link_args, kwargs: installed,
 )

@@ -9,8 +9,8 @@
  * Append `value` to `out`. Returns IDEM_ERR_MEMORY, or IDEM_ERR_ARGUMENT for a value that
  * cannot be written: too deep, a count out of range, a custom codec's refusal.
  */
-IDEM_API idem_status idem_encode(const idem_type *type, const void *value, idem_buffer *out,
-                                 idem_error *error);
+idem_status idem_encode(const idem_type *type, const void *value, idem_buffer *out,
+                        idem_error *error);
 
 typedef enum idem_unknown_fields {
     IDEM_UNKNOWN_SKIPPED, /* stored data; one name gone and one new may be a rename, and fails */
@@ -21,6 +21,5 @@ typedef enum idem_unknown_fields {
  * Fill `value`, whose pointers lead into `memory` and never into `bytes`. It is zeroed first,
  * and again after a failure: IDEM_ERR_MEMORY, or IDEM_ERR_UNREPLAYABLE naming the field.
  */
-IDEM_API idem_status idem_decode(const idem_type *type, idem_bytes bytes,
-                                 idem_unknown_fields unknown, void *value, idem_arena *memory,
-                                 idem_error *error);
+idem_status idem_decode(const idem_type *type, idem_bytes bytes, idem_unknown_fields unknown,
+                        void *value, idem_arena *memory, idem_error *error);

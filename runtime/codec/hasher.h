@@ -24,11 +24,11 @@ typedef struct idem_hasher {
     unsigned char batch[IDEM_HASHER_BATCH + IDEM_LEB128_MAX];
 } idem_hasher;
 
-IDEM_API void idem_hasher_start(idem_hasher *hasher, idem_hash_domain domain);
-IDEM_API idem_digest idem_hasher_finish(idem_hasher *hasher);
+void idem_hasher_start(idem_hasher *hasher, idem_hash_domain domain);
+idem_digest idem_hasher_finish(idem_hasher *hasher);
 
 /* The slow path of idem_hash_raw(). */
-IDEM_API void idem_hasher_flush(idem_hasher *hasher, const void *data, size_t size);
+void idem_hasher_flush(idem_hasher *hasher, const void *data, size_t size);
 
 /* Bytes as they are: for a fixed size, or for pieces of a length that is hashed elsewhere. */
 static inline void idem_hash_raw(idem_hasher *hasher, const void *data, size_t size)

@@ -23,7 +23,7 @@ typedef struct idem_address {
     size_t key_count;
 } idem_address;
 
-IDEM_API idem_digest idem_record_id(const idem_address *address);
+idem_digest idem_record_id(const idem_address *address);
 
 typedef struct idem_identity {
     idem_digest id;
@@ -45,4 +45,4 @@ idem_digest idem_derived_digest(const idem_digest *id, const char *step);
 enum { IDEM_DERIVED_KEY_SIZE = 2 * sizeof(idem_digest) + 1 };
 
 /* Write that digest in hex, with a NUL, and return `text`. `text` and `step` may be NULL. */
-IDEM_API const char *idem_derived_key(char *text, const idem_digest *id, const char *step);
+const char *idem_derived_key(char *text, const idem_digest *id, const char *step);

@@ -12,10 +12,10 @@ typedef struct idem_outcome_space {
 } idem_outcome_space;
 
 idem_bytes idem_outcome_rejected(idem_outcome_space *space, const idem_error *rejection);
-IDEM_API idem_bytes idem_outcome_unreplayable(idem_outcome_space *space, const char *cause);
+idem_bytes idem_outcome_unreplayable(idem_outcome_space *space, const char *cause);
 
 /*
  * IDEM_OK if `outcome` starts as a result does. Otherwise IDEM_ERR_REJECTED with the handler's
  * code and message, or IDEM_ERR_UNREPLAYABLE with the cause, which may be a corrupt record.
  */
-IDEM_API idem_status idem_outcome_status(idem_bytes outcome, idem_error *error);
+idem_status idem_outcome_status(idem_bytes outcome, idem_error *error);

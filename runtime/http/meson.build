@@ -17,7 +17,7 @@ if get_option('http').disabled()
   subdir_done()
 endif
 
-# idem-core's private headers include those of its dependencies.
+# The codec's headers include OpenSSL's.
 http_deps = [threads_dep, crypto_dep.partial_dependency(compile_args: true, includes: true)]
 
 libidem_http = both_libraries('idem-http', http_sources,
