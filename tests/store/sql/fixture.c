@@ -43,14 +43,14 @@ void open_bus(const char *store_url, uint64_t timeout_ms)
     options.timeout_ms = timeout_ms;
     /* On a loaded machine, a short timeout may not be enough to open it. */
     for (int tries = 1; idem_bus_open(&bus, store_url, &options, &error) != IDEM_OK; tries++)
-        if (timeout_ms >= PATIENT_MS || tries == 100)
+        if (timeout_ms >= LONG_TIMEOUT_MS || tries == 100)
             test_die(__FILE__, __LINE__, error.message);
 }
 
 const char *refusal(const char *store_url, bool inspect, idem_status status)
 {
     idem_connection *connection;
-    const idem_store_settings settings = { .timeout_ms = PATIENT_MS, .inspect = inspect };
+    const idem_store_settings settings = { .timeout_ms = LONG_TIMEOUT_MS, .inspect = inspect };
     cr_assert_eq(test_store_open(&connection, store_url, settings, &error), status, "%s: %s",
                  store_url, error.message);
     return text_of("%s", error.message);
@@ -59,7 +59,7 @@ const char *refusal(const char *store_url, bool inspect, idem_status status)
 idem_connection *open_store(const char *store_url, bool inspect)
 {
     idem_connection *connection;
-    const idem_store_settings settings = { .timeout_ms = PATIENT_MS, .inspect = inspect };
+    const idem_store_settings settings = { .timeout_ms = LONG_TIMEOUT_MS, .inspect = inspect };
     if (test_store_open(&connection, store_url, settings, &error) != IDEM_OK)
         test_die(__FILE__, __LINE__, error.message);
     return connection;
@@ -71,8 +71,8 @@ idem_op op_on(idem_op_kind kind, unsigned char key)
                       .attempt = 1,
                       .owner = 1,
                       .id.bytes = { key },
-                      .lease_ms = PATIENT_MS,
-                      .ttl_ms = PATIENT_MS,
+                      .lease_ms = LONG_TIMEOUT_MS,
+                      .ttl_ms = LONG_TIMEOUT_MS,
                       .name = "test",
                       .memory = &answers,
                       .error = &reply.error };
@@ -81,20 +81,20 @@ idem_op op_on(idem_op_kind kind, unsigned char key)
 idem_verdict execute(idem_connection *connection, idem_op_kind kind, unsigned char key)
 {
     idem_op op = op_on(kind, key);
-    return test_execute(connection, &op, PATIENT_MS);
+    return test_execute(connection, &op, LONG_TIMEOUT_MS);
 }
 
 idem_verdict begin(idem_connection *connection, unsigned char key)
 {
     idem_op claim = op_on(IDEM_OP_CLAIM, key);
-    connection->store->methods->begin(connection, &claim, PATIENT_MS);
+    connection->store->methods->begin(connection, &claim, LONG_TIMEOUT_MS);
     return claim.verdict;
 }
 
 idem_verdict end(idem_connection *connection, idem_op_kind kind, unsigned char key)
 {
     idem_op op = op_on(kind, key);
-    connection->store->methods->end(connection, &op, kind == IDEM_OP_COMPLETE, PATIENT_MS);
+    connection->store->methods->end(connection, &op, kind == IDEM_OP_COMPLETE, LONG_TIMEOUT_MS);
     return op.verdict;
 }
 
@@ -122,7 +122,7 @@ idem_status run_script(idem_call *call, const script *cmd, receipt *result)
     return cmd->then ? cmd->then(call) : IDEM_OK;
 }
 
-idem_status run_errand(idem_call *call, const errand *cmd, receipt *result)
+idem_status handle_plain(idem_call *call, const plain *cmd, receipt *result)
 {
     result->run = ++runs;
     return cmd->then ? cmd->then(call) : IDEM_OK;
@@ -135,7 +135,7 @@ idem_status run(const char *key, const char *sql, script_ending *then)
 
 idem_status run_plain(const char *key, script_ending *then)
 {
-    return errand_dispatch(bus, &(errand){ key, then }, &(receipt){ 0 }, &reply);
+    return plain_dispatch(bus, &(plain){ key, then }, &(receipt){ 0 }, &reply);
 }
 
 long long effects(void)
@@ -173,11 +173,11 @@ pid_t start_stuck_child(const char *key, const char *sql)
     stuck = test_shared_memory(sizeof *stuck);
     pid_t child = test_fork();
     if (child == 0) {
-        open_bus(url, PATIENT_MS);
+        open_bus(url, LONG_TIMEOUT_MS);
         run(key, sql, stick);
         test_die(__FILE__, __LINE__, reply.error.message);
     }
-    AWAIT_FOR(PATIENT_MS, *stuck, test_sleep_ms(1));
+    AWAIT_FOR(LONG_TIMEOUT_MS, *stuck, test_sleep_ms(1));
     return child;
 }
 

@@ -9,7 +9,7 @@
 
 #define INSERT "INSERT INTO effects VALUES (1);"
 
-enum { PATIENT_MS = 60000 };
+enum { LONG_TIMEOUT_MS = 60000 };
 
 extern const char *url;
 extern atomic_int runs; /* of handlers, in this process */

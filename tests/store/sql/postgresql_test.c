@@ -50,7 +50,7 @@ Test(postgresql, no_message_shows_a_password)
 Test(postgresql, a_table_may_be_in_a_schema)
 {
     database_run("CREATE SCHEMA \"Other\"");
-    open_bus(text_of("%s&table=Other.keys&target_session_attrs=read-write", url), PATIENT_MS);
+    open_bus(text_of("%s&table=Other.keys&target_session_attrs=read-write", url), LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     cr_expect_eq(database_run("SELECT count(*) FROM \"Other\".keys"), 1);
     CONTAINS(refusal(text_of("%s&table=a.b.c", url), false, IDEM_ERR_ARGUMENT), "SCHEMA.NAME");
@@ -66,7 +66,7 @@ Test(postgresql, a_user_needs_no_right_to_create_a_table_that_exists)
     test_store_close(open_store(url, false));
     CONTAINS(refusal(url_with("clerk", port, ""), false, IDEM_ERR_STORE), "needs SELECT");
     database_run("GRANT SELECT, INSERT, UPDATE, DELETE ON idem_records, effects TO clerk");
-    open_bus(url_with("clerk", port, ""), PATIENT_MS);
+    open_bus(url_with("clerk", port, ""), LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
@@ -121,7 +121,7 @@ Test(postgresql, a_server_that_a_power_loss_would_damage_is_refused)
 
 Test(postgresql, commits_wait_for_the_disk_even_where_that_is_not_the_default)
 {
-    open_bus(url_with("postgres", server_port(), "%20-csynchronous_commit%3Doff"), PATIENT_MS);
+    open_bus(url_with("postgres", server_port(), "%20-csynchronous_commit%3Doff"), LONG_TIMEOUT_MS);
     database_run("CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
                  "INSERT INTO effects SELECT (current_setting('synchronous_commit') = 'on')::int;"
                  "RETURN NULL; END $$;"
@@ -135,7 +135,7 @@ Test(postgresql, commits_wait_for_the_disk_even_where_that_is_not_the_default)
 
 Test(postgresql, a_swallowed_error_is_no_success)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_ERR_STORE, run("a", INSERT "SELECT 1 / 0", NULL));
     SAYS("a statement failed");
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
@@ -144,7 +144,7 @@ Test(postgresql, a_swallowed_error_is_no_success)
 
 Test(postgresql, a_commit_by_the_handler_leaves_the_key_abandoned)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT "COMMIT AND CHAIN", NULL));
     SAYS("must not commit");
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
@@ -165,7 +165,7 @@ static idem_status reconnect_and_write(idem_call *call)
 
 Test(postgresql, a_handler_that_reconnects_cannot_write)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, reconnect_and_write));
     EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
     cr_expect_eq(effects(), 1);
@@ -186,7 +186,7 @@ static idem_status leave_a_pipeline(idem_call *call)
 
 Test(postgresql, unfinished_work_is_rolled_back)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     const script cases[] = {
         { "a", INSERT "COPY effects FROM STDIN", NULL },
         { "b", INSERT "COPY (SELECT generate_series(1, 20000)) TO STDOUT", NULL },
@@ -203,7 +203,7 @@ Test(postgresql, unfinished_work_is_rolled_back)
 
 Test(postgresql, a_handlers_settings_end_with_it)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK,
                   run("a",
                       "CREATE TEMP TABLE idem_records (n int); SET search_path = nowhere;"
@@ -228,7 +228,7 @@ Test(postgresql, notices_are_not_printed)
     FILE *log = tmpfile();
     const int saved = dup(STDERR_FILENO);
     REQUIRE(log && saved >= 0 && dup2(fileno(log), STDERR_FILENO) >= 0);
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     run("a", "BEGIN; DROP TABLE IF EXISTS nothing", NULL);
     REQUIRE(dup2(saved, STDERR_FILENO) >= 0);
     cr_expect(reply.status == IDEM_OK && lseek(fileno(log), 0, SEEK_END) == 0);
@@ -248,14 +248,14 @@ static idem_status run_a_neighbour(idem_call *call)
                  IDEM_OK);
     idem_reply_free(&own);
     idem_bus_close(other);
-    return errand_dispatch(bus, &(errand){ "c", NULL }, &(receipt){ 0 }, idem_call_reply(call));
+    return plain_dispatch(bus, &(plain){ "c", NULL }, &(receipt){ 0 }, idem_call_reply(call));
 }
 
 Test(postgresql, a_stricter_isolation_level_is_kept_and_sets_no_keys_at_odds)
 {
     open_bus(
         url_with("postgres", server_port(), "%20-cdefault_transaction_isolation%3Dserializable"),
-        PATIENT_MS);
+        LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run("a",
                                "INSERT INTO effects SELECT 1 "
                                "WHERE current_setting('transaction_isolation') = 'serializable'",
@@ -282,7 +282,7 @@ static idem_status lose_the_request(idem_call *call)
 static void dispatch_through_proxy(script_ending *fault)
 {
     proxy = test_proxy_start(server_port());
-    open_bus(url_with("postgres", proxy->port, ""), PATIENT_MS);
+    open_bus(url_with("postgres", proxy->port, ""), LONG_TIMEOUT_MS);
     run("a", INSERT, fault);
     cr_expect(reply.status == IDEM_OK && reply.recorded && !reply.replayed, "%s",
               reply.error.message);
@@ -328,12 +328,13 @@ Test(postgresql, a_duplicate_among_new_keys_takes_one_round_trip)
             idem_op claim = { .kind = IDEM_OP_CLAIM,
                               .owner = owner,
                               .id.bytes = { key },
-                              .lease_ms = PATIENT_MS,
-                              .ttl_ms = PATIENT_MS,
+                              .lease_ms = LONG_TIMEOUT_MS,
+                              .ttl_ms = LONG_TIMEOUT_MS,
                               .name = "first",
                               .memory = &memory };
             const int before = proxy->round_trips;
-            connection->store->methods->execute(connection, &(idem_op *){ &claim }, 1, PATIENT_MS);
+            connection->store->methods->execute(connection, &(idem_op *){ &claim }, 1,
+                                                LONG_TIMEOUT_MS);
             cr_expect_eq(claim.verdict, owner == 1 ? IDEM_VERDICT_GRANTED : IDEM_VERDICT_PENDING);
             cr_expect(claim.record.owner == 1 && claim.record.lease_until_ms > claim.now_ms);
             cr_expect(key == 0 || proxy->round_trips - before <= 1);
@@ -346,7 +347,7 @@ Test(postgresql, a_duplicate_among_new_keys_takes_one_round_trip)
 
 Test(postgresql, a_client_that_dies_in_a_long_query_loses_its_key)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     const char *sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
     pid_t child = test_fork();
     if (child == 0)
@@ -386,7 +387,7 @@ static idem_status restart_once(idem_call *call)
 Test(postgresql, a_restart_loses_nothing_and_a_freeze_is_a_timely_fault)
 {
     own_cluster = test_postgresql_start(false);
-    open_bus(own_cluster.url, PATIENT_MS);
+    open_bus(own_cluster.url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     EXPECT_STATUS(IDEM_OK, run("a", "CREATE TABLE effects (n int)", NULL));
     EXPECT_STATUS(IDEM_OK, run("b", INSERT, restart_once));

@@ -12,7 +12,7 @@ enum { THREADS = 6, KEYS = 48, FORKS = 3 };
 
 static idem_bus *bus;
 static char keys[KEYS][8];
-static atomic_int *errands_run;
+static atomic_int *plains_run;
 
 idem_status run_script(idem_call *call, const script *cmd, receipt *result)
 {
@@ -20,10 +20,10 @@ idem_status run_script(idem_call *call, const script *cmd, receipt *result)
     return database_run_in(call, cmd->sql) ? IDEM_OK : idem_fail(call, 1, "the SQL failed");
 }
 
-idem_status run_errand(idem_call *call, const errand *cmd, receipt *result)
+idem_status handle_plain(idem_call *call, const plain *cmd, receipt *result)
 {
     (void)call, (void)cmd;
-    result->run = ++*errands_run;
+    result->run = ++*plains_run;
     return IDEM_OK;
 }
 
@@ -36,17 +36,17 @@ static void require_success(idem_reply *reply)
 
 static void *race(void *backwards)
 {
-    errand errands[KEYS];
+    plain plains[KEYS];
     receipt results[KEYS];
     idem_reply replies[KEYS];
     for (int i = 0; i < KEYS; i++) {
-        errands[i] = (errand){ .key = keys[backwards ? KEYS - 1 - i : i] };
+        plains[i] = (plain){ .key = keys[backwards ? KEYS - 1 - i : i] };
         replies[i] = (idem_reply)IDEM_REPLY_INIT;
     }
-    errand_dispatch_many(bus, errands, KEYS, results, replies);
+    plain_dispatch_many(bus, plains, KEYS, results, replies);
     for (int i = 0; i < KEYS; i++) {
         require_success(&replies[i]);
-        const script command = { errands[i].key, "INSERT INTO effects VALUES (1)", NULL };
+        const script command = { plains[i].key, "INSERT INTO effects VALUES (1)", NULL };
         script_dispatch(bus, &command, &results[i], &replies[i]);
         require_success(&replies[i]);
     }
@@ -59,7 +59,7 @@ int main(void)
     char url[320];
     snprintf(url, sizeof url, "%s&durability=relaxed", database_create());
     database_run("CREATE TABLE effects (n integer)");
-    errands_run = test_shared_memory(sizeof *errands_run);
+    plains_run = test_shared_memory(sizeof *plains_run);
     for (int i = 0; i < KEYS; i++)
         snprintf(keys[i], sizeof keys[i], "%d", i);
 
@@ -92,7 +92,7 @@ int main(void)
         REQUIRE(test_wait(children[i]) == 0);
 
     idem_bus_close(bus);
-    REQUIRE(*errands_run == KEYS);
+    REQUIRE(*plains_run == KEYS);
     REQUIRE(database_run("SELECT count(*) FROM effects") == KEYS);
     database_remove();
     database_stop_server();

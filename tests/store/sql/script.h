@@ -13,10 +13,10 @@ typedef struct IDEM_COMMAND script {
 } script;
 
 /* The same, outside any transaction. */
-typedef struct IDEM_COMMAND errand {
+typedef struct IDEM_COMMAND plain {
     IDEM_KEY const char *key;
     IDEM_IGNORE script_ending *then;
-} errand;
+} plain;
 
 typedef struct {
     int run; /* which of the process's runs this was, from 1 */
@@ -24,4 +24,4 @@ typedef struct {
 
 IDEM_HANDLER IDEM_TRANSACTIONAL idem_status run_script(idem_call *call, const script *cmd,
                                                        receipt *result);
-IDEM_HANDLER idem_status run_errand(idem_call *call, const errand *cmd, receipt *result);
+IDEM_HANDLER idem_status handle_plain(idem_call *call, const plain *cmd, receipt *result);

@@ -49,7 +49,7 @@ static void expect_no_second_run_after(const char *script)
 
     /* The backup is as it was, and serves a bus that is opened on it. */
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records"), 1);
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
 }
 
@@ -83,7 +83,7 @@ Test(files, a_database_that_is_made_anew_takes_no_claims_however_much_it_is_used
 
 Test(files, a_restore_is_remembered_when_others_write_on)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     database_run(text_of("VACUUM INTO '%s.old'", path));
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     shell("sqlite3 -cmd '.timeout 60000' $1 \".restore $1.old\"");
@@ -98,7 +98,7 @@ Test(files, a_restore_is_remembered_when_others_write_on)
 
 Test(files, a_vacuum_or_a_users_own_deletion_is_no_restore)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     database_run("DELETE FROM idem_records; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
     EXPECT_STATUS(IDEM_OK, run_plain("b", NULL));

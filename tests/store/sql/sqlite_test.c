@@ -52,10 +52,10 @@ Test(sqlite, a_file_that_cannot_serve_is_refused)
 Test(sqlite, every_spelling_of_a_path_is_one_store_even_after_chdir)
 {
     REQUIRE(chdir(folder()) == 0 && symlink("test.db", "a link") == 0);
-    open_bus("sqlite:test.db", PATIENT_MS);
+    open_bus("sqlite:test.db", LONG_TIMEOUT_MS);
     REQUIRE(chdir("/") == 0);
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
-    open_bus(text_of("SQLite://%s/a%%20link\r\n", folder()), PATIENT_MS);
+    open_bus(text_of("SQLite://%s/a%%20link\r\n", folder()), LONG_TIMEOUT_MS);
     cr_expect(run("a", INSERT, NULL) == IDEM_OK && reply.replayed);
 
     pid_t child = start_stuck_child("b", INSERT);
@@ -78,14 +78,14 @@ Test(sqlite, the_lock_file_has_the_databases_permissions)
 {
     umask(077);
     REQUIRE(chmod(path(""), 0660) == 0);
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     struct stat status;
     cr_expect(stat(path("-idem"), &status) == 0 && (status.st_mode & 0777) == 0660);
 }
 
 Test(sqlite, commits_wait_for_the_disk_whatever_an_earlier_handler_did)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     run("a", "ROLLBACK; PRAGMA synchronous = OFF", NULL);
     EXPECT_STATUS(
         IDEM_OK,
@@ -97,7 +97,7 @@ Test(sqlite, commits_wait_for_the_disk_whatever_an_earlier_handler_did)
 
 Test(sqlite, a_deleted_database_takes_no_more_claims)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     REQUIRE(unlink(path("")) == 0);
     EXPECT_STATUS(IDEM_ERR_STORE, run_plain("b", NULL));
@@ -111,7 +111,7 @@ Test(sqlite, a_users_open_transaction_delays_claims_but_not_replays)
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     sqlite3 *own;
     REQUIRE(sqlite3_open(path(""), &own) == SQLITE_OK);
-    sqlite3_busy_timeout(own, PATIENT_MS);
+    sqlite3_busy_timeout(own, LONG_TIMEOUT_MS);
     REQUIRE(sqlite3_exec(own, "BEGIN IMMEDIATE; DELETE FROM idem_records", 0, 0, 0) == SQLITE_OK);
     cr_expect(run_plain("a", NULL) == IDEM_OK && reply.replayed);
     EXPECT_STATUS(IDEM_ERR_STORE, run_plain("b", NULL));
@@ -123,7 +123,7 @@ Test(sqlite, a_users_open_transaction_delays_claims_but_not_replays)
 
 Test(sqlite, a_commit_by_the_handler_is_stopped_and_can_be_retried)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_ERR_STORE, run("a", INSERT "COMMIT", NULL));
     SAYS("tried to commit");
     cr_expect_eq(effects(), 0);
@@ -133,7 +133,7 @@ Test(sqlite, a_commit_by_the_handler_is_stopped_and_can_be_retried)
 Test(sqlite, after_sqlite_rolls_back_only_a_rejection_is_recorded)
 {
     const char *sql = INSERT "INSERT OR ROLLBACK INTO effects VALUES (NULL)";
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_ERR_STORE, run("a", sql, NULL));
     SAYS("rolled back");
     EXPECT_STATUS(IDEM_ERR_REJECTED, run("a", sql, reject));
@@ -165,7 +165,7 @@ static idem_status force_a_commit(idem_call *call)
 
 Test(sqlite, a_commit_that_gets_past_the_hook_abandons_the_key)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, force_a_commit));
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
@@ -194,7 +194,7 @@ static idem_status leave_a_mess(idem_call *call)
 
 Test(sqlite, statements_and_callbacks_that_a_handler_leaves_do_no_harm)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run("a", NULL, leave_a_mess));
     cr_expect_eq(effects(), 2);
     EXPECT_STATUS(IDEM_OK, run_plain("b", NULL));
@@ -203,9 +203,9 @@ Test(sqlite, statements_and_callbacks_that_a_handler_leaves_do_no_harm)
     sqlite3_finalize(left_open[1]);
 }
 
-static idem_status nest_an_errand(idem_call *call)
+static idem_status nest_a_plain_command(idem_call *call)
 {
-    return errand_dispatch(bus, &(errand){ "b", NULL }, &(receipt){ 0 }, idem_call_reply(call)) ==
+    return plain_dispatch(bus, &(plain){ "b", NULL }, &(receipt){ 0 }, idem_call_reply(call)) ==
                    IDEM_ERR_ARGUMENT
                ? IDEM_OK
                : fail(call);
@@ -213,14 +213,14 @@ static idem_status nest_an_errand(idem_call *call)
 
 Test(sqlite, a_plain_command_cannot_run_inside_a_transaction)
 {
-    open_bus(url, PATIENT_MS);
-    EXPECT_STATUS(IDEM_OK, run("a", INSERT, nest_an_errand));
+    open_bus(url, LONG_TIMEOUT_MS);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, nest_a_plain_command));
 }
 
 /* With inherited connections, the parent would delete the log that the child goes on writing. */
 Test(sqlite, a_childs_records_survive_its_parent_closing_the_bus)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     atomic_int *turn = test_shared_memory(sizeof *turn);
     pid_t child = test_fork();
@@ -251,13 +251,13 @@ static idem_status expect_child_to_be_refused(idem_call *call)
 
 Test(sqlite, a_child_that_inherits_an_open_database_fails_closed)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK,
                   script_dispatch(bus, &(script){ "a", INSERT, expect_child_to_be_refused },
                                   &(receipt){ 0 }, &reply));
     sqlite3 *own;
     REQUIRE(sqlite3_open(path(""), &own) == SQLITE_OK);
-    sqlite3_busy_timeout(own, PATIENT_MS);
+    sqlite3_busy_timeout(own, LONG_TIMEOUT_MS);
     REQUIRE(sqlite3_exec(own, "SELECT * FROM effects", NULL, NULL, NULL) == SQLITE_OK);
     expect_child_to_be_refused(NULL);
     EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));

@@ -45,7 +45,7 @@ static void expect_row(idem_connection *connection, idem_op_kind kind, const cha
         .outcome = { (const unsigned char *)"\x92\x00\x80", 3 },
         .memory = &memory,
     };
-    connection->store->methods->execute(connection, &(idem_op *){ &op }, 1, PATIENT_MS);
+    connection->store->methods->execute(connection, &(idem_op *){ &op }, 1, LONG_TIMEOUT_MS);
     cr_expect_eq(op.verdict, IDEM_VERDICT_GRANTED);
     char text[256];
     database_dump_row(text, sizeof text);
@@ -84,7 +84,7 @@ static void migrate_by_hand(char version)
 Test(store, works_on_the_table_that_the_manual_describes)
 {
     migrate_by_hand('1');
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     EXPECT_STATUS(IDEM_OK, run("b", INSERT, NULL));
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records WHERE state = 3"), 2);
@@ -104,7 +104,7 @@ Test(store, a_table_of_the_users_is_left_alone)
 
 Test(store, a_record_that_cannot_be_read_fails_closed)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     EXPECT_STATUS(IDEM_OK, run("a", NULL, NULL));
     const char *damage[] = { "format = 2", "format = 4294967297", "format = 1, state = 9",
@@ -120,7 +120,7 @@ Test(store, a_record_that_cannot_be_read_fails_closed)
 Test(store, a_table_name_is_only_ever_a_name)
 {
     open_bus(text_of("%s&Table=My%%22';%%20DROP%%20TABLE%%20effects;--%%25w%%40%%23", url),
-             PATIENT_MS);
+             LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(database_run("SELECT count(*) FROM \"My\"\"'; DROP TABLE effects;--%w@#\""), 1);
     cr_expect_eq(effects(), 1);
@@ -159,7 +159,7 @@ Test(store, processes_that_start_at_once_share_one_table)
             continue;
         for (++*ready; *ready < CHILDREN;)
             usleep(100);
-        open_bus(url, PATIENT_MS);
+        open_bus(url, LONG_TIMEOUT_MS);
         _exit(run_when_free("a", INSERT));
     }
     for (int i = 0; i < CHILDREN; i++)
@@ -169,7 +169,7 @@ Test(store, processes_that_start_at_once_share_one_table)
 
 Test(store, a_replay_writes_nothing)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     const long long mark = database_write_mark();
@@ -221,12 +221,12 @@ Test(store, an_acknowledged_record_outlives_its_killed_process)
 {
     pid_t child = test_fork();
     if (child == 0) {
-        open_bus(url, PATIENT_MS);
+        open_bus(url, LONG_TIMEOUT_MS);
         REQUIRE(run_plain("a", NULL) == IDEM_OK && reply.recorded);
         raise(SIGKILL);
     }
     cr_assert_eq(test_wait(child), 128 + SIGKILL);
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     cr_expect(run_plain("a", NULL) == IDEM_OK && reply.replayed);
 }
 
@@ -235,14 +235,14 @@ enum { MANY = 2500 };
 static void run_many(script_ending *then)
 {
     static char keys[MANY][8];
-    static errand commands[MANY];
+    static plain commands[MANY];
     static receipt results[MANY];
     static idem_reply replies[MANY];
     for (int i = 0; i < MANY; i++) {
         snprintf(keys[i], sizeof keys[i], "%d", i);
-        commands[i] = (errand){ keys[i], i % 500 == 0 ? then : NULL };
+        commands[i] = (plain){ keys[i], i % 500 == 0 ? then : NULL };
     }
-    errand_dispatch_many(bus, commands, MANY, results, replies);
+    plain_dispatch_many(bus, commands, MANY, results, replies);
     for (int i = 0; i < MANY; i++)
         idem_reply_free(&replies[i]);
 }
@@ -251,13 +251,13 @@ static bool count_record(void *context, const idem_digest *id, const idem_record
                          int64_t now_ms)
 {
     (void)id;
-    *(int *)context += idem_record_is_abandoned(record, now_ms) && !strcmp(record->name, "errand");
+    *(int *)context += idem_record_is_abandoned(record, now_ms) && !strcmp(record->name, "plain");
     return true;
 }
 
 Test(store, listing_and_purging_work_in_steps)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     run_many(abandon);
     idem_bus_close(bus);
     bus = NULL;
@@ -280,7 +280,7 @@ Test(store, listing_and_purging_work_in_steps)
 
 Test(store, the_bus_removes_expired_rows_by_itself)
 {
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     database_run("UPDATE idem_records SET expires_at_ms = 1");
     AWAIT_FOR(60000, database_run("SELECT count(*) FROM idem_records") == 0, test_sleep_ms(100));

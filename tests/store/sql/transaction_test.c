@@ -8,7 +8,7 @@
 static void set_up_bus(void)
 {
     set_up();
-    open_bus(url, PATIENT_MS);
+    open_bus(url, LONG_TIMEOUT_MS);
 }
 
 TestSuite(transaction, .init = set_up_bus, .fini = tear_down, .timeout = 200);

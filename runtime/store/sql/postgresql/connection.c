@@ -329,7 +329,7 @@ static bool drain(idem_pg_connection *connection)
     PGconn *const session = connection->session;
     if (PQpipelineStatus(session) != PQ_PIPELINE_OFF || PQsetnonblocking(session, 1) != 0)
         return false;
-    for (PGresult *result; next_result(connection, &result);) {
+    for (PGresult *result = NULL; next_result(connection, &result);) {
         if (!result)
             return true;
         const ExecStatusType status = PQresultStatus(result);

@@ -1,8 +1,7 @@
 #include "store/sql/postgresql/schema.h"
 
-#include "base/error.h"
-
 #include <stdio.h>
+#include <string.h>
 
 static const char create_table[] =
     "CREATE TABLE %s (id bytea PRIMARY KEY, format bigint NOT NULL DEFAULT 1, "
@@ -75,16 +74,16 @@ static idem_status check_table(const idem_sql_settings *settings, const PGresult
 
 idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
 {
-    idem_pg_store *const store = connection->store;
+    const idem_sql_settings *const settings = &connection->store->config.settings;
     char quoted[QUOTED_MAX];
-    if (!quote(quoted, store->config.settings.table))
+    if (!quote(quoted, settings->table))
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "table must be NAME or SCHEMA.NAME, each of 1 to %d bytes",
                               IDEM_SQL_NAME_MAX);
 
     const PGresult *description =
         idem_pg_run_text(&connection->base, describe_table, quoted, error);
-    if (description && PQntuples(description) == 0 && !store->config.settings.inspect) {
+    if (description && PQntuples(description) == 0 && !settings->inspect) {
         /* It fails if another process creates the table first, which is as good. */
         idem_error cause;
         const idem_status created = create(connection, quoted, &cause);
@@ -92,19 +91,11 @@ idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
         if (description && PQntuples(description) == 0 && created != IDEM_OK)
             return idem_error_set(error, created, "%s", cause.message);
     }
-    const idem_status status =
-        description ? check_table(&store->config.settings, description, error) : IDEM_ERR_STORE;
-    if (status != IDEM_OK)
-        return status;
-
+    idem_status status = description ? check_table(settings, description, error) : IDEM_ERR_STORE;
     /* With its schema, the name means the same whatever a handler does to the search path. */
-    const idem_bytes name = idem_pg_bytes(description, 0, 0);
-    store->table = idem_arena_copy(&store->memory, name.data, name.size);
-    if (!store->table)
-        return idem_error_no_memory(error);
-    return idem_pg_compile(connection)
-               ? idem_sql_refuse_risks(&connection->base, &store->config.settings, error)
-               : idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
+    if (status == IDEM_OK)
+        status = idem_pg_compile(connection, PQgetvalue(description, 0, 0), error);
+    return status == IDEM_OK ? idem_sql_refuse_risks(&connection->base, settings, error) : status;
 }
 
 idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, void *context,

@@ -144,7 +144,7 @@ enum { PARAMETERS = sizeof parameters / sizeof *parameters };
 
 /* A statement as the server gets it. */
 typedef struct idem_pg_query {
-    char name[sizeof "idem_00"];
+    char name[sizeof "idem_a"];
     const char *sql;
     bool takes_arrays;
     int count;
@@ -162,8 +162,12 @@ static bool replace(idem_buffer *sql, const char **at, const char *mark, const c
     return true;
 }
 
-static bool compile(idem_pg_store *store, query *out, const char *at)
+static bool compile(idem_pg_store *store, query *out, idem_pg_statement statement)
 {
+    const char *at = templates[statement];
+    snprintf(out->name, sizeof out->name, "idem_%c", 'a' + statement);
+    out->takes_arrays = statement == IDEM_PG_READ_MANY || statement == IDEM_PG_CLAIM_MANY ||
+                        statement == IDEM_PG_COMPLETE_MANY;
     char numbers[PARAMETERS][16];
     for (const parameter *each = parameters; each < parameters + PARAMETERS; each++) {
         if (!strstr(at, each->name))
@@ -205,21 +209,18 @@ static bool prepare(idem_pg_connection *connection)
     return connection->prepared;
 }
 
-bool idem_pg_compile(idem_pg_connection *connection)
+idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, idem_error *error)
 {
     idem_pg_store *const store = connection->store;
     query *const queries = idem_arena_alloc(&store->memory, IDEM_PG_STATEMENTS * sizeof *queries);
-    for (unsigned i = 0; i < IDEM_PG_STATEMENTS; i++) {
-        if (queries) {
-            snprintf(queries[i].name, sizeof queries[i].name, "idem_%u", i);
-            queries[i].takes_arrays =
-                i == IDEM_PG_READ_MANY || i == IDEM_PG_CLAIM_MANY || i == IDEM_PG_COMPLETE_MANY;
-        }
-        if (!queries || !compile(store, &queries[i], templates[i]))
-            return idem_error_no_memory(&connection->error) == IDEM_OK;
-    }
+    store->table = idem_arena_copy(&store->memory, table, strlen(table));
+    for (idem_pg_statement each = 0; each < IDEM_PG_STATEMENTS; each++)
+        if (!queries || !store->table || !compile(store, &queries[each], each))
+            return idem_error_no_memory(error);
     store->statements = queries;
-    return prepare(connection);
+    return prepare(connection)
+               ? IDEM_OK
+               : idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
 }
 
 /*
@@ -349,7 +350,7 @@ PGresult *idem_pg_run(idem_connection *base, idem_pg_statement statement,
 PGresult *idem_pg_run_text(idem_connection *base, const char *sql, const char *argument,
                            idem_error *error)
 {
-    return run(base, sql, argument, IDEM_PG_STATEMENTS, NULL, error);
+    return run(base, sql, argument, IDEM_PG_STATEMENTS, &(const idem_pg_arguments){ 0 }, error);
 }
 
 void idem_pg_set_record(idem_pg_arguments *arguments, const idem_op *op, const idem_record *record)
@@ -367,7 +368,7 @@ void idem_pg_set_record(idem_pg_arguments *arguments, const idem_op *op, const i
     arguments->lease_until_ms = record->lease_until_ms;
 }
 
-int64_t idem_pg_number(const PGresult *result, int row, idem_pg_column column)
+int64_t idem_pg_number(const PGresult *result, int row, int column)
 {
     uint64_t number = 0;
     if (PQgetlength(result, row, column) == sizeof number)
@@ -375,7 +376,7 @@ int64_t idem_pg_number(const PGresult *result, int row, idem_pg_column column)
     return (int64_t)be64toh(number);
 }
 
-idem_bytes idem_pg_bytes(const PGresult *result, int row, idem_pg_column column)
+idem_bytes idem_pg_bytes(const PGresult *result, int row, int column)
 {
     return (idem_bytes){ (const unsigned char *)PQgetvalue(result, row, column),
                          (size_t)PQgetlength(result, row, column) };

@@ -30,7 +30,7 @@ typedef struct idem_pg_arguments {
 } idem_pg_arguments;
 
 /* A result's columns. A row that was written has only the first two, or NULL in the rest. */
-typedef enum idem_pg_column {
+enum {
     IDEM_PG_ID,
     IDEM_PG_NOW,
     IDEM_PG_FORMAT,
@@ -43,10 +43,10 @@ typedef enum idem_pg_column {
     IDEM_PG_FINGERPRINT,
     IDEM_PG_NAME,
     IDEM_PG_OUTCOME
-} idem_pg_column;
+};
 
-/* Write the statements for the store's table, and prepare them. */
-bool idem_pg_compile(idem_pg_connection *connection);
+/* Write the statements for `table`, which is quoted, and prepare them. */
+idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, idem_error *error);
 
 /* Start a pipeline. Outside a handler, dial if need be, and take the settings of `mode`. */
 bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode);
@@ -64,7 +64,7 @@ PGresult *idem_pg_run_text(idem_connection *base, const char *sql, const char *a
 /* Make `record`, which points into `op`, the row that the arguments give. */
 void idem_pg_set_record(idem_pg_arguments *arguments, const idem_op *op, const idem_record *record);
 
-int64_t idem_pg_number(const PGresult *result, int row, idem_pg_column column);
-idem_bytes idem_pg_bytes(const PGresult *result, int row, idem_pg_column column);
+int64_t idem_pg_number(const PGresult *result, int row, int column);
+idem_bytes idem_pg_bytes(const PGresult *result, int row, int column);
 int64_t idem_pg_now_ms(const PGresult *result, int row);
 idem_record idem_pg_record(const PGresult *result, int row);

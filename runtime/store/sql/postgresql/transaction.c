@@ -52,7 +52,7 @@ static bool step(idem_pg_connection *connection, idem_pg_request *request)
                              : savepoint(connection, "SAVEPOINT", "claim", level);
     idem_pg_request_queue(connection, request);
     if (writing && level == 1)
-        idem_pg_queue(connection, IDEM_PG_BEFORE_HANDLER, NULL, 0);
+        idem_pg_queue(connection, IDEM_PG_BEFORE_HANDLER, &request->arguments, 1);
     if (writing)
         savepoint(connection, "SAVEPOINT", "work", level);
 

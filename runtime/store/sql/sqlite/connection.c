@@ -129,8 +129,7 @@ int idem_sqlite_check_files(idem_sqlite_connection *connection)
     return moved || log != connection->log ? idem_sqlite_refuse(connection, replaced) : SQLITE_OK;
 }
 
-/* Whether a new connection has found the store's own file, and the log that its others have open.
- */
+/* Whether a new connection has found the store's file, and the log that the others have open. */
 static bool has_same_files(const idem_sqlite_connection *connection)
 {
     idem_sqlite_store *const store = connection->store;

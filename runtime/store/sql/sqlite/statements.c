@@ -89,7 +89,7 @@ int idem_sqlite_run(idem_sqlite_connection *connection, idem_sqlite_statement st
     return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
-idem_bytes idem_sqlite_bytes(sqlite3_stmt *row, idem_sqlite_column column)
+idem_bytes idem_sqlite_bytes(sqlite3_stmt *row, int column)
 {
     const unsigned char *const data = sqlite3_column_blob(row, column);
     return (idem_bytes){ data, data ? (size_t)sqlite3_column_bytes(row, column) : 0 };

@@ -20,7 +20,7 @@ typedef enum idem_sqlite_statement {
 } idem_sqlite_statement;
 
 /* A result's columns. A write's parameters have the same numbers. */
-typedef enum idem_sqlite_column {
+enum {
     IDEM_SQLITE_ROWID,
     IDEM_SQLITE_ID,
     IDEM_SQLITE_FORMAT,
@@ -33,7 +33,7 @@ typedef enum idem_sqlite_column {
     IDEM_SQLITE_FINGERPRINT,
     IDEM_SQLITE_NAME,
     IDEM_SQLITE_OUTCOME,
-} idem_sqlite_column;
+};
 
 /* Find or create the table in a database that has just been opened, and prepare the statements. */
 int idem_sqlite_prepare(idem_sqlite_connection *connection);
@@ -42,7 +42,7 @@ int idem_sqlite_prepare(idem_sqlite_connection *connection);
 int idem_sqlite_run(idem_sqlite_connection *connection, idem_sqlite_statement statement);
 
 /* These are valid until the statement moves on. */
-idem_bytes idem_sqlite_bytes(sqlite3_stmt *row, idem_sqlite_column column);
+idem_bytes idem_sqlite_bytes(sqlite3_stmt *row, int column);
 idem_record idem_sqlite_record(sqlite3_stmt *row);
 
 void idem_sqlite_bind_record(sqlite3_stmt *write, const idem_record *record);
