@@ -34,7 +34,6 @@ private_symbols = configure_file(input: 'private.map.in', output: 'private.map',
 )
 link_args = cc.get_supported_link_arguments('-Wl,--undefined-version') + [
   '-Wl,--version-script=' + meson.current_build_dir() / 'private.map',
-  '-Wl,-z,nodelete', # a library's threads may outlive dlclose()
 ]
 installed = runtime_build + {
   'link_depends': private_symbols,

@@ -287,7 +287,7 @@ IDEM_API idem_status idem_bus_open(idem_bus **bus, const char *url, const idem_b
  * Close the bus, which may be NULL. Every dispatch must have returned, and every loop be closed.
  *
  * It waits for any store call that is under way, and then gives outcomes that the store has yet to
- * acknowledge `timeout_ms` more. On Redis it waits up to 30 seconds for a name lookup that hangs.
+ * acknowledge `timeout_ms` more.
  */
 IDEM_API void idem_bus_close(idem_bus *bus);
 

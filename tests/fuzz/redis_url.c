@@ -24,12 +24,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     idem_error error = { 0 };
     idem_status status = idem_redis_config_parse(&config, url, &error);
     if (status == IDEM_OK) {
-        REQUIRE(config.seeds.count >= 1 && config.seeds.count <= REDIS_ADDRESSES_MAX);
+        REQUIRE(config.client.seeds.count >= 1 && config.client.seeds.count <= REDIS_ADDRESSES_MAX);
         REQUIRE(strlen(config.prefix) <= REDIS_PREFIX_MAX);
-        REQUIRE(config.tls == (scheme[strlen("redis")] == 's'));
-        REQUIRE(config.topology != REDIS_SENTINEL || *config.service);
-        for (size_t i = 0; i < config.seeds.count; i++) {
-            const redis_address *seed = &config.seeds.items[i];
+        REQUIRE(config.client.tls == (scheme[strlen("redis")] == 's'));
+        REQUIRE(config.client.topology != REDIS_SENTINEL || *config.client.service);
+        for (size_t i = 0; i < config.client.seeds.count; i++) {
+            const redis_address *seed = &config.client.seeds.items[i];
             REQUIRE(*seed->host && strstr(idem_redis_address_text(seed).text, seed->host));
             REQUIRE((seed->port == 0) == (strcmp(scheme, "redis+unix") == 0));
         }

@@ -1,5 +1,7 @@
 #include "store/redis/commands.h"
 
+#include "base/hex.h"
+
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -48,213 +50,153 @@ static const char script[] =
     "  elseif action == 'move' then\n"
     "    call('PEXPIRE', keys[count + i], expiry)\n"
     "    call('RENAME', keys[count + i], key)\n"
-    "  elseif action == 'delete' then call('DEL', key)\n"
-    "  else call('PEXPIREAT', key, expiry) end\n"
+    "  else call('DEL', key) end\n"
     "end\n"
     "return others\n";
 
 static const char *const action_names[] = {
-    [REDIS_READ] = "read",     [REDIS_CLAIM] = "claim", [REDIS_WRITE] = "write",
-    [REDIS_DELETE] = "delete", [REDIS_TOUCH] = "touch",
+    [REDIS_READ] = "read",
+    [REDIS_CLAIM] = "claim",
+    [REDIS_WRITE] = "write",
+    [REDIS_DELETE] = "delete",
 };
 
 bool idem_redis_script_digest(char digest[41])
 {
     unsigned char bytes[20];
-    if (EVP_Digest(script, sizeof script - 1, bytes, NULL, EVP_sha1(), NULL) != 1)
-        return false;
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(digest + 2 * i, 3, "%02x", bytes[i]);
-    return true;
+    return EVP_Digest(script, sizeof script - 1, bytes, NULL, EVP_sha1(), NULL) == 1 &&
+           idem_hex_write(digest, bytes, sizeof bytes);
 }
 
-static redis_form form_for(const redis_link *link, const redis_request *request)
+static redis_form form_for(const redis_operation *operation, const redis_node *node)
 {
-    const redis_step *const step = &request->step;
-    if (step->action > REDIS_TOUCH || (step->action == REDIS_CLAIM && link->facts.set_nx_get))
+    const redis_step *const step = &operation->step;
+    if (step->action >= REDIS_GET || (step->action == REDIS_CLAIM && node->facts.set_nx_get))
         return REDIS_PLAIN;
-    if (step->action != REDIS_WRITE || step->observed || request->scripted)
+    if (step->action != REDIS_WRITE || step->observed || operation->scripted)
         return REDIS_SCRIPTED;
-    if (link->facts.set_ifeq)
+    if (node->facts.set_ifeq)
         return REDIS_PLAIN;
-    return step->value.tail.size >= STAGED_BYTES_MIN && !request->asking ? REDIS_STAGED
-                                                                         : REDIS_SCRIPTED;
+    const bool stages = step->value.tail.size >= STAGED_BYTES_MIN && !operation->request.asking;
+    return stages ? REDIS_STAGED : REDIS_SCRIPTED;
 }
 
-static bool can_share(const redis_link *link, const redis_request *request)
+/* The script reads all its keys before it writes any, so none may come twice. */
+static bool can_share(const redis_operation *first, const redis_operation *other)
 {
-    if (idem_redis_request_awaits(request))
-        return true;
-    /* The script reads all its keys before it writes any, so none may come twice. */
-    return request->form != REDIS_PLAIN && link->store->config.topology != REDIS_CLUSTER &&
-           !request->earlier && !request->later;
+    return first->op->kind == other->op->kind && first->step.action == other->step.action &&
+           first->step.observed == other->step.observed &&
+           first->step.expiry_ms == other->step.expiry_ms && !other->earlier && !other->later;
 }
 
-static bool is_alike(const redis_request *a, const redis_request *b)
-{
-    return a->step.action == b->step.action && a->form == b->form &&
-           a->step.observed == b->step.observed && a->step.expiry_ms == b->step.expiry_ms;
-}
-
-/* Move the waiting requests that can share the first one's command in behind it. */
-static void gather(redis_link *link, redis_request *first)
+/* Move the waiting operations that can share the first one's script call in behind it. */
+static void gather(redis_operation *first, redis_node *node)
 {
     size_t bytes = first->step.value.tail.size;
-    redis_request *next = TAILQ_FIRST(&link->waiting);
-    for (size_t seen = 0;
-         next && seen < LOOK_AHEAD_MAX && first->sharers < SHARERS_MAX && bytes < SHARED_BYTES_MAX;
+    redis_request *next = TAILQ_FIRST(&node->waiting);
+    for (size_t seen = 0; next && seen < LOOK_AHEAD_MAX && first->request.sharers < SHARERS_MAX &&
+                          bytes < SHARED_BYTES_MAX;
          seen++) {
         redis_request *const request = next;
         next = TAILQ_NEXT(request, place);
-        request->form = form_for(link, request);
-        if (!is_alike(first, request) || !can_share(link, request))
+        redis_operation *const other = idem_redis_operation_of(request);
+        if (request->methods != first->request.methods || !can_share(first, other) ||
+            form_for(other, node) != first->form)
             continue;
-        idem_redis_request_move(request, &link->sent, link);
-        first->sharers++;
-        bytes += request->step.value.tail.size;
+        other->form = first->form;
+        idem_redis_node_share(node, &first->request, request);
+        bytes += other->step.value.tail.size;
     }
 }
 
-static void put_key(redis_output *output, const redis_request *request)
+static redis_operation *next_sharer(const redis_operation *operation)
 {
-    idem_redis_put_word(output, request->key.text, request->key.size);
+    return idem_redis_operation_of(TAILQ_NEXT(&operation->request, place));
+}
+
+static void put_value(redis_output *output, const redis_value *value)
+{
+    idem_redis_put_joined(output, (idem_bytes){ value->head, value->head_size }, value->tail);
 }
 
 /* The braces put it in its record's slot. */
-static void put_stage_key(redis_link *link, const redis_request *request)
+static void put_stage_key(redis_output *output, const redis_operation *operation)
 {
-    char key[REDIS_PREFIX_MAX + sizeof request->key.text + sizeof "{}ffffffffffffffff"];
-    snprintf(key, sizeof key, "%s{%.*s}%016" PRIx64, link->store->config.prefix,
-             (int)request->key.size, request->key.text, request->op->owner);
-    idem_redis_put_text(&link->output, key);
+    char key[REDIS_PREFIX_MAX + sizeof operation->key.text + sizeof "{}ffffffffffffffff"];
+    snprintf(key, sizeof key, "%s{%.*s}%016" PRIx64, operation->store->config.prefix,
+             (int)operation->key.size, operation->key.text, operation->op->owner);
+    idem_redis_put_text(output, key);
 }
 
-static const char *unit_of(const redis_step *step)
+static void put_expiry(redis_output *output, const redis_step *step)
 {
-    return step->observed ? "PXAT" : "PX";
+    idem_redis_put_text(output, step->observed ? "PXAT" : "PX");
+    idem_redis_put_number(output, step->expiry_ms);
 }
 
-static void write_stages(redis_link *link, redis_request *first)
+static void write_script_call(const redis_operation *first, redis_node *node)
 {
-    redis_output *const output = &link->output;
-    for (const redis_request *request = first; request; request = TAILQ_NEXT(request, place)) {
+    redis_output *const output = &node->connection.output;
+    const bool staged = first->form == REDIS_STAGED;
+    const redis_operation *each;
+    for (each = first; staged && each; each = next_sharer(each)) {
         idem_redis_put_command(output, 5);
         idem_redis_put_text(output, "SET");
-        put_stage_key(link, request);
-        idem_redis_put_value(output, &request->step.value);
-        idem_redis_put_text(output, "PX");
-        idem_redis_put_number(output, STAGE_LIFE_MS);
-        first->replies_to_skip++;
+        put_stage_key(output, each);
+        put_value(output, &each->step.value);
+        put_expiry(output, &(redis_step){ .expiry_ms = STAGE_LIFE_MS });
     }
-}
 
-static void write_script_call(redis_link *link, const redis_request *first)
-{
-    redis_output *const output = &link->output;
-    const bool staged = first->form == REDIS_STAGED;
-    const size_t keys = staged ? 2 * first->sharers : first->sharers;
-    idem_redis_put_command(output, 6 + keys + 2 * first->sharers);
-    idem_redis_put_text(output, link->has_script ? "EVALSHA" : "EVAL");
-    idem_redis_put_text(output, link->has_script ? link->store->script_digest : script);
-    link->has_script = true;
-
-    const redis_request *request;
+    const size_t keys = (staged ? 2 : 1) * first->request.sharers;
+    idem_redis_put_command(output, 6 + keys + 2 * first->request.sharers);
+    idem_redis_put_text(output, node->has_script ? "EVALSHA" : "EVAL");
+    idem_redis_put_text(output, node->has_script ? first->store->script_digest : script);
+    node->has_script = true;
     idem_redis_put_number(output, keys);
-    for (request = first; request; request = TAILQ_NEXT(request, place))
-        put_key(output, request);
-    for (request = first; staged && request; request = TAILQ_NEXT(request, place))
-        put_stage_key(link, request);
+    for (each = first; each; each = next_sharer(each))
+        idem_redis_put_word(output, each->key.text, each->key.size);
+    for (each = first; staged && each; each = next_sharer(each))
+        put_stage_key(output, each);
 
     idem_redis_put_text(output, staged ? "move" : action_names[first->step.action]);
-    idem_redis_put_text(output, unit_of(&first->step));
-    idem_redis_put_number(output, first->step.expiry_ms);
-    for (request = first; request; request = TAILQ_NEXT(request, place)) {
-        idem_redis_put_word(output, request->step.expected.head, request->step.expected_size);
+    put_expiry(output, &first->step);
+    for (each = first; each; each = next_sharer(each)) {
+        idem_redis_put_word(output, each->step.expected.head, each->step.expected_size);
         if (staged)
             idem_redis_put_text(output, "");
         else
-            idem_redis_put_value(output, &request->step.value);
+            put_value(output, &each->step.value);
     }
 }
 
-static void write_conditional_set(redis_output *output, const redis_request *request)
+static void write_plain(const redis_operation *operation, redis_output *output)
 {
-    const redis_step *const step = &request->step;
-    idem_redis_put_command(output, 7);
-    idem_redis_put_text(output, "SET");
-    put_key(output, request);
-    idem_redis_put_value(output, &step->value);
+    const redis_step *const step = &operation->step;
+    const bool sets = step->action < REDIS_GET;
+    idem_redis_put_command(output, sets ? 7 : 2);
+    idem_redis_put_text(output, sets ? "SET" : step->action == REDIS_GET ? "GET" : "DEL");
+    idem_redis_put_word(output, operation->key.text, operation->key.size);
+    if (!sets)
+        return;
+    put_value(output, &step->value);
     if (step->action == REDIS_CLAIM) {
         idem_redis_put_text(output, "NX");
         idem_redis_put_text(output, "GET");
     } else {
         idem_redis_put_text(output, "IFEQ");
-        idem_redis_put_value(output, &step->expected);
+        put_value(output, &step->expected);
     }
-    idem_redis_put_text(output, unit_of(step));
-    idem_redis_put_number(output, step->expiry_ms);
+    put_expiry(output, step);
 }
 
-static void write_wait(redis_link *link, const redis_request *first, int64_t now_ms)
+void idem_redis_write_step(redis_request *request, redis_node *node)
 {
-    redis_output *const output = &link->output;
-    const bool aof = first->step.action == REDIS_AWAIT_AOF;
-    idem_redis_put_command(output, aof ? 4 : 3);
-    idem_redis_put_text(output, aof ? "WAITAOF" : "WAIT");
-    idem_redis_put_number(output, aof ? 1 : link->store->config.wait_replicas);
-    if (aof)
-        idem_redis_put_number(output, 0);
-    /* Time is left for the answer to come back. 0 would mean for ever. */
-    const int64_t limit_ms = (first->deadline_ms - now_ms) / 4 * 3;
-    idem_redis_put_number(output, limit_ms > 0 ? (uint64_t)limit_ms : 1);
-}
-
-static void write_plain(redis_link *link, const redis_request *request, int64_t now_ms)
-{
-    redis_output *const output = &link->output;
-    switch (request->step.action) {
-    case REDIS_ERASE:
-        idem_redis_put_command(output, 2);
-        idem_redis_put_text(output, "DEL");
-        put_key(output, request);
-        break;
-    case REDIS_GLANCE:
-        idem_redis_put_command(output, 4);
-        idem_redis_put_text(output, "GETRANGE");
-        put_key(output, request);
-        idem_redis_put_number(output, 0);
-        idem_redis_put_number(output, 1);
-        break;
-    case REDIS_AWAIT_AOF:
-    case REDIS_AWAIT_REPLICAS:
-        write_wait(link, request, now_ms);
-        break;
-    case REDIS_ERRAND:
-        idem_redis_put_words(output, request->errand->words);
-        break;
-    default:
-        write_conditional_set(output, request);
-    }
-}
-
-void idem_redis_write_command(redis_link *link, int64_t now_ms)
-{
-    redis_request *const first = TAILQ_FIRST(&link->waiting);
-    idem_redis_request_move(first, &link->sent, link);
-    first->form = form_for(link, first);
-    first->sharers = 1;
-    first->replies_to_skip = first->asking;
-    if (can_share(link, first))
-        gather(link, first);
-
-    first->follows_greeting = idem_redis_greeting_repeat(link, now_ms);
-    if (first->asking)
-        idem_redis_put_words(&link->output, (const char *[]){ "ASKING", NULL });
-    if (first->form == REDIS_STAGED)
-        write_stages(link, first);
+    redis_operation *const first = idem_redis_operation_of(request);
+    first->form = form_for(first, node);
+    if (first->form != REDIS_PLAIN && first->store->shares_scripts && can_share(first, first))
+        gather(first, node);
     if (first->form == REDIS_PLAIN)
-        write_plain(link, first, now_ms);
+        write_plain(first, &node->connection.output);
     else
-        write_script_call(link, first);
-    first->asking = false;
+        write_script_call(first, node);
 }

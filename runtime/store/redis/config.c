@@ -1,65 +1,30 @@
 #include "store/redis/config.h"
 
+#include "base/ascii.h"
 #include "store/url.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/un.h>
 
 enum { REDIS_PORT = 6379, SENTINEL_PORT = 26379, WAIT_REPLICAS_MAX = 1000 };
-
-bool idem_redis_address_set(redis_address *address, const char *host, long long port)
-{
-    const size_t length = strlen(host);
-    if (length > REDIS_HOST_MAX || port < 1 || port > UINT16_MAX)
-        return false;
-    memcpy(address->host, host, length + 1);
-    address->port = (uint16_t)port;
-    return true;
-}
-
-bool idem_redis_address_equal(const redis_address *a, const redis_address *b)
-{
-    return a->port == b->port && strcmp(a->host, b->host) == 0;
-}
-
-void idem_redis_addresses_add(redis_addresses *addresses, const redis_address *address)
-{
-    for (size_t i = 0; i < addresses->count; i++)
-        if (idem_redis_address_equal(&addresses->items[i], address))
-            return;
-    if (addresses->count < REDIS_ADDRESSES_MAX)
-        addresses->items[addresses->count++] = *address;
-}
-
-redis_address_text idem_redis_address_text(const redis_address *address)
-{
-    redis_address_text name;
-    if (address->port == 0)
-        snprintf(name.text, sizeof name.text, "%s", address->host);
-    else
-        snprintf(name.text, sizeof name.text, strchr(address->host, ':') ? "[%s]:%u" : "%s:%u",
-                 address->host, (unsigned)address->port);
-    return name;
-}
 
 /* Each reader below returns what is wrong with its part of the URL, or NULL. */
 
 static const char bad_escape[] = "has a bad percent-escape; write % as %25";
 
-static const char *read_scheme(redis_config *config, const char *scheme, bool *is_unix)
+static const char *read_scheme(redis_options *options, const char *scheme, bool *is_unix)
 {
     if (strncmp(scheme, "redis", strlen("redis")) != 0)
         return "has an unknown scheme";
     scheme += strlen("redis");
-    config->tls = *scheme == 's';
-    scheme += config->tls;
-    *is_unix = !config->tls && strcmp(scheme, "+unix") == 0;
+    options->tls = *scheme == 's';
+    scheme += options->tls;
+    *is_unix = !options->tls && strcmp(scheme, "+unix") == 0;
     if (strcmp(scheme, "+sentinel") == 0)
-        config->topology = REDIS_SENTINEL;
+        options->topology = REDIS_SENTINEL;
     else if (strcmp(scheme, "+cluster") == 0)
-        config->topology = REDIS_CLUSTER;
+        options->topology = REDIS_CLUSTER;
     else if (*scheme && !*is_unix)
         return "has an unknown scheme";
     return NULL;
@@ -84,7 +49,7 @@ static bool is_printable_without(const char *text, const char *banned)
     return true;
 }
 
-static const char *read_host(redis_config *config, char *text)
+static const char *read_host(redis_options *options, char *text)
 {
     text += strspn(text, " ");
     for (size_t length = strlen(text); length > 0 && text[length - 1] == ' '; length--)
@@ -100,7 +65,7 @@ static const char *read_host(redis_config *config, char *text)
         return "has a host with several colons; write an IPv6 address as [::1]:6379";
     }
 
-    uint64_t port = config->topology == REDIS_SENTINEL ? SENTINEL_PORT : REDIS_PORT;
+    uint64_t port = options->topology == REDIS_SENTINEL ? SENTINEL_PORT : REDIS_PORT;
     if (text && *text && (!idem_url_number(text, UINT16_MAX, &port) || port == 0))
         return "has a port that is not a number from 1 to 65535";
     if (*host == '\0')
@@ -111,25 +76,25 @@ static const char *read_host(redis_config *config, char *text)
     if (!is_printable_without(host, "[]") ||
         !idem_redis_address_set(&address, host, (long long)port))
         return "has a host name that is too long, or holds a space or an odd character";
-    if (config->seeds.count == REDIS_ADDRESSES_MAX)
+    if (options->seeds.count == REDIS_ADDRESSES_MAX)
         return "names more than 32 hosts";
-    idem_redis_addresses_add(&config->seeds, &address);
+    idem_redis_addresses_add(&options->seeds, &address);
     return NULL;
 }
 
-static const char *read_hosts(redis_config *config, char *hosts)
+static const char *read_hosts(redis_options *options, char *hosts)
 {
-    if (config->topology == REDIS_SINGLE && strchr(hosts, ','))
+    if (options->topology == REDIS_SINGLE && strchr(hosts, ','))
         return "names several hosts, which only redis+sentinel:// and redis+cluster:// take";
     const char *problem;
     do /* the list may end with a comma */
-        problem = read_host(config, strsep(&hosts, ","));
+        problem = read_host(options, strsep(&hosts, ","));
     while (hosts && *hosts && !problem);
     return problem;
 }
 
 /* `path` lacks its leading slash. */
-static const char *read_socket_path(redis_config *config, const char *hosts, char *path)
+static const char *read_socket_path(redis_options *options, const char *hosts, char *path)
 {
     if (*hosts || !path || !*path)
         return "needs an absolute path, as in redis+unix:///run/redis.sock";
@@ -137,29 +102,29 @@ static const char *read_socket_path(redis_config *config, const char *hosts, cha
         return bad_escape;
     if (strlen(path) + 1 >= sizeof((struct sockaddr_un){ 0 }.sun_path))
         return "has a socket path of more than 107 bytes";
-    snprintf(config->seeds.items[0].host, sizeof config->seeds.items[0].host, "/%s", path);
-    config->seeds.count = 1;
+    snprintf(options->seeds.items[0].host, sizeof options->seeds.items[0].host, "/%s", path);
+    options->seeds.count = 1;
     return NULL;
 }
 
-static const char *read_service(redis_config *config, char *service)
+static const char *read_service(redis_options *options, char *service)
 {
     if (!service || *service == '\0')
         return "names no service, as in redis+sentinel://host:26379/mymaster";
-    config->service = service;
+    options->service = service;
     return idem_url_decode(service) ? NULL : bad_escape;
 }
 
-static const char *read_database(redis_config *config, char *in_path, const char *in_query)
+static const char *read_database(redis_options *options, char *in_path, const char *in_query)
 {
     if (in_path && *in_path && in_path[strlen(in_path) - 1] == '/')
         in_path[strlen(in_path) - 1] = '\0';
     if (in_path && *in_path && in_query)
         return "gives the database twice";
     const char *const text = in_path && *in_path ? in_path : in_query;
-    if (text && !idem_url_number(text, INT32_MAX, &config->database))
+    if (text && !idem_url_number(text, INT32_MAX, &options->database))
         return "has a database that is not a number";
-    if (config->topology == REDIS_CLUSTER && config->database != 0)
+    if (options->topology == REDIS_CLUSTER && options->database != 0)
         return "names a database, but a cluster has only database 0";
     return NULL;
 }
@@ -168,7 +133,7 @@ static bool read_flag(const char *text, bool *flag)
 {
     static const char *const words[] = { "false", "true", "0", "1", "no", "yes", "off", "on" };
     for (size_t i = 0; text && i < sizeof words / sizeof *words; i++) {
-        if (strcasecmp(text, words[i]) == 0) {
+        if (idem_caseless_equal(text, words[i])) {
             *flag = i % 2 == 1;
             return true;
         }
@@ -192,23 +157,24 @@ enum {
     PARAMETERS
 };
 
-static const char *read_tls(redis_config *config, const idem_url_parameter given[PARAMETERS])
+static const char *read_tls(redis_options *options, const idem_url_parameter given[PARAMETERS])
 {
     for (size_t i = CA_FILE; i <= VERIFY; i++)
-        if (given[i].value && !config->tls)
+        if (given[i].value && !options->tls)
             return "has a TLS parameter, so its scheme must start with rediss";
-    config->ca_file = given[CA_FILE].value;
-    config->cert_file = given[CERT_FILE].value;
-    config->key_file = given[KEY_FILE].value;
-    config->server_name = given[SERVER_NAME].value;
-    if (config->key_file && !config->cert_file)
+    options->ca_file = given[CA_FILE].value;
+    options->cert_file = given[CERT_FILE].value;
+    options->key_file = given[KEY_FILE].value;
+    options->server_name = given[SERVER_NAME].value;
+    if (options->key_file && !options->cert_file)
         return "has key_file without cert_file";
-    return read_flag(given[VERIFY].value, &config->verify) ? NULL
-                                                           : "needs true or false for verify";
+    return read_flag(given[VERIFY].value, &options->verify) ? NULL
+                                                            : "needs true or false for verify";
 }
 
 static const char *read_parameters(redis_config *config, const idem_url_parameter given[PARAMETERS])
 {
+    redis_options *const options = &config->client;
     if (given[PREFIX].value)
         config->prefix = given[PREFIX].value;
     /* Braces would steer the choice of slot, and the others mean something to SCAN. */
@@ -220,23 +186,23 @@ static const char *read_parameters(redis_config *config, const idem_url_paramete
     if (!read_flag(given[WAIT_AOF].value, &config->wait_aof))
         return "needs true or false for wait_aof";
     if (given[WAIT_REPLICAS].value &&
-        !idem_url_number(given[WAIT_REPLICAS].value, WAIT_REPLICAS_MAX, &config->wait_replicas))
+        !idem_url_number(given[WAIT_REPLICAS].value, WAIT_REPLICAS_MAX, &options->min_replicas))
         return "needs a number from 0 to 1000 for wait_replicas";
 
-    redis_credentials *const sentinel = &config->sentinel_credentials;
+    redis_credentials *const sentinel = &options->sentinel_credentials;
     *sentinel = (redis_credentials){ given[SENTINEL_USER].value, given[SENTINEL_PASSWORD].value };
     if (sentinel->user && !sentinel->password)
         return "has sentinel_user without sentinel_password";
-    if (sentinel->password && config->topology != REDIS_SENTINEL)
+    if (sentinel->password && options->topology != REDIS_SENTINEL)
         return "has sentinel_password, which only redis+sentinel:// takes";
-    return read_tls(config, given);
+    return read_tls(options, given);
 }
 
 /* Reads all but the query and the database, and leaves those parts in `*query` and `*path`. */
-static const char *read_location(redis_config *config, char *url, char **path, char **query)
+static const char *read_location(redis_options *options, char *url, char **path, char **query)
 {
     bool is_unix;
-    const char *problem = read_scheme(config, strsep(&url, ":"), &is_unix);
+    const char *problem = read_scheme(options, strsep(&url, ":"), &is_unix);
     if (problem)
         return problem;
     if (!url || strncmp(url, "//", 2) != 0)
@@ -255,15 +221,15 @@ static const char *read_location(redis_config *config, char *url, char **path, c
     char *const at = strrchr(hosts, '@');
     if (at) {
         *at = '\0';
-        problem = read_credentials(&config->credentials, hosts);
+        problem = read_credentials(&options->credentials, hosts);
         hosts = at + 1;
     }
     if (!problem && is_unix)
-        return read_socket_path(config, hosts, strsep(path, ""));
+        return read_socket_path(options, hosts, strsep(path, ""));
     if (!problem)
-        problem = read_hosts(config, hosts);
-    if (!problem && config->topology == REDIS_SENTINEL)
-        problem = read_service(config, strsep(path, "/"));
+        problem = read_hosts(options, hosts);
+    if (!problem && options->topology == REDIS_SENTINEL)
+        problem = read_service(options, strsep(path, "/"));
     return problem;
 }
 
@@ -283,14 +249,14 @@ idem_status idem_redis_config_parse(redis_config *config, char *url, idem_error 
         [SENTINEL_USER] = { .name = "sentinel_user" },
         [SENTINEL_PASSWORD] = { .name = "sentinel_password" },
     };
-    *config = (redis_config){ .prefix = "idem:", .verify = true };
+    *config = (redis_config){ .prefix = "idem:", .client.verify = true };
     char *path = NULL;
     char *query = NULL;
-    const char *problem = read_location(config, url, &path, &query);
+    const char *problem = read_location(&config->client, url, &path, &query);
     if (!problem && idem_url_parameters(query, given, PARAMETERS, error) != IDEM_OK)
         return IDEM_ERR_ARGUMENT;
     if (!problem)
-        problem = read_database(config, path, given[DB].value);
+        problem = read_database(&config->client, path, given[DB].value);
     if (!problem)
         problem = read_parameters(config, given);
     return problem ? idem_error_set(error, IDEM_ERR_ARGUMENT, "the Redis URL %s", problem)

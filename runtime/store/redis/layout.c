@@ -1,5 +1,7 @@
 #include "store/redis/layout.h"
 
+#include "store/redis/client/routes.h"
+
 #include <endian.h>
 #include <string.h>
 
@@ -60,16 +62,9 @@ bool idem_redis_key_read(const char *prefix, idem_bytes text, idem_digest *id)
     return bits == 0;
 }
 
-/* CRC-16/XMODEM. No key has braces, so all of it counts. */
 unsigned idem_redis_key_slot(const redis_key *key)
 {
-    unsigned crc = 0;
-    for (size_t i = 0; i < key->size; i++) {
-        unsigned top = crc >> 8 ^ (unsigned char)key->text[i];
-        top ^= top >> 4;
-        crc = (crc << 8 ^ top << 12 ^ top << 5 ^ top) & 0xffff;
-    }
-    return crc % REDIS_SLOTS;
+    return idem_redis_slot((idem_bytes){ (const unsigned char *)key->text, key->size });
 }
 
 static void put_64(unsigned char *at, uint64_t number)

@@ -9,7 +9,6 @@ enum {
     REDIS_ID_LENGTH = 22,   /* base64url, so that a key fits Redis's 32-byte allocation */
     REDIS_OWNER_BYTES = 14, /* a value's start, up to and including the owner's token */
     REDIS_HEAD_MAX = 46,
-    REDIS_SLOTS = 16384,
 };
 
 typedef struct redis_key {
@@ -34,7 +33,7 @@ typedef struct redis_value {
 
 void idem_redis_value_write(redis_value *value, const idem_record *record);
 
-/* Tells from a value's first two bytes. */
+/* These tell from a value's first two bytes. */
 bool idem_redis_value_is_done(idem_bytes value);
 
 /*

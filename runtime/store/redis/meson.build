@@ -1,17 +1,23 @@
 hiredis_dep = dependency('hiredis', required: get_option('redis'), include_type: 'system')
+cares_dep = dependency('libcares', required: get_option('redis'), include_type: 'system')
+if not cares_dep.found()
+  hiredis_dep = cares_dep
+endif
 if not hiredis_dep.found()
   subdir_done()
 endif
 
 core_args += '-DIDEM_WITH_REDIS'
 redis_sources = files(
-  'check.c', 'commands.c', 'config.c', 'engine.c', 'greeting.c', 'layout.c', 'link.c', 'list.c',
-  'lookup.c', 'plan.c', 'redis.c', 'replies.c', 'request.c', 'routes.c', 'stream.c', 'survey.c',
-  'tend.c', 'tour.c', 'wire.c',
+  'commands.c', 'config.c', 'layout.c', 'list.c', 'operation.c', 'plan.c', 'redis.c', 'safety.c',
+  'client/address.c', 'client/barrier.c', 'client/call.c', 'client/client.c', 'client/connection.c',
+  'client/discovery.c', 'client/node.c', 'client/poller.c', 'client/probe.c', 'client/replicas.c',
+  'client/request.c', 'client/resolver.c', 'client/resp.c', 'client/routes.c', 'client/sentinel.c',
+  'client/stream.c',
 )
 
 libraries += {'redis': {
   'description': 'The Redis store of idem',
   'sources': redis_sources,
-  'dependencies': [hiredis_dep, dependency('libssl'), crypto_dep],
+  'dependencies': [hiredis_dep, cares_dep, dependency('libssl'), crypto_dep],
 }}

@@ -1,69 +1,157 @@
-/* The Redis store. plan.h says how operations become commands, and tend.h how they travel. */
+/* The Redis store's methods. plan.h says how operations become commands, and client/ sends them. */
+#include "base/clock.h"
 #include "base/error.h"
+#include "store/open.h"
+#include "store/redis/client/poller.h"
 #include "store/redis/commands.h"
-#include "store/redis/tour.h"
+#include "store/redis/list.h"
+#include "store/redis/plan.h"
+#include "store/redis/safety.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-/* Redis does one thing at a time, so callers gain more by sharing a few round trips. */
-enum { CONNECTIONS = 2 };
+static void disconnect(idem_connection *connection, bool inherited)
+{
+    redis_session *const session = (redis_session *)connection;
+    idem_redis_operations_free(session);
+    idem_redis_client_free(&session->client, inherited);
+    free(session);
+}
 
-/* A lookup cannot be stopped. By default the resolver tries 3 name servers twice, for 5 s each. */
-enum { LOOKUP_PATIENCE_S = 30 };
+static idem_connection *connect_to(idem_store *base)
+{
+    redis_store *const store = (redis_store *)base;
+    redis_session *const session = calloc(1, sizeof *session);
+    if (!session)
+        return NULL;
+    session->base.store = base;
+    session->store = store;
+    TAILQ_INIT(&session->answered);
+    TAILQ_INIT(&session->spare);
+    if (idem_redis_client_init(&session->client, &store->shared))
+        return &session->base;
+    disconnect(&session->base, false);
+    return NULL;
+}
+
+/* Returns the time. */
+static int64_t open_all(redis_session *session, idem_op *const *ops, size_t count,
+                        uint64_t timeout_ms, bool submitted)
+{
+    const int64_t now_ms = idem_redis_client_wake(&session->client);
+    const redis_request model = {
+        .methods = &idem_redis_operation_methods,
+        .opened_ms = now_ms,
+        .deadline_ms = now_ms + (timeout_ms < INT_MAX ? (int)timeout_ms : INT_MAX),
+    };
+    for (size_t i = 0; i < count; i++)
+        idem_redis_operation_open(session, ops[i], &model, submitted);
+    return now_ms;
+}
+
+static void execute(idem_connection *connection, idem_op *const *ops, size_t count,
+                    uint64_t timeout_ms)
+{
+    redis_session *const session = (redis_session *)connection;
+    idem_redis_client_run(&session->client, &session->executing,
+                          open_all(session, ops, count, timeout_ms, false));
+}
+
+static void submit(idem_connection *connection, idem_op *const *ops, size_t count,
+                   uint64_t timeout_ms)
+{
+    redis_session *const session = (redis_session *)connection;
+    idem_redis_client_process(&session->client, open_all(session, ops, count, timeout_ms, true));
+}
+
+static bool has_answers(const redis_session *session)
+{
+    return !TAILQ_EMPTY(&session->answered) || session->unopened;
+}
+
+static size_t collect(idem_connection *connection, idem_op **answered, size_t capacity)
+{
+    redis_session *const session = (redis_session *)connection;
+    if (!has_answers(session) || !TAILQ_EMPTY(&session->client.requests.open))
+        idem_redis_client_poll(&session->client);
+    size_t count = 0;
+    while (count < capacity && has_answers(session))
+        answered[count++] = idem_redis_operations_collect(session);
+    return count;
+}
+
+static int descriptor(idem_connection *connection)
+{
+    return idem_redis_poller_descriptor(&((redis_session *)connection)->client.poller);
+}
+
+static int patience_ms(const idem_connection *connection)
+{
+    const redis_session *const session = (const redis_session *)connection;
+    return has_answers(session) ? 0 : idem_redis_client_timeout_ms(&session->client, idem_now_ms());
+}
 
 static void close_store(idem_store *base)
 {
     redis_store *const store = (redis_store *)base;
-    idem_redis_strays_free(store->strays, LOOKUP_PATIENCE_S);
-    idem_redis_tls_close(&store->tls);
+    idem_redis_tls_close(&store->shared.tls);
     if (store->url)
         explicit_bzero(store->url, store->url_size);
     free(store->url);
     free(store);
 }
 
-static const idem_store_methods methods = {
-    .size = sizeof methods,
-    .execute = idem_redis_execute,
-    .close = close_store,
-    .connect = idem_redis_connect,
-    .disconnect = idem_redis_disconnect,
-    .max_connections = CONNECTIONS,
-    .submit = idem_redis_submit,
-    .collect = idem_redis_collect,
-    .descriptor = idem_redis_descriptor,
-    .patience_ms = idem_redis_patience_ms,
-    .list = idem_redis_list,
-    .check = idem_redis_check,
-};
+/* Redis does one thing at a time, so callers gain more by sharing a few connections. */
+#define METHODS \
+    .size = sizeof(idem_store_methods), .execute = execute, .close = close_store, \
+    .connect = connect_to, .disconnect = disconnect, .max_connections = 2, .submit = submit, \
+    .collect = collect, .descriptor = descriptor, .patience_ms = patience_ms, \
+    .list = idem_redis_list, .check = idem_redis_check
+
+static const idem_store_methods methods = { METHODS };
+static const idem_store_methods cluster_methods = { METHODS, .sharded = 1 };
+
+static void apply_config(redis_store *store, const idem_store_settings *settings)
+{
+    const redis_config *const config = &store->config;
+    redis_options *const options = &store->shared.options;
+    *options = config->client;
+    options->timeout_ms = settings->timeout_ms < INT_MAX ? (int)settings->timeout_ms : INT_MAX;
+    options->probe_ms = 30000;
+    options->probes_persistence = config->wait_aof || settings->inspect;
+    options->accepts_replica = settings->inspect && options->topology == REDIS_SINGLE;
+    store->shared.seeds = options->seeds;
+    store->base.methods = options->topology == REDIS_CLUSTER ? &cluster_methods : &methods;
+    store->inspect = settings->inspect;
+    store->refused_flaws = settings->inspect ? 0 : idem_redis_refused_flaws(config);
+}
 
 static idem_status reach(redis_store *store, idem_error *error)
 {
-    store->guides = store->config.seeds;
-    idem_connection *const first = idem_redis_connect(&store->base);
+    redis_session *const first = (redis_session *)connect_to(&store->base);
     if (!first)
         return idem_error_no_memory(error);
-    redis_connection *const connection = (redis_connection *)first;
-    store->opening = true;
-    const idem_status status = idem_redis_vet(connection, error);
-    store->opening = false;
-    /* Later connections must find a cluster even when the nodes in the URL are down. */
-    if (store->config.topology == REDIS_CLUSTER)
-        store->guides = connection->routes.guides;
-    idem_redis_disconnect(first, false);
+    store->shared.opening = true;
+    const idem_status status = idem_redis_vet(store, &first->client, error);
+    store->shared.opening = false;
+    /* Later connections must find the primaries even when the servers in the URL are down. */
+    store->shared.seeds = first->client.discovery.addresses;
+    disconnect(&first->base, false);
     return status;
 }
 
-static idem_status set_up(redis_store *store, const char *url, idem_error *error)
+static idem_status set_up(redis_store *store, const char *url, const idem_store_settings *settings,
+                          idem_error *error)
 {
     store->url = strdup(url);
     store->url_size = strlen(url);
     if (!store->url)
         return idem_error_no_memory(error);
     idem_status status = idem_redis_config_parse(&store->config, store->url, error);
-    if (status == IDEM_OK && store->config.tls)
-        status = idem_redis_tls_open(&store->tls, &store->config, error);
+    apply_config(store, settings);
+    if (status == IDEM_OK && store->config.client.tls)
+        status = idem_redis_tls_open(&store->shared.tls, &store->config.client, error);
     if (status == IDEM_OK && !idem_redis_script_digest(store->script_digest))
         status = idem_error_set(error, IDEM_ERR_MEMORY, "OpenSSL cannot compute SHA-1");
     return status == IDEM_OK ? reach(store, error) : status;
@@ -75,20 +163,11 @@ idem_status idem_redis_open(idem_store **opened, const char *url,
     redis_store *const store = calloc(1, sizeof *store);
     if (!store)
         return idem_error_no_memory(error);
-    store->base.methods = &methods;
-    store->settings = *settings;
-    if (store->settings.timeout_ms > INT_MAX)
-        store->settings.timeout_ms = INT_MAX;
-    store->good_guide = &store->good_guide_index;
-    store->strays = &store->stray_lookups;
-
-    const idem_status status = set_up(store, url, error);
-    if (status == IDEM_OK) {
+    const idem_status status = set_up(store, url, settings, error);
+    if (status == IDEM_OK)
         *opened = &store->base;
-    } else {
-        idem_redis_strays_free(store->strays, 0); /* opening ends within its timeout */
+    else
         close_store(&store->base);
-    }
     return status;
 }
 

@@ -1,25 +1,30 @@
-/* What a Redis store's connections share. It does not change once the store is open. */
+/* The Redis store, and its connections. */
 #pragma once
 
-#include "store/open.h"
-#include "store/redis/config.h"
-#include "store/redis/lookup.h"
-#include "store/redis/stream.h"
+#include "base/hashtable.h"
+#include "store/redis/client/client.h"
+#include "store/redis/layout.h"
 
-#include <stdatomic.h>
-
+/* It does not change once it is open. */
 typedef struct redis_store {
     idem_store base;
-    idem_store_settings settings;
     char *url; /* cut up; `config` points into it */
     size_t url_size;
     redis_config config;
-    redis_tls tls;
+    redis_shared shared;
+    bool inspect;
+    unsigned refused_flaws; /* a server that has one of these gets no claims */
+    bool shares_scripts;    /* one script call may have the keys of several records */
     char script_digest[41];
-    bool opening;              /* an unreachable server is reported at once, not waited for */
-    redis_addresses guides;    /* the Sentinels, or the cluster's nodes as they were at first */
-    atomic_size_t *good_guide; /* where a new connection asks first; points to the next field */
-    atomic_size_t good_guide_index;
-    redis_strays *strays; /* points to the next field */
-    redis_strays stray_lookups;
 } redis_store;
+
+/* What the bus calls a connection. It has a socket for each server that it uses. */
+typedef struct redis_session {
+    idem_connection base;
+    const redis_store *store;
+    redis_client client;
+    idem_hashtable latest; /* of the open operations on each record */
+    size_t executing;      /* open operations that a blocking call waits for */
+    redis_queue answered, spare;
+    idem_op *unopened; /* submitted operations that got no memory */
+} redis_session;

@@ -68,18 +68,18 @@ Test(redis_admin, check_reports_each_setting_that_can_lose_records)
 {
     test_redis server = test_redis_start("maxmemory 100mb\nmaxmemory-policy volatile-lru\n"
                                          "user blind on >x +@all -config");
-    cr_assert_str_eq(findings(server.url),
-                     "maxmemory-policy=volatile-lru! appendonly=no! replicas=0 ");
+    cr_assert_str_eq(
+        findings(server.url),
+        "maxmemory-policy=volatile-lru! appendonly=no! appendfsync=everysec! replicas=0 ");
 
     test_redis_configure(&server, "maxmemory-policy noeviction\nappendonly yes");
     test_redis_restart(&server);
-    cr_assert_str_eq(
-        findings(server.url),
-        "maxmemory-policy=noeviction appendonly=yes appendfsync=everysec! replicas=0 ");
+    cr_assert_str_eq(findings(server.url),
+                     "maxmemory-policy=noeviction appendfsync=everysec! replicas=0 ");
     test_redis_run(&server, "CONFIG SET appendfsync always");
     cr_assert_null(strchr(findings(server.url), '!'));
     test_redis_run(&server, "CONFIG SET no-appendfsync-on-rewrite yes");
-    CONTAINS(findings(server.url), "appendfsync=always!");
+    CONTAINS(findings(server.url), "no-appendfsync-on-rewrite=yes!");
     CONTAINS(findings(text_of("redis://blind:x@127.0.0.1:%d", server.port)),
              "appendfsync=unknown!");
     test_redis_stop(&server);

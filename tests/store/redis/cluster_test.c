@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,6 +88,66 @@ Test(redis_cluster, every_operation_works_at_each_step_of_a_move)
     const long long moved = total("errorstat_MOVED:count=");
     replay_batch(numbers[0], 1, 10);
     cr_assert_eq(total("errorstat_MOVED:count="), moved);
+}
+
+static bool is_on_first_node(unsigned number)
+{
+    return record_on_first_node(number) == number;
+}
+
+/* The first node is the one in the URL, too. */
+static void expect_other_shards_to_serve(unsigned first)
+{
+    enum { RECORDS = 3000 };
+    static idem_op *ops[RECORDS];
+    store->methods->disconnect(connection, false);
+    connection = store->methods->connect(store);
+    size_t healthy = 0;
+    for (unsigned i = 0; i < RECORDS; i++) {
+        ops[i] = op_on(IDEM_OP_CLAIM, first + i, 1);
+        healthy += !is_on_first_node(first + i);
+    }
+    store->methods->submit(connection, ops, RECORDS, 3 * PATIENT_MS);
+    await_answers(healthy);
+
+    for (unsigned i = 0; i < RECORDS; i++)
+        ops[i] = op_on(IDEM_OP_RENEW, first + i, 1);
+    store->methods->execute(connection, ops, RECORDS, 2000);
+    for (unsigned i = 0; i < RECORDS; i++)
+        CHECK((ops[i]->verdict == IDEM_VERDICT_GRANTED) == !is_on_first_node(first + i));
+}
+
+Test(redis_cluster, a_hung_or_dead_primary_holds_up_no_other_shard)
+{
+    cluster = test_cluster_start("cluster-node-timeout 120000", NULL);
+    open_store(cluster.url);
+    cr_assert_eq(store->methods->sharded, 1);
+    test_redis_freeze(&cluster.nodes[0]);
+    expect_other_shards_to_serve(0);
+    test_redis_kill(&cluster.nodes[0]);
+    expect_other_shards_to_serve(10000);
+}
+
+Test(redis_cluster, a_connection_that_has_been_used_needs_no_more_descriptors)
+{
+    cluster = test_cluster_start(NULL, NULL);
+    open_store(cluster.url);
+    assert_verdict(op_on(IDEM_OP_PEEK, 0, 0), NO_RECORD);
+    struct rlimit limit;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 64, limit.rlim_max }) == 0);
+    const int lowest = dup(STDERR_FILENO);
+    while (dup(STDERR_FILENO) >= 0)
+        continue;
+    dispatch_batch(0, 100, 10);
+
+    idem_connection *const late = store->methods->connect(store);
+    idem_op *const claim = op_on(IDEM_OP_CLAIM, 100, 1);
+    const idem_verdict verdict = test_execute(late, claim, 100 * PATIENT_MS);
+    store->methods->disconnect(late, false);
+    REQUIRE(close(lowest) == 0 && setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    cr_assert_eq(verdict, IDEM_VERDICT_NOT_APPLIED);
+    CONTAINS(error.message, "Too many open files");
 }
 
 Test(redis_cluster, slots_move_under_load)

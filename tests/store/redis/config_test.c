@@ -12,8 +12,8 @@ static redis_config parse(const char *url)
 
 static const char *seed(const redis_config *config, size_t index)
 {
-    cr_assert_lt(index, config->seeds.count);
-    return text_of("%s", idem_redis_address_text(&config->seeds.items[index]).text);
+    cr_assert_lt(index, config->client.seeds.count);
+    return text_of("%s", idem_redis_address_text(&config->client.seeds.items[index]).text);
 }
 
 Test(redis_url, defaults_are_safe)
@@ -21,8 +21,8 @@ Test(redis_url, defaults_are_safe)
     const redis_config config = parse("rediss://cache");
     cr_assert_str_eq(seed(&config, 0), "cache:6379");
     cr_assert_str_eq(config.prefix, "idem:");
-    cr_assert(config.tls && config.verify && !config.allow_eviction);
-    cr_assert(config.database == 0 && !config.credentials.password);
+    cr_assert(config.client.tls && config.client.verify && !config.allow_eviction);
+    cr_assert(config.client.database == 0 && !config.client.credentials.password);
 }
 
 Test(redis_url, credentials_are_read_as_people_write_them)
@@ -37,34 +37,35 @@ Test(redis_url, credentials_are_read_as_people_write_them)
         { "redis+unix://app:secret@/run/redis.sock", "app", "secret" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        const redis_credentials found = parse(cases[i][0]).credentials;
+        const redis_credentials found = parse(cases[i][0]).client.credentials;
         cr_assert_str_eq(found.user ? found.user : "", cases[i][1]);
         cr_assert_str_eq(found.password, cases[i][2]);
     }
-    cr_assert_null(parse("redis://:@h").credentials.password);
+    cr_assert_null(parse("redis://:@h").client.credentials.password);
 }
 
 Test(redis_url, hosts_paths_and_databases)
 {
     redis_config config = parse("redis://[::1]:7000/3/");
     cr_assert_str_eq(seed(&config, 0), "[::1]:7000");
-    cr_assert_eq(config.database, 3);
+    cr_assert_eq(config.client.database, 3);
 
     config = parse("redis+unix:///run/redis@main/my%20sock?DB=2");
     cr_assert_str_eq(seed(&config, 0), "/run/redis@main/my sock");
-    cr_assert_eq(config.database, 2);
+    cr_assert_eq(config.client.database, 2);
 
     config = parse("rediss+sentinel://a, b:1 ,[fe80::1%25eth0],a,/my%20main/4?sentinel_password=x");
-    cr_assert(config.tls && config.topology == REDIS_SENTINEL && config.database == 4);
-    cr_assert_eq(config.seeds.count, 3);
+    cr_assert(config.client.tls && config.client.topology == REDIS_SENTINEL &&
+              config.client.database == 4);
+    cr_assert_eq(config.client.seeds.count, 3);
     cr_assert_str_eq(seed(&config, 0), "a:26379");
     cr_assert_str_eq(seed(&config, 1), "b:1");
     cr_assert_str_eq(seed(&config, 2), "[fe80::1%eth0]:26379");
-    cr_assert_str_eq(config.service, "my main");
-    cr_assert_str_eq(config.sentinel_credentials.password, "x");
+    cr_assert_str_eq(config.client.service, "my main");
+    cr_assert_str_eq(config.client.sentinel_credentials.password, "x");
 
     config = parse("redis+cluster://a,b/0?allow_eviction=YES&wait_replicas=2&wait_aof=1&prefix=p:");
-    cr_assert(config.allow_eviction && config.wait_aof && config.wait_replicas == 2);
+    cr_assert(config.allow_eviction && config.wait_aof && config.client.min_replicas == 2);
     cr_assert_str_eq(config.prefix, "p:");
 }
 

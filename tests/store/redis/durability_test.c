@@ -39,17 +39,13 @@ Test(redis_durability, wait_aof_works_or_is_refused_with_the_setting_to_change)
     test_redis_restart(&server);
     expect_refusal(url, IDEM_ERR_STORE, "appendfsync always");
 
+    /* WAITAOF would not make up for this: some servers answer it before they sync. */
     test_redis_run(&server, "CONFIG SET appendfsync everysec");
-    if (test_redis_says(&server, "unknown command", "WAITAOF 0 0 1")) {
-        expect_refusal(url, IDEM_ERR_STORE, "has no WAITAOF");
-        test_redis_run(&server, "CONFIG SET appendfsync always");
-        open_store(url);
-        dispatch_batch(0, 10, 10);
-    } else {
-        open_store(url);
-        dispatch_batch(0, 10, 10);
-        cr_assert_geq(calls(&server, "waitaof"), 3);
-    }
+    expect_refusal(url, IDEM_ERR_STORE, "appendfsync always");
+
+    test_redis_run(&server, "CONFIG SET appendfsync always");
+    open_store(url);
+    dispatch_batch(0, 10, 10);
     test_redis_restart(&server);
     replay_batch(0, 10, 10);
     test_redis_stop(&server);

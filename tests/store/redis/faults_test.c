@@ -1,12 +1,13 @@
 #include "fixture.h"
 #include "resolver.h"
-#include "store/redis/engine.h"
+#include "store/redis/store.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -141,6 +142,7 @@ static size_t open_descriptors(size_t *inheritable)
 
 Test(redis_faults, descriptors_are_neither_leaked_nor_passed_to_programs)
 {
+    open_store(text_of("redis://redis.test:%d", server.port)); /* which starts the name server */
     close_store();
     size_t inheritable_before = 0;
     size_t inheritable = 0;
@@ -153,6 +155,22 @@ Test(redis_faults, descriptors_are_neither_leaked_nor_passed_to_programs)
     }
     cr_assert_eq(open_descriptors(&inheritable), before + 2);
     cr_assert_eq(inheritable, inheritable_before);
+}
+
+Test(redis_faults, a_dial_without_descriptors_fails_at_once)
+{
+    const char *const hosts[] = { "127.0.0.1", "redis.test" };
+    for (size_t i = 0; i < 2; i++) {
+        open_store(text_of("redis://%s:%d", hosts[i], server.port));
+        struct rlimit limit;
+        REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+        REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }) == 0);
+        const idem_verdict verdict = run_within(op_on(IDEM_OP_CLAIM, 0, 1), 100 * PATIENT_MS);
+        REQUIRE(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+        cr_assert_eq(verdict, IDEM_VERDICT_NOT_APPLIED);
+        CONTAINS(error.message, "Too many open files");
+        assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
+    }
 }
 
 Test(redis_faults, readonly_is_followed_to_the_new_primary_and_not_retried_for_ever)
@@ -194,7 +212,7 @@ Test(redis_faults, an_evicting_policy_set_on_a_running_server_is_noticed)
 {
     test_redis_run(&server, "CONFIG SET maxmemory 100mb");
     test_redis_run(&server, "CONFIG SET maxmemory-policy allkeys-lru");
-    ((redis_connection *)connection)->routes.links[0]->greeting.repeat_at_ms -= 30000;
+    ((redis_session *)connection)->client.routes.nodes[0]->probe.due_ms -= 30000;
     replay_batch(1000, 1, 10);
     assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), NOT_APPLIED);
     CONTAINS(error.message, "allkeys-lru");
@@ -208,30 +226,31 @@ Test(redis_faults, a_changed_password_is_reported_at_once)
     CONTAINS(error.message, "needs a password");
 }
 
-static _Noreturn void serve(int listener, const char *greeting, const char *const answers[])
+static _Noreturn void serve(int listener, const char *handshake, const char *const answers[])
 {
     for (;;) {
         const int client = accept(listener, NULL, NULL);
         char request[8192];
-        for (bool greeted = false; recv(client, request, sizeof request, 0) > 0; greeted = true) {
-            const char *const answer = greeted ? *answers : greeting;
-            answers += greeted && answers[1];
+        for (bool has_shaken = false; recv(client, request, sizeof request, 0) > 0;
+             has_shaken = true) {
+            const char *const answer = has_shaken ? *answers : handshake;
+            answers += has_shaken && answers[1];
             send(client, answer, strlen(answer), MSG_NOSIGNAL);
         }
         close(client);
     }
 }
 
-/* A server that greets as Redis 7 does, then gives each request the next of `answers`. */
+/* A server that answers a probe as Redis 7 does, then gives each request the next of `answers`. */
 static pid_t impersonate(const char *const answers[])
 {
     static const char facts[] = "#\r\nredis_version:7.0.0\r\nmaxmemory_policy:noeviction\r\n";
-    const char *const greeting = text_of("$%zu\r\n%s\r\n*0\r\n", strlen(facts), facts);
+    const char *const handshake = text_of("*0\r\n$%zu\r\n%s\r\n", strlen(facts), facts);
     int port;
     const int listener = test_listen(&port);
     const pid_t child = test_fork();
     if (child == 0)
-        serve(listener, greeting, answers);
+        serve(listener, handshake, answers);
     close(listener);
     proxy->target_port = port;
     test_proxy_cut(proxy);

@@ -14,7 +14,7 @@ enum { PATIENT_MS = 20000 };
 /* A line for redis.conf: the user that the manual describes. */
 #define DOCUMENTED_USER \
     "user app on >secret ~idem:* +info +ping +set +eval +evalsha +mget +pttl +time +del +pexpire " \
-    "+pexpireat +rename"
+    "+rename +get"
 
 extern idem_store *store;
 extern idem_connection *connection;

@@ -2,7 +2,9 @@ if not hiredis_dep.found()
   subdir_done()
 endif
 
-fake_resolver_dep = declare_dependency(sources: 'resolver.c', link_args: '-Wl,--wrap=getaddrinfo')
+fake_resolver_dep = declare_dependency(
+  sources: 'resolver.c', link_args: '-Wl,--wrap=ares_getaddrinfo',
+)
 
 # These mostly wait for servers, so more run at once than there are cores.
 test('redis',

@@ -1,7 +1,6 @@
 #include "fixture.h"
 #include "resolver.h"
 
-#include <pthread.h>
 #include <signal.h>
 
 static test_redis server;
@@ -92,8 +91,8 @@ Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_ch
     open_store(text_of("%s?allow_eviction=true", url));
     dispatch_batch(10, 2, 10);
     test_redis_run(&server, "ACL SETUSER app +info");
-    const char *const vital[] = { "set",  "eval", "evalsha", "mget",      "pttl",
-                                  "time", "del",  "pexpire", "pexpireat", "rename" };
+    const char *const vital[] = { "set",  "eval", "evalsha", "mget",  "pttl",
+                                  "time", "del",  "pexpire", "rename" };
     for (size_t i = 0; i < sizeof vital / sizeof *vital; i++) {
         test_redis_run(&server, "ACL SETUSER app -%s", vital[i]);
         expect_refusal(url, IDEM_ERR_STORE, text_of("'%s'", vital[i]));
@@ -107,8 +106,7 @@ Test(redis_open, a_server_that_may_evict_is_refused)
     open_store(server.url); /* with no limit, the policy never acts */
 
     test_redis_run(&server, "CONFIG SET maxmemory 100mb");
-    expect_refusal(server.url, IDEM_ERR_STORE,
-                   "maxmemory-policy is volatile-lru; set that to noeviction");
+    expect_refusal(server.url, IDEM_ERR_STORE, "set maxmemory-policy noeviction");
     open_store(text_of("%s?allow_eviction=true", server.url));
     dispatch_batch(0, 1, 10);
     cr_assert_eq(try_open(server.url, (idem_store_settings){ PATIENT_MS, .inspect = true }),
@@ -190,21 +188,12 @@ Test(redis_open, writing_to_a_dead_tls_server_raises_no_signal)
 Test(redis_open, each_address_of_a_name_is_tried)
 {
     server = test_redis_start(NULL);
-    test_redis absent = test_redis_reserve();
-    resolver.first_port = absent.port;
+    resolver.adds_dead_address = true;
     open_store(text_of("redis://redis.test:%d", server.port));
     dispatch_batch(0, 1, 10);
-    test_redis_stop(&absent);
 }
 
-static void *let_the_resolver_go(void *unused)
-{
-    test_sleep_ms(50);
-    resolver.hangs = false;
-    return unused;
-}
-
-Test(redis_open, a_resolver_that_hangs_holds_up_only_closing)
+Test(redis_open, a_resolver_that_hangs_holds_up_nothing_past_its_timeout)
 {
     server = test_redis_start(NULL);
     const char *const url = text_of("redis://redis.test:%d", server.port);
@@ -223,16 +212,6 @@ Test(redis_open, a_resolver_that_hangs_holds_up_only_closing)
     test_redis_restart(&server);
     assert_verdict(claim, GRANTED);
 
-    AWAIT(resolver.busy == 1);
-    pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, let_the_resolver_go, NULL) == 0);
-    close_store();
-    cr_expect_eq(resolver.busy, 0, "a thread outlived the store");
-    pthread_join(thread, NULL);
-
-    resolver.hangs = true;
     cr_assert_eq(try_open(url, (idem_store_settings){ .timeout_ms = 50 }), IDEM_ERR_STORE);
-    AWAIT(resolver.busy == 1);
-    resolver.hangs = false;
-    AWAIT(resolver.busy == 0);
+    CONTAINS(error.message, "timed out resolving its name");
 }

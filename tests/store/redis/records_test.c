@@ -32,6 +32,22 @@ Test(redis_records, a_first_dispatch_takes_two_round_trips_and_a_replay_one)
     test_proxy_stop(proxy);
 }
 
+Test(redis_records, a_peek_for_a_done_record_is_one_get)
+{
+    dispatch_batch(0, 1, 10);
+    assert_verdict(op_on(IDEM_OP_CLAIM, 1, 1), GRANTED);
+    test_redis_run(&server, "CONFIG RESETSTAT");
+    for (unsigned number = 0; number < 3; number++) {
+        idem_op *const peek = op_on(IDEM_OP_PEEK, number, 0);
+        peek->done_only = true;
+        cr_assert_eq(run_within(peek, PATIENT_MS),
+                     number == 0 ? IDEM_VERDICT_DONE : IDEM_VERDICT_NO_RECORD);
+        cr_assert_eq(peek->record.outcome.size, number == 0 ? 10 : 0);
+    }
+    cr_assert_eq(calls(&server, "get"), 3);
+    cr_assert_eq(calls(&server, "eval") + calls(&server, "evalsha"), 0);
+}
+
 Test(redis_records, a_batch_uses_lua_only_where_the_server_has_nothing_cheaper)
 {
     const bool has_ifeq = !test_redis_says(&server, "syntax", "SET probe x IFEQ x");

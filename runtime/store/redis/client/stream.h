@@ -1,18 +1,18 @@
 /* A socket, with or without TLS, that never raises SIGPIPE and blocks only when asked to. */
 #pragma once
 
-#include "store/redis/config.h"
+#include "store/redis/client/options.h"
 
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
-/* What a store's TLS streams share. Both are NULL without TLS. */
+/* What all TLS streams share. Both are NULL without TLS. */
 typedef struct redis_tls {
     SSL_CTX *context;
     BIO_METHOD *transport;
 } redis_tls;
 
-idem_status idem_redis_tls_open(redis_tls *tls, const redis_config *config, idem_error *error);
+idem_status idem_redis_tls_open(redis_tls *tls, const redis_options *options, idem_error *error);
 void idem_redis_tls_close(redis_tls *tls);
 
 /* The longest that a blocking receive waits. */

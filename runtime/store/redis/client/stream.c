@@ -1,4 +1,4 @@
-#include "store/redis/stream.h"
+#include "store/redis/client/stream.h"
 
 #include "base/error.h"
 
@@ -121,27 +121,27 @@ static const char *take_tls_error(void)
     return reason ? reason : "a TLS error";
 }
 
-static const char *load_files(SSL_CTX *context, const redis_config *config)
+static const char *load_files(SSL_CTX *context, const redis_options *options)
 {
-    if (config->ca_file && SSL_CTX_load_verify_locations(context, config->ca_file, NULL) != 1)
+    if (options->ca_file && SSL_CTX_load_verify_locations(context, options->ca_file, NULL) != 1)
         return "ca_file";
-    if (!config->ca_file && config->verify && SSL_CTX_set_default_verify_paths(context) != 1)
+    if (!options->ca_file && options->verify && SSL_CTX_set_default_verify_paths(context) != 1)
         return "system's certificates";
-    if (!config->cert_file)
+    if (!options->cert_file)
         return NULL;
-    if (SSL_CTX_use_certificate_chain_file(context, config->cert_file) != 1)
+    if (SSL_CTX_use_certificate_chain_file(context, options->cert_file) != 1)
         return "cert_file";
     /* Given no passphrase, OpenSSL would ask at the terminal. */
     static char no_passphrase[] = "";
     SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
-    const char *const key_file = config->key_file ? config->key_file : config->cert_file;
+    const char *const key_file = options->key_file ? options->key_file : options->cert_file;
     if (SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) != 1 ||
         SSL_CTX_check_private_key(context) != 1)
         return "key_file";
     return NULL;
 }
 
-idem_status idem_redis_tls_open(redis_tls *tls, const redis_config *config, idem_error *error)
+idem_status idem_redis_tls_open(redis_tls *tls, const redis_options *options, idem_error *error)
 {
     ERR_clear_error();
     tls->context = SSL_CTX_new(TLS_client_method());
@@ -158,9 +158,9 @@ idem_status idem_redis_tls_open(redis_tls *tls, const redis_config *config, idem
     SSL_CTX_set_mode(tls->context,
                      SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_read_ahead(tls->context, 1);
-    SSL_CTX_set_verify(tls->context, config->verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
+    SSL_CTX_set_verify(tls->context, options->verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
 
-    const char *const bad_file = load_files(tls->context, config);
+    const char *const bad_file = load_files(tls->context, options);
     const char *const reason = take_tls_error();
     return bad_file ? idem_error_set(error, IDEM_ERR_ARGUMENT, "cannot use the %s for TLS: %s",
                                      bad_file, reason ? reason : "it is not valid")
