@@ -13,16 +13,18 @@ typedef struct note {
     uint32_t earlier; /* of a claim: its key's last used claim before it */
     uint32_t ended;   /* of a run: its EVENT_RAN, once that has been passed */
     bool committed;   /* of a run: now or later */
+    bool tainted;     /* of a run: one that joined its transaction has abandoned its own key */
     bool closed;      /* of a claim: the end of its transaction is acknowledged, now or later */
     int64_t held_ms;  /* of a claim: it was made or renewed no earlier than this */
 } note;
 
 typedef struct key_state {
-    uint32_t calls;
-    uint32_t payloads; /* a bit for each */
+    uint32_t claimants; /* calls, and claims that were given back but may be delivered again */
+    uint32_t payloads;  /* a bit for each */
     uint32_t last_claim;
     uint32_t ended[ENDINGS]; /* a bit for each payload whose run ended so, and was not undone */
     uint32_t unnoticed;      /* outcomes that the store may have, and no observer has heard of */
+    bool doubted;            /* by a handler */
     idem_status last_status;
     uint32_t settled;         /* the run whose outcome a caller knows the store to have */
     uint32_t settled_at;      /* the reply that first showed it */
@@ -59,9 +61,17 @@ static bool ended_with(const checker *check, uint32_t run, ending how)
     return ended && check->events[ended].ending == how;
 }
 
+/* Whether it may have had an effect that no rollback undoes. */
+static bool abandons(const checker *check, uint32_t run)
+{
+    return ended_with(check, run, ENDING_ABANDON) ||
+           (check->notes[run].tainted &&
+            (ended_with(check, run, ENDING_FAILURE) || ended_with(check, run, ENDING_STRAY)));
+}
+
 static bool ended_in_doubt(const checker *check, uint32_t run)
 {
-    return ended_with(check, run, ENDING_ABANDON) || ended_with(check, run, ENDING_STRAY);
+    return abandons(check, run) || ended_with(check, run, ENDING_STRAY);
 }
 
 /* The run whose transaction a call or a run has joined, or 0. Only its parent's will do. */
@@ -92,7 +102,7 @@ static bool leaves_key_free(const checker *check, uint32_t run)
     if (!asked->transactional)
         return ended_with(check, run, ENDING_FAILURE);
     return !check->notes[run].committed &&
-           (!ended_with(check, run, ENDING_ABANDON) || asked->rerun ||
+           (!abandons(check, run) || asked->rerun ||
             !check->notes[check->events[run].claim].closed || is_undone_by_parent(check, run));
 }
 
@@ -136,6 +146,7 @@ static bool may_follow(const checker *check, uint32_t first_claim, uint32_t seco
 static void check_claim(checker *check, const event *claim, key_state *key)
 {
     note *const noted = &check->notes[check->at];
+    key->claimants += !noted->run;
     if (!noted->run)
         return;
 
@@ -203,10 +214,10 @@ static void check_refusal(checker *check, const event *reply, const key_state *k
         true_cause = ended_with(check, run, ENDING_FAILURE);
         break;
     case IDEM_ERR_ABANDONED:
-        true_cause = ended_in_doubt(check, run) || key->calls > 1;
+        true_cause = ended_in_doubt(check, run) || key->claimants > 1;
         break;
     case IDEM_ERR_IN_PROGRESS:
-        true_cause = key->calls > 1;
+        true_cause = key->claimants > 1;
         break;
     case IDEM_ERR_KEY_REUSED:
         true_cause = key->payloads != 1U << request_of(check, check->at)->payload;
@@ -216,6 +227,17 @@ static void check_refusal(checker *check, const event *reply, const key_state *k
     }
     demand(check, true_cause, 2, "a caller got a status that nothing explains");
     demand(check, reply->run == 0, 2, "an error came with a result");
+}
+
+/* The bus need not ask the store about a key that an enclosing handler holds, or has in doubt. */
+static bool is_answered_by_ancestor(const checker *check, const event *reply)
+{
+    const request *const asked = request_of(check, reply->call);
+    for (uint32_t run = asked->parent; run; run = request_of(check, run)->parent)
+        if (request_of(check, run)->key == asked->key)
+            return true;
+    return reply->reply.status == IDEM_ERR_ABANDONED &&
+           check->notes[outermost_run(check, reply->call)].tainted;
 }
 
 /* Promise 2. */
@@ -237,7 +259,8 @@ static void check_reply(checker *check, const event *reply, key_state *key)
                ended && status == status_of[check->events[ended].ending] && !reply->reply.replayed,
                2, "a caller did not get what its own run gave");
     }
-    if (status != IDEM_ERR_STORE && reply->time_ms < kept_until_ms(check, call->settled))
+    if (status != IDEM_ERR_STORE && reply->time_ms < kept_until_ms(check, call->settled) &&
+        !is_answered_by_ancestor(check, reply))
         demand(check,
                request_of(check, call->settled)->payload == asked->payload
                    ? reply->run == call->settled
@@ -268,7 +291,7 @@ static void check_consumed(checker *check, const event *consumed, const key_stat
         true_cause = ended_with(check, run, ENDING_FAILURE);
         break;
     case IDEM_ERR_ABANDONED:
-        true_cause = ended_in_doubt(check, run) || key->calls > 1 || !asked->rerun;
+        true_cause = ended_in_doubt(check, run) || key->claimants > 1 || !asked->rerun;
         break;
     case IDEM_ERR_KEY_REUSED:
         true_cause = key->payloads != payload;
@@ -283,6 +306,10 @@ static void note_ending(checker *check, const event *ran, key_state *key)
 {
     const request *const asked = request_of(check, check->at);
     check->notes[ran->run].ended = check->at;
+    if (ran->ending == ENDING_ABANDON && !asked->rerun)
+        for (uint32_t run = joined_run(check, ran->run); run; run = joined_run(check, run))
+            check->notes[run].tainted = true;
+    key->doubted |= ended_in_doubt(check, ran->run);
     if (is_undone_by_parent(check, ran->run) ||
         (asked->transactional && ran->ending == ENDING_RESULT && !check->notes[ran->run].committed))
         return;
@@ -292,7 +319,7 @@ static void note_ending(checker *check, const event *ran, key_state *key)
 
 static void note_call(checker *check, const request *asked, key_state *key)
 {
-    key->calls++;
+    key->claimants++;
     key->payloads |= 1U << asked->payload;
     if (asked->rerun && (!key->takeover_ttl_ms || asked->ttl_ms < key->takeover_ttl_ms))
         key->takeover_ttl_ms = asked->ttl_ms;
@@ -413,9 +440,8 @@ violation check_history(const history *log, tally *seen)
     for (check.at = 1; check.at <= last && !check.found.promise; check.at++)
         check_event(&check);
     for (const key_state *key = check.keys; key < check.keys + key_count; key++) {
-        seen->keys += key->calls > 0;
-        seen->stranded += key->last_status == IDEM_ERR_ABANDONED && !key->ended[ENDING_ABANDON] &&
-                          !key->ended[ENDING_STRAY];
+        seen->keys += key->claimants > 0;
+        seen->stranded += key->last_status == IDEM_ERR_ABANDONED && !key->doubted;
     }
     free(check.keys);
     free(check.notes);

@@ -349,6 +349,18 @@ Test(checker, catches_a_transaction_that_joins_past_a_plain_parent)
     cr_assert_eq(broken_promise(), 5);
 }
 
+Test(checker, catches_a_failure_that_frees_its_key_after_a_savepoints_doubt)
+{
+    const trail outer = claim_and_run(transactional, 1);
+    close_transaction();
+    end(claim_and_run((request){ .key = 1, .parent = outer.run, .transactional = true }, 1),
+        ENDING_ABANDON);
+    reply(end(outer, ENDING_FAILURE), IDEM_ERR_ABANDONED, 0);
+    cr_assert_eq(broken_promise(), 0);
+    claim_and_run(transactional, 1);
+    cr_assert_eq(broken_promise(), 1);
+}
+
 static void consume(trail message, idem_status status)
 {
     add((event){ .kind = EVENT_CONSUMED, .call = message.call, .reply.status = status });

@@ -27,12 +27,12 @@ endforeach
 
 simulation = executable('simulation',
   'simulation/drivers.c', 'simulation/main.c', 'simulation/scheduler.c', 'simulation/store.c',
-  'simulation/tickets.c', 'simulation/world.c',
+  'simulation/states.c', 'simulation/world.c',
   link_with: proof_lib,
   link_args: simulated_calls,
   dependencies: support_dep,
 )
-foreach level, schedules : {'tickets': '20000', 'drivers': '500'}
+foreach level, schedules : {'states': '20000', 'drivers': '500'}
   arguments = ['--level', level, '--schedules', schedules]
   test('simulation of ' + level, simulation, args: arguments,
     suite: 'proof', env: test_env, timeout: 120)

@@ -2,9 +2,6 @@
 #include "arguments.h"
 #include "client/client.h"
 #include "support/redis/server.h"
-#if !IN_FULL
-#include "bus/bus.h"
-#endif
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -14,7 +11,7 @@
 
 enum {
     THREADS = 2,
-    KEEPER_THREADS = 1 + IN_FULL,
+    KEEPER_THREADS = 2,
     RECENT_KEYS = 100,
     GROUP = 100,
     EXPIRY_TRIES = 300,
@@ -85,8 +82,7 @@ static void *dispatch_stretch(void *argument)
 {
     client *const user = argument;
     while (dispatched < stretch_end) {
-        const request kind =
-            client_pick_kind(user, &user->dice, IN_FULL ? dice_below(&user->dice, MEDIA) : 0);
+        const request kind = client_pick_kind(user, &user->dice, dice_below(&user->dice, MEDIA));
         dispatched += client_dispatch(user, dice_below(&user->dice, WAY_COUNT), kind, GROUP);
     }
     client_close(user);
@@ -107,24 +103,12 @@ static void run_stretch(idem_bus *bus, uint64_t length)
             .reruns = 500,
             .other_payloads = 20,
             .mishaps = 100,
+            .nestings = 100,
         };
         REQUIRE(pthread_create(&handles[i], NULL, dispatch_stretch, &users[i]) == 0);
     }
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(handles[i], NULL);
-}
-
-/* It would otherwise connect at whatever moment it first has a lease to renew. */
-static void connect_keeper(idem_bus *bus)
-{
-#if IN_FULL
-    (void)bus;
-#else
-    idem_error error;
-    idem_op *const peek = &(idem_op){ .kind = IDEM_OP_PEEK, .name = "", .error = &error };
-    idem_pool_execute(&bus->keeper.pool, &peek, 1);
-    REQUIRE(peek->verdict == IDEM_VERDICT_NO_RECORD);
-#endif
 }
 
 int main(int argc, char **argv)
@@ -153,9 +137,8 @@ int main(int argc, char **argv)
 
     /* A few dispatches open what stays open. They are too few to hide a leak in the baseline. */
     run_stretch(bus, 4 * GROUP);
-    connect_keeper(bus);
     const size_t heap_limit = heap_bytes() + HEAP_SLACK_BYTES;
-    const size_t descriptor_limit = descriptors();
+    const size_t descriptor_limit = descriptors() + KEEPER_THREADS; /* each may yet dial */
     printf("%12s %10s %14s %12s %8s\n", "dispatches", "heap KiB", "resident KiB", "descriptors",
            "threads");
     print_footprint();

@@ -6,13 +6,6 @@
 
 #include <idem/store.h>
 
-/* Nesting, HTTP and events need the bus that passes a call's parent explicitly. */
-#if __has_include("bus/attempt.h")
-#define IN_FULL 1
-#else
-#define IN_FULL 0
-#endif
-
 /* HTTP has no batches, and blocks instead. Messages always go through a consumer. */
 typedef enum way { WAY_BLOCKING, WAY_BATCH, WAY_LOOP, WAY_COUNT } way;
 

@@ -3,9 +3,10 @@
 #include "order.idem.h"
 #include "support/process.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { LARGE_TEXT_EVERY = 199, SMALL_TEXT_MAX = 40, DEPTH_MAX = 3 };
+enum { LARGE_TEXT_EVERY = 199, SMALL_TEXT_MAX = 40, DEPTH_MAX = 3, NESTED_BATCH = 2 };
 
 static size_t text_length(const client *user, uint32_t run)
 {
@@ -45,7 +46,7 @@ static uint32_t outcome_of(const dispatch *self, const idem_reply *reply)
 static idem_status conclude(dispatch *self)
 {
     /* A helper's idem_fail(), which the handler ignores, says nothing of what it goes on to do. */
-    if (IN_FULL && dice_chance(&self->dice, self->user->mishaps))
+    if (dice_chance(&self->dice, self->user->mishaps))
         idem_fail(self->call, 0, "a helper failed");
     const idem_status nested = nest_commands(self);
     if (nested != IDEM_OK && dice_chance(&self->dice, 300)) {
@@ -54,7 +55,7 @@ static idem_status conclude(dispatch *self)
     }
 
     const ending how = pick_ending(&self->dice, self->user->mishaps);
-    dispatch_ran(self, !IN_FULL && how == ENDING_ABANDON ? ENDING_STRAY : how);
+    dispatch_ran(self, how);
     if (how == ENDING_REJECTION)
         return idem_reject(self->call, (int)self->trail.run, "rejected");
     if (how == ENDING_FAILURE)
@@ -117,21 +118,49 @@ static void block_on(dispatch *self, idem_bus *bus, idem_reply *reply)
     end(self, reply);
 }
 
+static void send_batch(idem_bus *bus, dispatch *group, size_t count)
+{
+    const idem_command command = command_for(&group->asked);
+    order orders[GROUP_MAX] = { 0 };
+    receipt results[GROUP_MAX];
+    idem_reply *const replies = calloc(count, sizeof *replies);
+    REQUIRE(replies);
+    for (size_t i = 0; i < count; i++)
+        orders[i] = begin(&group[i], &results[i]);
+    idem_dispatch_many(bus, &command, orders, count, results, replies);
+    for (size_t i = 0; i < count; i++) {
+        end(&group[i], &replies[i]);
+        idem_reply_free(&replies[i]);
+    }
+    free(replies);
+}
+
 idem_status nest_commands(dispatch *parent)
 {
     client *const user = parent->user;
     dice *const luck = &parent->dice;
+    idem_bus *const bus = parent->call ? idem_call_bus(parent->call) : user->bus;
     idem_status status = IDEM_OK;
     while (parent->depth < DEPTH_MAX && dice_chance(luck, user->nestings)) {
-        dispatch child = dispatch_of_kind(user, luck, client_pick_kind(user, luck, MEDIUM_COMMAND));
-        child.asked.parent = parent->trail.run;
-        child.depth = parent->depth + 1;
+        request kind = client_pick_kind(user, luck, MEDIUM_COMMAND);
+        kind.parent = parent->trail.run;
+        dispatch children[NESTED_BATCH];
+        const size_t count = dice_chance(luck, 150) ? NESTED_BATCH : 1;
+        for (size_t i = 0; i < count; i++) {
+            children[i] = dispatch_of_kind(user, luck, kind);
+            children[i].depth = parent->depth + 1;
+        }
+
         idem_reply own = IDEM_REPLY_INIT;
-        block_on(&child, parent->call ? idem_call_bus(parent->call) : user->bus,
-                 parent->call && dice_chance(luck, 500) ? idem_call_reply(parent->call) : &own);
+        if (count > 1)
+            send_batch(bus, children, count);
+        else
+            block_on(children, bus,
+                     parent->call && dice_chance(luck, 500) ? idem_call_reply(parent->call) : &own);
         idem_reply_free(&own);
-        dispatch_join(&child);
-        status = child.status;
+        for (size_t i = 0; i < count; i++)
+            dispatch_join(&children[i]);
+        status = children->status;
     }
     return status;
 }
@@ -140,10 +169,11 @@ static void on_reply(void *context, idem_reply *reply)
 {
     dispatch *const self = context;
     end(self, reply);
+    idem_reply_free(reply);
     self->user->in_flight--;
 }
 
-void send_commands(client *user, way how, dispatch *group, size_t count)
+static void submit_all(client *user, dispatch *group, size_t count)
 {
     const idem_command command = command_for(&group->asked);
     order orders[GROUP_MAX];
@@ -151,26 +181,27 @@ void send_commands(client *user, way how, dispatch *group, size_t count)
     idem_reply replies[GROUP_MAX];
     for (size_t i = 0; i < count; i++) {
         replies[i] = (idem_reply)IDEM_REPLY_INIT;
-        if (how == WAY_BLOCKING)
-            block_on(&group[i], user->bus, &replies[i]);
-        else
-            orders[i] = begin(&group[i], &results[i]);
-        if (how == WAY_LOOP) {
-            group[i].on_loop = !command.transactional;
-            REQUIRE(idem_submit(client_enter_loop(user), &command, &orders[i], &results[i],
-                                &replies[i], on_reply, &group[i]) == IDEM_OK);
-            client_submitted(user);
-        }
+        orders[i] = begin(&group[i], &results[i]);
+        group[i].on_loop = !command.transactional;
+        REQUIRE(idem_submit(client_enter_loop(user), &command, &orders[i], &results[i], &replies[i],
+                            on_reply, &group[i]) == IDEM_OK);
+        client_submitted(user);
     }
-    if (how == WAY_BATCH)
-        idem_dispatch_many(user->bus, &command, orders, count, results, replies);
     while (user->in_flight > 0)
         client_turn_loop(user, true);
+}
 
-    for (size_t i = 0; i < count; i++) {
-        if (how == WAY_BATCH)
-            end(&group[i], &replies[i]);
-        idem_reply_free(&replies[i]);
+void send_commands(client *user, way how, dispatch *group, size_t count)
+{
+    if (how == WAY_BATCH) {
+        send_batch(user->bus, group, count);
+    } else if (how == WAY_LOOP) {
+        submit_all(user, group, count);
+    } else {
+        idem_reply reply = IDEM_REPLY_INIT;
+        for (size_t i = 0; i < count; i++)
+            block_on(&group[i], user->bus, &reply);
+        idem_reply_free(&reply);
     }
 }
 

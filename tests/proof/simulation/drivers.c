@@ -109,7 +109,7 @@ static void open_service(service *opened)
 static void pick_habits(dice *luck)
 {
     habits.key_count = dice_between(luck, 1, KEYS_MAX);
-    habits.media = IN_FULL ? dice_between(luck, 1, (1 << MEDIA) - 1) : 1;
+    habits.media = dice_between(luck, 1, (1 << MEDIA) - 1);
     habits.records_expire = dice_chance(luck, 500);
     habits.client = (client){
         .log = world.log,
@@ -122,8 +122,8 @@ static void pick_habits(dice *luck)
     habits.client.reruns = 500 * dice_below(luck, 3);
     habits.client.transactions = (const uint32_t[]){ 0, 500, 500, 1000 }[dice_below(luck, 4)];
     habits.client.other_payloads = dice_chance(luck, 400) ? 200 : 0;
-    habits.client.nestings = IN_FULL * 250 * dice_below(luck, 3);
-    habits.client.handoffs = IN_FULL * 200 * dice_below(luck, 2);
+    habits.client.nestings = 250 * dice_below(luck, 3);
+    habits.client.handoffs = 200 * dice_below(luck, 2);
 }
 
 /* Once all is calm and every lease has lapsed, no key may still be held. */

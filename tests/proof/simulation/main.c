@@ -13,7 +13,7 @@
 
 enum { EVENTS_MAX = 1 << 16, SCHEDULES_TO_COVER_ALL = 200, REPLAY_EVERY = 50, SCHEDULE_S_MAX = 60 };
 
-static const char *const levels[] = { "tickets", "drivers", NULL };
+static const char *const levels[] = { "states", "drivers", NULL };
 static char how_to_replay[128];
 
 /* A sanitizer, a deadlock, a spin or a failed requirement ends the program; its seed is still
@@ -33,7 +33,7 @@ static uint64_t play(uint64_t level, uint64_t seed)
              world.ignores_tokens ? " --sabotage" : "");
     alarm(SCHEDULE_S_MAX);
     world_start(seed);
-    (level == 0 ? play_tickets : play_drivers)();
+    (level == 0 ? play_states : play_drivers)();
 
     dice summary = world.dice;
     for (uint32_t number = 1; number <= world.log->last; number++) {
@@ -44,7 +44,7 @@ static uint64_t play(uint64_t level, uint64_t seed)
     return summary.state;
 }
 
-static void report(const tally *seen, bool must_cover_all)
+static void report(const tally *seen, bool whole_buses, bool must_cover_all)
 {
     static const char *const faults[FAULT_KINDS] = {
         "refused operations",
@@ -60,8 +60,10 @@ static void report(const tally *seen, bool must_cover_all)
         "keys forgotten",
     };
     tally_print(seen, stdout);
-    bool covered = seen->reruns && seen->commits && seen->replays && seen->unrecorded &&
-                   seen->statuses[IDEM_ERR_STORE];
+    bool covered = !whole_buses ||
+                   (seen->calls[MEDIUM_HTTP] && seen->consumed && seen->joined && seen->detached);
+    covered = covered && seen->reruns && seen->commits && seen->replays && seen->unrecorded &&
+              seen->statuses[IDEM_ERR_STORE];
     for (idem_status status = IDEM_OK; status <= IDEM_ERR_KEY_REUSED; status++)
         covered = covered && seen->statuses[status];
     for (fault kind = 0; kind < FAULT_KINDS; kind++) {
@@ -129,6 +131,6 @@ int main(int argc, char **argv)
     }
     how_to_replay[0] = '\0';
     printf("%" PRIu64 " schedules of %s, and no promise broken\n", schedules, levels[level]);
-    report(&seen, schedules >= SCHEDULES_TO_COVER_ALL);
+    report(&seen, level != 0, schedules >= SCHEDULES_TO_COVER_ALL);
     return (int)sabotage;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Callers and keepers that step the state machine directly. */
-void play_tickets(void);
+void play_states(void);
 
 /* Whole buses, with their threads, loops and keepers. */
 void play_drivers(void);

@@ -99,7 +99,7 @@ static void copy_outcome(unsigned char space[OUTCOME_MAX], idem_bytes *outcome)
 
 static idem_change decide(idem_op *op, const idem_record *found, idem_record *next)
 {
-    if (!world.ignores_tokens || !found || op->kind == IDEM_OP_CLAIM)
+    if (!world.ignores_tokens || !found || op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_PEEK)
         return idem_op_decide(op, found, world.now_ms, next);
     idem_op impostor = *op;
     impostor.owner = found->owner;

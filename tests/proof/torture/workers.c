@@ -120,8 +120,7 @@ static void *dispatch_until_stopped(void *argument)
     dice *const luck = &self->client.dice;
     /* The other half of the history is for the audit. */
     while (!shared->stopping && shared->log->last < shared->log->capacity / 2) {
-        const medium by =
-            IN_FULL && dice_chance(luck, 600) ? dice_below(luck, MEDIA) : MEDIUM_COMMAND;
+        const medium by = dice_chance(luck, 600) ? dice_below(luck, MEDIA) : MEDIUM_COMMAND;
         const request kind = client_pick_kind(&self->client, luck, by);
         const bool one_by_one = self->how == WAY_BLOCKING || kind.transactional ||
                                 (self->how == WAY_BATCH && by == MEDIUM_HTTP);
@@ -149,8 +148,8 @@ static void work(uint32_t worker, dice luck)
     user.transactions = user.store->methods->begin ? 400 : 0;
     user.other_payloads = 20;
     user.mishaps = 200;
-    user.nestings = IN_FULL ? 250 : 0;
-    user.handoffs = IN_FULL ? 60 : 0;
+    user.nestings = 250;
+    user.handoffs = 60;
     user.slow_handlers = how == WAY_BLOCKING ? 30 : 4;
     user.slow_ms_max = 3 * LEASE_MS / 2;
 

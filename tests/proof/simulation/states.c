@@ -6,44 +6,44 @@
 #include "support/process.h"
 #include "world.h"
 
-enum { CALLERS_MAX = 5, CHORES_MAX = 4, CHORE_TRIES_MAX = 12, STEPS_MAX = 100000 };
+enum { CALLERS_MAX = 5, BACKLOG_MAX = 4, RESENDS_MAX = 12, STEPS_MAX = 100000 };
 
-/* A ticket and the memory that it points to. */
-typedef struct errand {
-    idem_state ticket;
+/* A state and the memory that it points to. */
+typedef struct attempt {
+    idem_state state;
     uint32_t outcome[2]; /* the status and the run */
     idem_error error;
     bool resent;
-    bool answered; /* by the store, though the ticket has yet to hear */
+    bool answered; /* by the store, though the state has yet to hear */
     unsigned tries_left;
-} errand;
+} attempt;
 
 /* A process: one dispatch at a time, and a keeper. */
 typedef struct caller {
     request habit;
     unsigned calls_left;
-    unsigned patience; /* how often it asks again for a key that is held */
+    unsigned retries; /* how often it asks again for a key that is held */
     int64_t due_ms;
     int64_t keeper_due_ms;
 
     trail trail; /* zero between dispatches */
     world_session session;
-    errand task;
+    attempt current;
     bool in_handler;
     bool leased;
     idem_status status;
-    errand chores[CHORES_MAX];
-    size_t chore_count;
+    attempt backlog[BACKLOG_MAX];
+    size_t backlog_count;
 } caller;
 
 static idem_arena memory;
 static uint32_t key_count;
 static uint32_t other_payloads;
 
-static void point_at_own_memory(errand *task)
+static void point_at_own_memory(attempt *tried)
 {
-    task->ticket.op.error = &task->error;
-    task->ticket.op.outcome.data = (const unsigned char *)task->outcome;
+    tried->state.op.error = &tried->error;
+    tried->state.op.outcome.data = (const unsigned char *)tried->outcome;
 }
 
 static void begin_call(caller *self)
@@ -53,10 +53,10 @@ static void begin_call(caller *self)
     asked.payload = dice_chance(&world.dice, other_payloads);
     self->calls_left--;
     self->trail.call = history_add(world.log, (event){ .kind = EVENT_CALL, .request = asked });
-    self->task = (errand){ .tries_left = self->patience };
-    self->task.ticket.step = IDEM_STEP_ASK;
-    self->task.ticket.transactional = asked.transactional;
-    self->task.ticket.op = (idem_op){
+    self->current = (attempt){ .tries_left = self->retries };
+    self->current.state.step = IDEM_STEP_ASK;
+    self->current.state.transactional = asked.transactional;
+    self->current.state.op = (idem_op){
         .kind = IDEM_OP_CLAIM,
         .take_over = asked.rerun,
         .owner = dice_next(&world.dice),
@@ -66,81 +66,97 @@ static void begin_call(caller *self)
         .ttl_ms = asked.ttl_ms,
         .name = "order",
         .memory = &memory,
-        .error = &self->task.error,
+        .error = &self->current.error,
     };
-    witness_name(&self->task.ticket.op.id, asked.key);
+    witness_name(&self->current.state.op.id, asked.key);
 }
 
 /* Sending and hearing the answer are two steps, so that anything can happen in between. */
-static void ask(caller *self, errand *task)
+static void ask(caller *self, attempt *tried)
 {
-    idem_state *const ticket = &task->ticket;
-    if (task->answered) {
-        task->answered = false;
-        idem_state_answered(ticket);
+    idem_state *const state = &tried->state;
+    if (tried->answered) {
+        tried->answered = false;
+        idem_state_answered(state);
         return;
     }
-    task->answered = true;
-    if (!ticket->transactional)
-        task->answered = world_execute(&ticket->op, self, task->resent);
-    else if (ticket->op.kind == IDEM_OP_CLAIM)
-        world_begin(&self->session, &ticket->op, self);
+    tried->answered = true;
+    if (!state->transactional || state->op.kind == IDEM_OP_PEEK)
+        tried->answered = world_execute(&state->op, self, tried->resent);
+    else if (state->op.kind == IDEM_OP_CLAIM)
+        world_begin(&self->session, &state->op, self);
     else
-        world_end(&self->session, &ticket->op, ticket->keep_writes);
-    task->resent = !task->answered;
+        world_end(&self->session, &state->op, state->keep_writes);
+    tried->resent = !tried->answered;
+}
+
+/* What a driver may do with a claim before its handler starts. */
+static bool delay_run(idem_state *state)
+{
+    if (dice_chance(&world.dice, 200))
+        idem_state_confirm(state);
+    else if (state->op.attempt == 1 && dice_chance(&world.dice, 100))
+        idem_state_postpone(state, dice_next(&world.dice));
+    return state->step != IDEM_STEP_RUN;
 }
 
 static void run(caller *self)
 {
-    static const idem_status statuses[] = { IDEM_OK, IDEM_ERR_REJECTED, IDEM_ERR_FAILED,
-                                            IDEM_ERR_ABANDONED };
-    errand *const task = &self->task;
-    if (!self->in_handler && self->leased && dice_chance(&world.dice, 200)) {
-        idem_state_confirm(&task->ticket);
+    static const struct {
+        idem_ending ending;
+        idem_status status;
+    } meanings[ENDINGS] = {
+        [ENDING_RESULT] = { IDEM_ENDING_RESULT, IDEM_OK },
+        [ENDING_REJECTION] = { IDEM_ENDING_REJECTION, IDEM_ERR_REJECTED },
+        [ENDING_FAILURE] = { IDEM_ENDING_FAILURE, IDEM_ERR_FAILED },
+        [ENDING_ABANDON] = { IDEM_ENDING_ABANDONED, IDEM_ERR_ABANDONED },
+        [ENDING_STRAY] = { IDEM_ENDING_UNKNOWN, IDEM_ERR_ABANDONED },
+    };
+    attempt *const tried = &self->current;
+    if (!self->in_handler && self->leased && delay_run(&tried->state))
         return;
-    }
     self->in_handler = !self->in_handler;
     if (self->in_handler) {
-        const uint32_t attempt = task->ticket.op.attempt;
-        const uint32_t claim = witness_use(witness_key(&task->ticket.op.id), attempt, self);
+        const uint32_t number = tried->state.op.attempt;
+        const uint32_t claim = witness_use(witness_key(&tried->state.op.id), number, self);
         self->trail.run = history_add(world.log, (event){ .kind = EVENT_RUN,
                                                           .call = self->trail.call,
                                                           .claim = claim,
-                                                          .attempt = attempt });
+                                                          .attempt = number });
         world_write(&self->session, self->trail);
         self->due_ms += dice_chance(&world.dice, 300) ? world_delay_ms() : 0;
         return;
     }
-    const ending how = pick_ending(&world.dice, 500);
+    const ending how = dice_chance(&world.dice, 50) ? ENDING_STRAY : pick_ending(&world.dice, 500);
     history_add(world.log, (event){ .kind = EVENT_RAN,
                                     .call = self->trail.call,
                                     .run = self->trail.run,
-                                    .ending = how == ENDING_ABANDON ? ENDING_STRAY : how });
-    task->outcome[0] = statuses[how];
-    task->outcome[1] = how <= ENDING_REJECTION ? self->trail.run : 0;
-    idem_state_ran(&task->ticket, (idem_ending)how,
-                    (idem_bytes){ (const unsigned char *)task->outcome, sizeof task->outcome });
+                                    .ending = how });
+    tried->outcome[0] = meanings[how].status;
+    tried->outcome[1] = how <= ENDING_REJECTION ? self->trail.run : 0;
+    idem_state_ran(&tried->state, meanings[how].ending,
+                   (idem_bytes){ (const unsigned char *)tried->outcome, sizeof tried->outcome });
 }
 
 static void end_call(caller *self)
 {
-    const idem_state *const ticket = &self->task.ticket;
-    const bool replayed = ticket->step == IDEM_STEP_REPLAY;
-    uint32_t outcome[2] = { ticket->status, 0 };
+    const idem_state *const state = &self->current.state;
+    const bool replayed = state->step == IDEM_STEP_REPLAY;
+    uint32_t outcome[2] = { state->status, 0 };
     if (replayed) {
-        REQUIRE(ticket->op.record.outcome.size == sizeof outcome);
-        memcpy(outcome, ticket->op.record.outcome.data, sizeof outcome);
-    } else if (ticket->status == IDEM_OK) {
-        memcpy(outcome, self->task.outcome, sizeof outcome);
+        REQUIRE(state->op.record.outcome.size == sizeof outcome);
+        memcpy(outcome, state->op.record.outcome.data, sizeof outcome);
+    } else if (state->status == IDEM_OK) {
+        memcpy(outcome, self->current.outcome, sizeof outcome);
     }
     self->status = (idem_status)outcome[0];
     history_add(world.log, (event){ .kind = EVENT_REPLY,
                                     .call = self->trail.call,
                                     .run = outcome[1],
-                                    .reply = { self->status, replayed, ticket->recorded } });
-    if (ticket->unsettled && self->chore_count < CHORES_MAX) {
-        self->task.tries_left = CHORE_TRIES_MAX;
-        self->chores[self->chore_count++] = self->task;
+                                    .reply = { self->status, replayed, state->recorded } });
+    if (state->unsettled && self->backlog_count < BACKLOG_MAX) {
+        self->current.tries_left = RESENDS_MAX;
+        self->backlog[self->backlog_count++] = self->current;
     }
     self->trail = (trail){ 0 };
     self->leased = false;
@@ -149,24 +165,27 @@ static void end_call(caller *self)
 
 static void step_caller(caller *self)
 {
-    idem_state *const ticket = &self->task.ticket;
+    idem_state *const state = &self->current.state;
     self->due_ms = world.now_ms + dice_below(&world.dice, 3);
     if (!self->trail.call) {
         begin_call(self);
-    } else if (ticket->step == IDEM_STEP_ASK) {
-        ask(self, &self->task);
-        if (ticket->step == IDEM_STEP_RUN || ticket->op.kind == IDEM_OP_CLAIM)
-            self->leased = ticket->step == IDEM_STEP_RUN && !ticket->transactional;
-    } else if (ticket->step == IDEM_STEP_RUN) {
+    } else if (state->step == IDEM_STEP_ASK) {
+        if (idem_state_would_claim(state) && !self->current.answered && !self->current.resent &&
+            !state->peeked && dice_chance(&world.dice, 200))
+            idem_state_peek(state);
+        ask(self, &self->current);
+        if (state->step == IDEM_STEP_RUN || state->op.kind == IDEM_OP_CLAIM)
+            self->leased = state->step == IDEM_STEP_RUN && !state->transactional;
+    } else if (state->step == IDEM_STEP_RUN) {
         run(self);
-    } else if (ticket->step != IDEM_STEP_WAIT) {
+    } else if (state->step != IDEM_STEP_WAIT) {
         end_call(self);
-    } else if (self->task.tries_left == 0) {
-        idem_state_give_up(ticket);
+    } else if (self->current.tries_left == 0) {
+        idem_state_give_up(state);
     } else {
-        self->task.tries_left--;
-        self->due_ms += dice_below(&world.dice, (uint32_t)ticket->retry_after_ms + 1);
-        idem_state_retry(ticket);
+        self->current.tries_left--;
+        self->due_ms += dice_below(&world.dice, (uint32_t)state->retry_after_ms + 1);
+        idem_state_retry(state);
     }
 }
 
@@ -175,19 +194,19 @@ static void step_keeper(caller *self)
     self->keeper_due_ms = world.now_ms + dice_below(&world.dice, self->habit.lease_ms / 2);
     if (self->leased) {
         idem_error error;
-        idem_op renewal = self->task.ticket.op;
+        idem_op renewal = self->current.state.op;
         renewal.kind = IDEM_OP_RENEW;
         renewal.error = &error;
         world_execute(&renewal, NULL, false);
     }
-    for (size_t i = self->chore_count; i-- > 0;) {
-        errand *const chore = &self->chores[i];
-        point_at_own_memory(chore);
-        ask(self, chore);
-        if (chore->answered)
-            ask(self, chore);
-        if (!chore->ticket.unsettled || --chore->tries_left == 0)
-            *chore = self->chores[--self->chore_count];
+    for (size_t i = self->backlog_count; i-- > 0;) {
+        attempt *const pending = &self->backlog[i];
+        point_at_own_memory(pending);
+        ask(self, pending);
+        if (pending->answered)
+            ask(self, pending);
+        if (!pending->state.unsettled || --pending->tries_left == 0)
+            *pending = self->backlog[--self->backlog_count];
     }
 }
 
@@ -222,7 +241,7 @@ static void suffer(caller *self)
     *self = (caller){
         .habit = self->habit,
         .calls_left = self->calls_left,
-        .patience = self->patience,
+        .retries = self->retries,
         .due_ms = world.now_ms + world_delay_ms(),
     };
 }
@@ -238,7 +257,7 @@ static bool step(caller *callers, uint32_t count)
         caller *const each = &callers[(first + i) % count];
         if ((each->trail.call || each->calls_left > 0) && each->due_ms < due_ms)
             next = each, due_ms = each->due_ms, is_keeper = false;
-        if ((each->leased || each->chore_count > 0) && each->keeper_due_ms < due_ms)
+        if ((each->leased || each->backlog_count > 0) && each->keeper_due_ms < due_ms)
             next = each, due_ms = each->keeper_due_ms, is_keeper = true;
     }
     if (!next)
@@ -264,7 +283,7 @@ static bool pick_habit(uint32_t share)
     return dice_below(&world.dice, 2) < share;
 }
 
-void play_tickets(void)
+void play_states(void)
 {
     static const uint32_t ttls_ms[] = { WORLD_TTL_MS, 3600000, WORLD_LEASE_MS / 2,
                                         3 * WORLD_TTL_MS };
@@ -280,7 +299,7 @@ void play_tickets(void)
     const uint32_t count = dice_between(luck, 2, CALLERS_MAX);
     for (caller *each = callers; each < callers + count; each++) {
         *each = (caller){ .calls_left = dice_between(luck, 1, 6) };
-        each->patience = dice_chance(luck, 500) ? dice_below(luck, 12) : 0;
+        each->retries = dice_chance(luck, 500) ? dice_below(luck, 12) : 0;
         each->habit.ttl_ms = ttls_ms[(usual_ttl + dice_below(luck, ttl_spread)) % 4];
         each->habit.lease_ms = dice_between(luck, WORLD_LEASE_MS / 4, WORLD_LEASE_MS);
         each->habit.rerun = pick_habit(rerun_share);
