@@ -41,12 +41,13 @@ postgresql_faults() {
 }
 
 redis_faults() {
-    local redis=(redis-cli -u "$IDEM_STORE")
+    local redis=(redis-cli -u "${IDEM_STORE%\?*}")
     ctl 5 check --json
     json '.findings[] | select(.setting == "appendonly") | has("risk")'
     "${redis[@]}" config set appendonly yes >/dev/null
     "${redis[@]}" config set appendfsync always >/dev/null
-    ctl 0 check
+    while [[ $("${redis[@]}" info) =~ aof_rewrite_(in_progress|scheduled):1 ]]; do sleep 0.02; done
+    ctl 0 check "${IDEM_STORE%\?*}"
     prints 'keep every acknowledged record'
 
     # A bus would refuse this server, and an operator must still see into it.

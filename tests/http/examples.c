@@ -120,9 +120,9 @@ Test(examples, silent_redis_holds_up_no_other_request_and_runs_nothing)
 {
     test_redis redis = test_redis_start(NULL);
     test_proxy *proxy = test_proxy_start(redis.port);
-    char url[64], address[32];
+    char url[96], address[32];
     snprintf(address, sizeof address, "127.0.0.1:%d", proxy->port);
-    snprintf(url, sizeof url, "redis://%s", address);
+    snprintf(url, sizeof url, "redis://%s?durability=relaxed", address);
     const program server = PAYMENTS(url);
     EXPECT_ANSWER(PAY(server, "", KEY("warm")), 201, "pay_");
 

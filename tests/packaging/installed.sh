@@ -50,7 +50,8 @@ a_second_process_replays_from_redis() {
     "$prefix/bin/idem-gen" -o shop shop.h
     eval "cc -o pay pay.c shop.idem.c $(pkg-config --cflags --libs idem)"
 
-    redis-server --port 0 --unixsocket "$scratch/redis" --save '' --dir "$scratch" &
+    redis-server --port 0 --unixsocket "$scratch/redis" --save '' --dir "$scratch" \
+        --appendonly yes --appendfsync always &
     # shellcheck disable=SC2064 # the id is wanted now
     trap "kill $!; wait" EXIT
     until redis-cli -s "$scratch/redis" ping; do

@@ -1,6 +1,7 @@
 #include "store/redis/commands.h"
 
 #include "base/hex.h"
+#include "store/redis/client/barrier.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -50,15 +51,16 @@ static const char script[] =
     "  elseif action == 'move' then\n"
     "    call('PEXPIRE', keys[count + i], expiry)\n"
     "    call('RENAME', keys[count + i], key)\n"
+    "  elseif action == 'confirm' then\n"
+    "    try('RENAME', key, key)\n"
+    "    call('SETRANGE', key, 1, 'D')\n"
     "  else call('DEL', key) end\n"
     "end\n"
     "return others\n";
 
 static const char *const action_names[] = {
-    [REDIS_READ] = "read",
-    [REDIS_CLAIM] = "claim",
-    [REDIS_WRITE] = "write",
-    [REDIS_DELETE] = "delete",
+    [REDIS_READ] = "read",     [REDIS_CLAIM] = "claim",     [REDIS_WRITE] = "write",
+    [REDIS_DELETE] = "delete", [REDIS_CONFIRM] = "confirm",
 };
 
 bool idem_redis_script_digest(char digest[41])
@@ -78,7 +80,10 @@ static redis_form form_for(const redis_operation *operation, const redis_node *n
     if (node->facts.set_ifeq)
         return REDIS_PLAIN;
     const bool stages = step->value.tail.size >= STAGED_BYTES_MIN && !operation->request.asking;
-    return stages ? REDIS_STAGED : REDIS_SCRIPTED;
+    const redis_store *const store = operation->store; /* a proxy may not heed the braces */
+    return stages && (store->shares_scripts || store->config.client.topology == REDIS_CLUSTER)
+               ? REDIS_STAGED
+               : REDIS_SCRIPTED;
 }
 
 /* The script reads all its keys before it writes any, so none may come twice. */
@@ -195,6 +200,9 @@ void idem_redis_write_step(redis_request *request, redis_node *node)
     first->form = form_for(first, node);
     if (first->form != REDIS_PLAIN && first->store->shares_scripts && can_share(first, first))
         gather(first, node);
+    if (first->op->kind == IDEM_OP_COMPLETE && first->step.action == REDIS_WRITE)
+        for (redis_operation *each = first; each; each = next_sharer(each))
+            idem_redis_value_mark(&each->step.value, !idem_redis_barrier_is_needed(node));
     if (first->form == REDIS_PLAIN)
         write_plain(first, &node->connection.output);
     else

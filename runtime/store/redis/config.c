@@ -144,6 +144,7 @@ static bool read_flag(const char *text, bool *flag)
 enum {
     DB,
     PREFIX,
+    DURABILITY,
     ALLOW_EVICTION,
     WAIT_REPLICAS,
     WAIT_AOF,
@@ -181,6 +182,10 @@ static const char *read_parameters(redis_config *config, const idem_url_paramete
     if (strlen(config->prefix) > REDIS_PREFIX_MAX ||
         !is_printable_without(config->prefix, "{}*?[]\\"))
         return "needs a prefix of at most 64 ASCII characters, with no space and none of {}*?[]\\";
+    const char *const durability = given[DURABILITY].value ? given[DURABILITY].value : "full";
+    config->relaxed = idem_caseless_equal(durability, "relaxed");
+    if (!config->relaxed && !idem_caseless_equal(durability, "full"))
+        return "needs full or relaxed for durability";
     if (!read_flag(given[ALLOW_EVICTION].value, &config->allow_eviction))
         return "needs true or false for allow_eviction";
     if (!read_flag(given[WAIT_AOF].value, &config->wait_aof))
@@ -238,6 +243,7 @@ idem_status idem_redis_config_parse(redis_config *config, char *url, idem_error 
     idem_url_parameter given[PARAMETERS] = {
         [DB] = { .name = "db" },
         [PREFIX] = { .name = "prefix" },
+        [DURABILITY] = { .name = "durability" },
         [ALLOW_EVICTION] = { .name = "allow_eviction" },
         [WAIT_REPLICAS] = { .name = "wait_replicas" },
         [WAIT_AOF] = { .name = "wait_aof" },
@@ -253,6 +259,7 @@ idem_status idem_redis_config_parse(redis_config *config, char *url, idem_error 
     char *path = NULL;
     char *query = NULL;
     const char *problem = read_location(&config->client, url, &path, &query);
+    config->has_parameters = query != NULL;
     if (!problem && idem_url_parameters(query, given, PARAMETERS, error) != IDEM_OK)
         return IDEM_ERR_ARGUMENT;
     if (!problem)

@@ -80,6 +80,8 @@ static uint64_t get_64(const unsigned char *at)
     return be64toh(number);
 }
 
+enum { UNCONFIRMED = 'U' }; /* done, too */
+
 static const unsigned char state_letters[] = {
     [IDEM_RECORD_PENDING] = 'P',
     [IDEM_RECORD_ABANDONED] = 'A',
@@ -110,7 +112,18 @@ void idem_redis_value_write(redis_value *value, const idem_record *record)
 bool idem_redis_value_is_done(idem_bytes value)
 {
     return value.size > STATE_AT && value.data[FORMAT_AT] == IDEM_RECORD_FORMAT &&
-           value.data[STATE_AT] == state_letters[IDEM_RECORD_DONE];
+           (value.data[STATE_AT] == state_letters[IDEM_RECORD_DONE] ||
+            value.data[STATE_AT] == UNCONFIRMED);
+}
+
+bool idem_redis_value_is_unconfirmed(idem_bytes value)
+{
+    return value.size > STATE_AT && value.data[STATE_AT] == UNCONFIRMED;
+}
+
+void idem_redis_value_mark(redis_value *value, bool confirmed)
+{
+    value->head[STATE_AT] = confirmed ? state_letters[IDEM_RECORD_DONE] : UNCONFIRMED;
 }
 
 static const char foreign[] = "holds a value that idem did not write, or a damaged record";
@@ -141,7 +154,9 @@ const char *idem_redis_value_read(idem_record *record, idem_bytes value, int64_t
     if (value.size < OUTCOME_AT || left_ms > span_max_ms)
         return foreign;
     const unsigned char *const letter =
-        memchr(state_letters + 1, value.data[STATE_AT], sizeof state_letters - 1);
+        idem_redis_value_is_done(value)
+            ? &state_letters[IDEM_RECORD_DONE]
+            : memchr(state_letters + 1, value.data[STATE_AT], sizeof state_letters - 1);
     uint32_t attempt;
     memcpy(&attempt, value.data + ATTEMPT_AT, sizeof attempt);
     if (!letter || attempt == 0)

@@ -35,6 +35,10 @@ void idem_redis_value_write(redis_value *value, const idem_record *record);
 
 /* These tell from a value's first two bytes. */
 bool idem_redis_value_is_done(idem_bytes value);
+bool idem_redis_value_is_unconfirmed(idem_bytes value);
+
+/* Mark a done record as one that the replicas may lack, or as one that they have. */
+void idem_redis_value_mark(redis_value *value, bool confirmed);
 
 /*
  * Read a value whose PTTL was `left_ms` at `now_ms`, which is from 0 to 2^60. Returns what is

@@ -10,6 +10,7 @@ typedef enum redis_action {
     REDIS_CLAIM, /* create the record, unless the server is full */
     REDIS_WRITE,
     REDIS_DELETE,
+    REDIS_CONFIRM, /* mark a done record as one that the replicas have */
     REDIS_GET,
     REDIS_ERASE, /* delete what is not a record */
 } redis_action;

@@ -75,7 +75,8 @@ static void plan_start(redis_request *request)
 static void fail(redis_request *request, const char *cause)
 {
     redis_operation *const operation = idem_redis_operation_of(request);
-    idem_op_fail(operation->op, IDEM_VERDICT_NOT_APPLIED, "%s", cause);
+    if (operation->step.action != REDIS_CONFIRM) /* which only spares later replays a wait */
+        idem_op_fail(operation->op, IDEM_VERDICT_NOT_APPLIED, "%s", cause);
     idem_redis_operation_finish(operation);
 }
 
@@ -102,7 +103,7 @@ static bool admit(redis_request *request, redis_node *node)
     idem_error cause;
     idem_redis_explain_flaws(operation->store, node, flaws, &cause);
     node->probe.due_ms = 0;
-    turn_down(operation, &cause, false);
+    turn_down(operation, &cause, flaws == REDIS_AOF_UNWRITTEN);
     if (request->queue == &request->requests->unrouted) /* it has been routed already */
         idem_redis_request_move(request, &node->waiting, node);
     return false;
@@ -113,7 +114,9 @@ static bool must_replicate(const redis_operation *operation, bool found_unconfir
     const idem_op *const op = operation->op;
     if (op->verdict != IDEM_VERDICT_GRANTED)
         return op->verdict == IDEM_VERDICT_DONE && found_unconfirmed && !operation->store->inspect;
-    return op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_COMPLETE;
+    /* A lease that a lagging replica could hold up would lapse under a live handler. */
+    return op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_COMPLETE ||
+           (op->kind != IDEM_OP_RENEW && !operation->store->config.relaxed);
 }
 
 /* The operation's answer is true on this node, whose record now starts with `head`. */
@@ -122,10 +125,17 @@ static void conclude(redis_operation *operation, redis_node *node, idem_bytes he
     redis_request *const request = &operation->request;
     const idem_op *const op = operation->op;
     const bool granted = op->verdict == IDEM_VERDICT_GRANTED;
-    const bool unconfirmed = false;
+    const bool unconfirmed = idem_redis_value_is_unconfirmed(head);
     request->doubtful |= granted;
+    if (granted && op->kind == IDEM_OP_CLAIM) {
+        request->writes = true;
+        if (!admit(request, node)) /* by the probe that went ahead of it */
+            return;
+    }
     if (idem_redis_barrier_is_needed(node) && must_replicate(operation, unconfirmed)) {
-        (void)head;
+        if (unconfirmed)
+            memcpy(operation->step.expected.head, head.data, REDIS_OWNER_BYTES);
+        operation->step.expected_size = unconfirmed ? REDIS_OWNER_BYTES : 0;
         idem_redis_barrier_enter(node, request);
     } else if (operation->earlier && op->verdict == IDEM_VERDICT_PENDING) {
         /* The duplicate that it travelled with is still at work, and may take the record over. */
@@ -139,7 +149,13 @@ static void conclude(redis_operation *operation, redis_node *node, idem_bytes he
 static void take_replicated(redis_request *request, redis_node *node)
 {
     redis_operation *const operation = idem_redis_operation_of(request);
-    (void)node;
+    if (operation->step.expected_size > 0) {
+        plan(operation, REDIS_CONFIRM);
+        operation->step.expected_size = REDIS_OWNER_BYTES;
+        request->writes = false;
+        idem_redis_request_move(request, &node->waiting, node);
+        return;
+    }
     idem_redis_operation_finish(operation);
 }
 
@@ -249,6 +265,10 @@ static bool read_reply(redis_request *request, redis_node *node, redisReply *rep
     size_t at = 1;
     for (size_t number = 1; number <= sharers; number++) {
         redis_operation *const operation = idem_redis_operation_of(TAILQ_FIRST(&node->sent));
+        if (operation->step.action == REDIS_CONFIRM) {
+            idem_redis_operation_finish(operation);
+            continue;
+        }
         if (at >= reply->elements || reply->element[at]->integer != (long long)number) {
             take_applied(operation, node);
             continue;
@@ -266,9 +286,13 @@ static void read_error(redis_request *request, redis_node *node, redisReply *rep
 {
     redis_operation *const operation = idem_redis_operation_of(request);
     const redis_action action = operation->step.action;
-    const bool takes_no_writes = idem_redis_reply_is_error(reply, "OOM") ||
-                                 idem_redis_reply_is_error(reply, "MISCONF") ||
-                                 idem_redis_reply_is_error(reply, "NOREPLICAS");
+    const bool takes_no_writes =
+        idem_redis_reply_is_error(reply, "OOM") || idem_redis_reply_is_error(reply, "MISCONF") ||
+        /* Dragonfly's and Upstash's words for it. */
+        idem_redis_reply_is_error(reply, "ERR Out of memory") ||
+        idem_redis_reply_is_error(reply, "ERR DB capacity quota exceeded") ||
+        idem_redis_reply_is_error(reply, "ERR max data size exceeded") ||
+        idem_redis_reply_is_error(reply, "NOREPLICAS");
     if (idem_redis_reply_is_error(reply, "NOSCRIPT")) {
         node->has_script = false;
         idem_redis_request_send(request);

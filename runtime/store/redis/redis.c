@@ -118,8 +118,9 @@ static void apply_config(redis_store *store, const idem_store_settings *settings
     redis_options *const options = &store->shared.options;
     *options = config->client;
     options->timeout_ms = settings->timeout_ms < INT_MAX ? (int)settings->timeout_ms : INT_MAX;
-    options->probe_ms = 30000;
-    options->probes_persistence = config->wait_aof || settings->inspect;
+    options->probe_ms = config->relaxed ? 30000 : 250;
+    options->probes_persistence = !config->relaxed || config->wait_aof || settings->inspect;
+    options->all_replicas = !config->relaxed;
     options->accepts_replica = settings->inspect && options->topology == REDIS_SINGLE;
     store->shared.seeds = options->seeds;
     store->base.methods = options->topology == REDIS_CLUSTER ? &cluster_methods : &methods;

@@ -128,8 +128,11 @@ static void compare_at(long records)
 
 int main(int argc, char **argv)
 {
-    url = getenv("IDEM_TEST_URL");
-    REQUIRE(argc >= 3 && url && setenv("IDEM_STORE", url, 1) == 0);
+    char *const given = getenv("IDEM_TEST_URL");
+    REQUIRE(argc >= 3 && given && setenv("IDEM_STORE", given, 1) == 0);
+    url = given;
+    if (is_store("redis")) /* redis-cli takes no parameters */
+        given[strcspn(given, "?")] = '\0';
     idemctl = argv[1];
     seed = argv[2];
     compare_at(1000);

@@ -25,10 +25,10 @@ Test(redis_admin, a_list_is_whole_or_says_that_it_is_not)
 {
     test_redis server = test_redis_start(NULL);
     test_proxy *const proxy = test_proxy_start(server.port);
-    open_store(text_of("%s?prefix=idem:x", server.url));
+    open_store(text_of("%s&prefix=idem:x", server.url));
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
     test_redis_run(&server, "MSET unrelated 1 idem:unrelated 1");
-    open_store(text_of("redis://127.0.0.1:%d", proxy->port));
+    open_store(text_of("redis://127.0.0.1:%d" RELAXED, proxy->port));
     dispatch_batch(0, 2000, 10);
     for (unsigned number = 2000; number < 2020; number++)
         assert_verdict(op_on(number % 2 ? IDEM_OP_CLAIM : IDEM_OP_ABANDON, number, 1), GRANTED);
@@ -92,6 +92,6 @@ Test(redis_admin, check_covers_every_primary_and_its_replicas)
     const char *const all = findings(cluster.url);
     for (size_t i = 0; i < TEST_CLUSTER_PRIMARIES; i++)
         CONTAINS(all, text_of(":%d replicas=%s ", cluster.nodes[i].port, i == 1 ? "1!" : "0"));
-    CONTAINS(findings(text_of("%s?wait_replicas=1", cluster.url)), "replicas=1 ");
+    CONTAINS(findings(text_of("%s&wait_replicas=1", cluster.url)), "replicas=1 ");
     test_cluster_stop(&cluster);
 }

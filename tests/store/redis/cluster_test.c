@@ -1,4 +1,5 @@
 #include "fixture.h"
+#include "store/redis/client/routes.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -58,7 +59,7 @@ Test(redis_cluster, every_operation_works_at_each_step_of_a_move)
     cluster = test_cluster_start(DOCUMENTED_USER " +cluster|slots +asking +command|docs", NULL);
     const test_redis *const from = &cluster.nodes[0];
     const test_redis *const to = &cluster.nodes[1];
-    open_store(text_of("redis+cluster://app:secret@127.0.0.1:%d", from->port));
+    open_store(text_of("redis+cluster://app:secret@127.0.0.1:%d" RELAXED, from->port));
     unsigned numbers[9] = { record_on_first_node(0) };
     const int slot = slot_of(numbers[0]);
     for (size_t i = 1; i < 9; i++)
@@ -200,4 +201,75 @@ Test(redis_cluster, a_failover_is_followed_even_when_the_node_in_the_url_is_the_
     store->methods->disconnect(connection, false);
     connection = store->methods->connect(store);
     replay_batch(0, 100, 10);
+}
+
+Test(redis_cluster, a_replica_is_waited_for_until_the_cluster_agrees_that_it_has_failed)
+{
+    cluster = test_cluster_start(TEST_REDIS_DURABLE "\ncluster-node-timeout 60000\n" DOCUMENTED_USER
+                                                    " +cluster|slots +asking",
+                                 NULL);
+    const test_redis *const replica = test_cluster_add_replica(&cluster, &cluster.nodes[0]);
+    const char *const url =
+        text_of("redis+cluster://app:secret@127.0.0.1:%d", cluster.nodes[0].port);
+    expect_refusal(url, IDEM_ERR_STORE, "+cluster|nodes");
+    for (size_t i = 0; i < cluster.count; i++)
+        test_redis_run(&cluster.nodes[i], "ACL SETUSER app +cluster|nodes");
+    open_store(url);
+    dispatch_batch(0, 100, 10);
+    cr_assert_eq(test_redis_run(replica, "DBSIZE"), test_redis_run(&cluster.nodes[0], "DBSIZE"));
+
+    test_redis_freeze(replica);
+    test_redis_run(&cluster.nodes[0], "CLIENT KILL TYPE replica");
+    open_store(url);
+    idem_op *const claim = op_on(IDEM_OP_CLAIM, record_on_first_node(100), 1);
+    cr_assert_leq(run_within(claim, 500), IDEM_VERDICT_NOT_APPLIED);
+    replay_batch(0, 100, 10);
+    for (size_t i = 0; i < TEST_CLUSTER_PRIMARIES; i++)
+        test_redis_run(&cluster.nodes[i], "CONFIG SET cluster-node-timeout 1000");
+    assert_verdict(claim, GRANTED);
+    CHECK(test_redis_says(&cluster.nodes[0], "slave,fail ", "CLUSTER NODES"));
+}
+
+Test(redis_cluster, a_replica_that_takes_over_has_all_that_was_acknowledged)
+{
+    cluster = test_cluster_start(TEST_REDIS_DURABLE, NULL);
+    const test_redis *const replica = test_cluster_add_replica(&cluster, &cluster.nodes[0]);
+    open_store(cluster.default_url);
+    dispatch_batch(0, 100, 10);
+    test_redis_run(replica, "CLUSTER FAILOVER TAKEOVER");
+    for (unsigned first = 100; first < 500; first += 20)
+        dispatch_batch(first, 20, 10);
+    replay_batch(0, 500, 10);
+}
+
+static const char *primary_in(redis_routes *routes, const char *node)
+{
+    const char *const answer = text_of("*1\r\n*3\r\n:0\r\n:16383\r\n%s", node);
+    redisReader *const reader = redisReaderCreate();
+    void *slots;
+    REQUIRE(redisReaderFeed(reader, answer, strlen(answer)) == REDIS_OK &&
+            redisReaderGetReply(reader, &slots) == REDIS_OK && slots);
+    redis_addresses nodes = { 0 };
+    const char *const problem =
+        idem_redis_routes_read_slots(routes, &(redis_address){ "asked", 1 }, slots, &nodes);
+    freeReplyObject(slots);
+    redisReaderFree(reader);
+    return problem ? problem : idem_redis_routes_node(routes, 0)->connection.address.host;
+}
+
+Test(redis_cluster, an_unknown_endpoint_is_not_taken_for_the_host_that_was_asked)
+{
+    static redis_shared shared = { .options.topology = REDIS_CLUSTER };
+    redis_poller poller = { .shared = &shared };
+    redis_routes routes;
+    REQUIRE(idem_redis_routes_init(&routes, &poller, NULL));
+    cr_assert_str_eq(primary_in(&routes, "*2\r\n$-1\r\n:7\r\n"), "asked");
+    CONTAINS(primary_in(&routes, "*2\r\n$1\r\n?\r\n:7\r\n"), "cluster-announce-hostname");
+    cr_assert_str_eq(primary_in(&routes, "*4\r\n$1\r\n?\r\n:7\r\n$2\r\nid\r\n"
+                                         "*2\r\n$2\r\nip\r\n$9\r\n127.0.0.2\r\n"),
+                     "127.0.0.2");
+    char moved[] = "MOVED 0 ?:7";
+    const redisReply redirect = { .type = REDIS_REPLY_ERROR, .str = moved };
+    cr_assert_null(idem_redis_routes_follow(&routes, &(redis_address){ "asked", 1 }, &redirect, 0));
+    idem_redis_routes_free(&routes, false);
 }

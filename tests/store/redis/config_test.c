@@ -21,7 +21,8 @@ Test(redis_url, defaults_are_safe)
     const redis_config config = parse("rediss://cache");
     cr_assert_str_eq(seed(&config, 0), "cache:6379");
     cr_assert_str_eq(config.prefix, "idem:");
-    cr_assert(config.client.tls && config.client.verify && !config.allow_eviction);
+    cr_assert(config.client.tls && config.client.verify && !config.allow_eviction &&
+              !config.relaxed);
     cr_assert(config.client.database == 0 && !config.client.credentials.password);
 }
 
@@ -67,6 +68,8 @@ Test(redis_url, hosts_paths_and_databases)
     config = parse("redis+cluster://a,b/0?allow_eviction=YES&wait_replicas=2&wait_aof=1&prefix=p:");
     cr_assert(config.allow_eviction && config.wait_aof && config.client.min_replicas == 2);
     cr_assert_str_eq(config.prefix, "p:");
+    CHECK(parse("redis://h?Durability=RELAXED").relaxed &&
+          !parse("redis://h?durability=full").relaxed);
 }
 
 Test(redis_url, a_bad_one_names_its_fault_and_never_the_password)
@@ -92,6 +95,7 @@ Test(redis_url, a_bad_one_names_its_fault_and_never_the_password)
         { "redis://:secret%@h", "%25" },
         { "redis://h?secret", "unknown parameter" },
         { "redis://h?allow_eviction=secret", "true or false" },
+        { "redis://h?durability=secret", "full or relaxed" },
         { "redis://h?wait_replicas=-1", "wait_replicas" },
         { "redis://h?prefix={a}", "prefix" },
         { text_of("redis://h?prefix=%065d", 0), "prefix" },

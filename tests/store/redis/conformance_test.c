@@ -39,10 +39,10 @@ Test(redis_conformance, tls)
     test_folder_remove(&certificates);
 }
 
-Test(redis_conformance, sentinel_waiting_for_its_replica)
+Test(redis_conformance, sentinel_with_a_replica)
 {
-    test_sentinel group = test_sentinel_start(NULL, NULL);
-    conform(text_of("%s?wait_replicas=1", group.url));
+    test_sentinel group = test_sentinel_start(TEST_REDIS_DURABLE, NULL);
+    conform(group.default_url);
     test_sentinel_stop(&group);
 }
 

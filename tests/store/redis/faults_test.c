@@ -17,9 +17,9 @@ static test_proxy *proxy;
 /* The store's connection is open, through the proxy. */
 static void start(void)
 {
-    server = test_redis_start("appendonly yes\nappendfsync always");
+    server = test_redis_start(TEST_REDIS_DURABLE);
     proxy = test_proxy_start(server.port);
-    open_store(text_of("redis://127.0.0.1:%d", proxy->port));
+    open_store(text_of("redis://127.0.0.1:%d" RELAXED, proxy->port));
     dispatch_batch(1000, 1, 10);
 }
 
@@ -175,7 +175,7 @@ Test(redis_faults, a_dial_without_descriptors_fails_at_once)
 
 Test(redis_faults, readonly_is_followed_to_the_new_primary_and_not_retried_for_ever)
 {
-    test_redis promoted = test_redis_start(NULL);
+    test_redis promoted = test_redis_start(TEST_REDIS_DURABLE);
     open_store(text_of("redis://redis.test:%d", server.port));
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);
     test_redis absent = test_redis_reserve();

@@ -14,7 +14,9 @@ enum { PATIENT_MS = 20000 };
 /* A line for redis.conf: the user that the manual describes. */
 #define DOCUMENTED_USER \
     "user app on >secret ~idem:* +info +ping +set +eval +evalsha +mget +pttl +time +del +pexpire " \
-    "+rename +get"
+    "+rename +get +config|get +setrange +wait"
+
+#define RELAXED "?durability=relaxed"
 
 extern idem_store *store;
 extern idem_connection *connection;

@@ -69,6 +69,8 @@ Test(redis_layout, values)
     idem_record record;
     cr_assert_null(idem_redis_value_read(&record, BYTES(done), 5, 0));
     assert_written_as(record, BYTES(done));
+    cr_assert_null(idem_redis_value_read(&record, BYTES("\x01U" IDENTITY "\x91\x00"), 5, 0));
+    assert_written_as(record, BYTES(done));
     cr_assert_null(idem_redis_value_read(&record, BYTES(pending), 86425000, 10000));
     assert_written_as(record, BYTES(pending));
     cr_assert_eq(record.claimed_at_ms, 4000);

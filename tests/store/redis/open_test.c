@@ -2,6 +2,7 @@
 #include "resolver.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 static test_redis server;
 static test_folder certificates;
@@ -32,7 +33,7 @@ Test(redis_open, an_unreachable_server_is_named_with_the_cause)
 
 Test(redis_open, a_frozen_server_times_out)
 {
-    server = test_redis_start(NULL);
+    server = test_redis_start(TEST_REDIS_DURABLE);
     test_redis_freeze(&server);
     cr_assert_eq(try_open(server.url, (idem_store_settings){ .timeout_ms = 100 }), IDEM_ERR_STORE);
     CONTAINS(error.message, "timed out");
@@ -40,29 +41,30 @@ Test(redis_open, a_frozen_server_times_out)
 
 Test(redis_open, unix_sockets_databases_and_prefixes)
 {
-    server = test_redis_start(NULL);
+    server = test_redis_start(TEST_REDIS_DURABLE);
     open_store(text_of(" REDIS+UNIX://%s/redis.sock?db=3&prefix=shop:\r\n", server.folder.path));
     dispatch_batch(0, 2, 10);
     cr_assert(test_redis_says(&server, "db3:keys=2,", "INFO keyspace"));
 
-    open_store(text_of("%s/3?prefix=shop:", server.url));
+    open_store(text_of("%s/3?prefix=shop:", server.default_url));
     replay_batch(0, 2, 10);
-    open_store(text_of("%s/3", server.url));
+    open_store(text_of("%s/3", server.default_url));
     assert_verdict(op_on(IDEM_OP_PEEK, 0, 1), NO_RECORD);
-    expect_refusal(text_of("%s/16", server.url), IDEM_ERR_STORE, "cannot select the database");
+    expect_refusal(text_of("%s/16", server.default_url), IDEM_ERR_STORE,
+                   "cannot select the database");
 }
 
 /* The mapped address works where the loopback interface has no ::1, as in many containers. */
 Test(redis_open, ipv6)
 {
-    server = test_redis_start(NULL);
+    server = test_redis_start(TEST_REDIS_DURABLE);
     open_store(text_of("redis://[::ffff:127.0.0.1]:%d", server.port));
     dispatch_batch(0, 1, 10);
 }
 
 Test(redis_open, passwords)
 {
-    server = test_redis_start("requirepass \"s@c/r?e#t %\"");
+    server = test_redis_start(TEST_REDIS_DURABLE "\nrequirepass \"s@c/r?e#t %\"");
     open_store(text_of("redis://:s@c%%2Fr%%3Fe%%23t%%20%%25@127.0.0.1:%d", server.port));
     dispatch_batch(0, 1, 10);
     expect_refusal(server.url, IDEM_ERR_STORE, "needs a password");
@@ -76,7 +78,7 @@ Test(redis_open, passwords)
 
 Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_checked)
 {
-    server = test_redis_start(DOCUMENTED_USER);
+    server = test_redis_start(TEST_REDIS_DURABLE "\n" DOCUMENTED_USER);
     const char *const url = text_of("redis://app:secret@127.0.0.1:%d", server.port);
     open_store(url);
     dispatch_batch(0, 2, 10);
@@ -88,7 +90,7 @@ Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_ch
     expect_refusal(text_of("%s?prefix=other:", url), IDEM_ERR_STORE, "NOPERM");
     test_redis_run(&server, "ACL SETUSER app -info");
     expect_refusal(url, IDEM_ERR_STORE, "let this user run INFO");
-    open_store(text_of("%s?allow_eviction=true", url));
+    open_store(text_of("%s" RELAXED "&allow_eviction=true", url));
     dispatch_batch(10, 2, 10);
     test_redis_run(&server, "ACL SETUSER app +info");
     const char *const vital[] = { "set",  "eval", "evalsha", "mget",  "pttl",
@@ -107,7 +109,7 @@ Test(redis_open, a_server_that_may_evict_is_refused)
 
     test_redis_run(&server, "CONFIG SET maxmemory 100mb");
     expect_refusal(server.url, IDEM_ERR_STORE, "set maxmemory-policy noeviction");
-    open_store(text_of("%s?allow_eviction=true", server.url));
+    open_store(text_of("%s&allow_eviction=true", server.url));
     dispatch_batch(0, 1, 10);
     cr_assert_eq(try_open(server.url, (idem_store_settings){ PATIENT_MS, .inspect = true }),
                  IDEM_OK);
@@ -135,7 +137,7 @@ static void start_tls(const char *settings)
     certificates = test_certificates_make();
     server = test_redis_reserve();
     test_redis_use_tls(&server, &certificates);
-    test_redis_configure(&server, "%s", settings);
+    test_redis_configure(&server, TEST_REDIS_DURABLE "\n%s", settings);
     test_redis_restart(&server);
 }
 
@@ -160,6 +162,20 @@ Test(redis_open, tls_is_verified)
         text_of("rediss://redis.test:%d?ca_file=%s/ca.crt&server_name=localhost", port, folder));
     open_store(text_of("rediss://redis.test:%d?verify=false", port));
     dispatch_batch(0, 1, 10);
+}
+
+Test(redis_open, the_system_s_minimum_version_of_tls_is_kept)
+{
+    start_tls("tls-protocols TLSv1.2");
+    const char *const path = text_of("%s/openssl.cnf", certificates.path);
+    test_write_file(path, "openssl_conf = all\n[all]\nssl_conf = ssl\n[ssl]\n"
+                          "system_default = default_ssl\n[default_ssl]\nMinProtocol = TLSv1.3\n");
+    REQUIRE(setenv("OPENSSL_CONF", path, 1) == 0);
+    EXPECT_STATUS(IDEM_ERR_STORE,
+                  try_open(server.url, (idem_store_settings){ .timeout_ms = PATIENT_MS }));
+    CONTAINS(error.message, "the TLS handshake failed");
+    test_redis_run(&server, "CONFIG SET tls-protocols TLSv1.3");
+    open_store(server.url);
 }
 
 Test(redis_open, tls_with_a_client_certificate)
@@ -187,7 +203,7 @@ Test(redis_open, writing_to_a_dead_tls_server_raises_no_signal)
 
 Test(redis_open, each_address_of_a_name_is_tried)
 {
-    server = test_redis_start(NULL);
+    server = test_redis_start(TEST_REDIS_DURABLE);
     resolver.adds_dead_address = true;
     open_store(text_of("redis://redis.test:%d", server.port));
     dispatch_batch(0, 1, 10);
@@ -195,7 +211,7 @@ Test(redis_open, each_address_of_a_name_is_tried)
 
 Test(redis_open, a_resolver_that_hangs_holds_up_nothing_past_its_timeout)
 {
-    server = test_redis_start(NULL);
+    server = test_redis_start(TEST_REDIS_DURABLE);
     const char *const url = text_of("redis://redis.test:%d", server.port);
     open_store(url);
     resolver.hangs = true;

@@ -9,7 +9,7 @@ int main(void)
 {
     test_redis server = test_redis_start(NULL);
     char url[64];
-    snprintf(url, sizeof url, "redis://redis.test:%d", server.port);
+    snprintf(url, sizeof url, "redis://redis.test:%d?durability=relaxed", server.port);
     idem_store *store;
     idem_error error;
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;

@@ -21,7 +21,7 @@ TestSuite(redis_records, .init = start, .fini = stop);
 Test(redis_records, a_first_dispatch_takes_two_round_trips_and_a_replay_one)
 {
     test_proxy *const proxy = test_proxy_start(server.port);
-    open_store(text_of("redis://127.0.0.1:%d", proxy->port));
+    open_store(text_of("redis://127.0.0.1:%d" RELAXED, proxy->port));
     assert_verdict(op_on(IDEM_OP_PEEK, 0, 1), NO_RECORD);
     proxy->round_trips = 0;
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 1), GRANTED);

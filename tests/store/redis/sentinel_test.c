@@ -60,7 +60,7 @@ Test(redis_sentinel, dead_sentinels_are_passed_over_and_outlived)
 {
     group = test_sentinel_start(NULL, NULL);
     test_redis absent = test_redis_reserve();
-    open_store(text_of("redis+sentinel://127.0.0.1:%d,127.0.0.1:%d/main/2", absent.port,
+    open_store(text_of("redis+sentinel://127.0.0.1:%d,127.0.0.1:%d/main/2" RELAXED, absent.port,
                        group.sentinel.port));
     dispatch_batch(0, 1, 10);
     test_redis_kill(&group.sentinel);
@@ -84,8 +84,11 @@ Test(redis_sentinel, mistakes_are_named)
     test_redis_run(&group.sentinel, "ACL SETUSER default resetpass >watch");
     const char *const url = text_of("redis+sentinel://:secret@127.0.0.1:%d/main", port);
     expect_refusal(url, IDEM_ERR_STORE, "no sentinel_password");
-    open_store(text_of("%s?sentinel_password=watch", url));
+    open_store(text_of("%s" RELAXED "&sentinel_password=watch", url));
     test_redis_run(&group.sentinel, "ACL SETUSER asker on >ask +sentinel|get-master-addr-by-name");
-    open_store(text_of("%s?sentinel_user=asker&sentinel_password=ask", url));
+    const char *const as_asker = text_of("%s?sentinel_user=asker&sentinel_password=ask", url);
+    expect_refusal(as_asker, IDEM_ERR_STORE, "+sentinel|replicas");
+    CONTAINS(error.message, "durability=relaxed");
+    open_store(text_of("%s&durability=relaxed", as_asker));
     dispatch_batch(0, 1, 10);
 }

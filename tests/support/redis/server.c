@@ -53,6 +53,12 @@ void test_redis_configure(const test_redis *server, const char *format, ...)
     REQUIRE(fputc('\n', file) != EOF && fclose(file) == 0);
 }
 
+void test_redis_relax(char *url, size_t size, const char *default_url)
+{
+    const char separator = strchr(default_url, '?') ? '&' : '?';
+    REQUIRE(snprintf(url, size, "%s%cdurability=relaxed", default_url, separator) < (int)size);
+}
+
 test_redis test_redis_reserve(void)
 {
     test_redis server = { .folder = test_folder_make() };
@@ -65,7 +71,8 @@ test_redis test_redis_reserve(void)
             break;
         close(server.reservations[0]);
     }
-    snprintf(server.url, sizeof server.url, "redis://127.0.0.1:%d", server.port);
+    snprintf(server.default_url, sizeof server.default_url, "redis://127.0.0.1:%d", server.port);
+    test_redis_relax(server.url, sizeof server.url, server.default_url);
     test_redis_configure(&server,
                          "bind 127.0.0.1\nport %d\ndir %s\nunixsocket %s\nsave \"\"\n"
                          "user tests on >tests ~* &* +@all",

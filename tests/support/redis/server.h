@@ -8,8 +8,11 @@
 
 #include <hiredis.h>
 
+#define TEST_REDIS_DURABLE "appendonly yes\nappendfsync always"
+
 typedef struct test_redis {
-    char url[128];
+    char url[160];         /* it accepts lost records, since most test servers save nothing */
+    char default_url[128]; /* it needs TEST_REDIS_DURABLE */
     int port;
     pid_t pid;          /* 0 while it is down; it dies with the thread that started it */
     test_folder folder; /* holds redis.conf, redis.log, redis.sock and its data */
@@ -19,6 +22,9 @@ typedef struct test_redis {
 
 /* `settings` is lines for redis.conf, or NULL. Unless they say so, nothing is saved to disk. */
 test_redis test_redis_start(const char *settings);
+
+/* Write `default_url` with durability=relaxed added. */
+void test_redis_relax(char *url, size_t size, const char *default_url);
 
 /* Kill it if it is up, and remove its folder. */
 void test_redis_stop(test_redis *server);

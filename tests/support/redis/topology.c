@@ -29,8 +29,9 @@ void test_redis_use_tls(test_redis *server, const test_folder *certificates)
                          "tls-key-file %s/server.key\ntls-ca-cert-file %s/ca.crt\n"
                          "tls-auth-clients optional\ntls-replication yes\ntls-cluster yes",
                          server->port, path, path, path);
-    snprintf(server->url, sizeof server->url, "rediss://127.0.0.1:%d?ca_file=%s/ca.crt",
-             server->port, path);
+    snprintf(server->default_url, sizeof server->default_url,
+             "rediss://127.0.0.1:%d?ca_file=%s/ca.crt", server->port, path);
+    test_redis_relax(server->url, sizeof server->url, server->default_url);
 }
 
 static test_redis reserve(const char *settings, const test_folder *certificates)
@@ -42,10 +43,10 @@ static test_redis reserve(const char *settings, const test_folder *certificates)
     return server;
 }
 
-/* The member's URL with another scheme suffix and a path. */
+/* The member's default URL with another scheme suffix and a path. */
 static void write_url(char url[256], const test_redis *member, const char *kind, const char *path)
 {
-    const char *const query = strchr(member->url, '?');
+    const char *const query = strchr(member->default_url, '?');
     snprintf(url, 256, "%s+%s://127.0.0.1:%d%s%s", query ? "rediss" : "redis", kind, member->port,
              path, query ? query : "");
 }
@@ -58,28 +59,44 @@ void test_redis_await_replica(const test_redis *primary, const test_redis *repli
     AWAIT(test_redis_info(replica, "slave_repl_offset:") >= offset);
 }
 
+static test_redis reserve_member(const char *settings, const test_folder *certificates)
+{
+    const test_redis server = reserve(settings, certificates);
+    test_redis_configure(&server, "repl-diskless-sync no\nmasteruser tests\nmasterauth tests");
+    return server;
+}
+
+test_redis test_redis_start_replica(const test_redis *primary, const char *settings,
+                                    const test_folder *certificates)
+{
+    test_redis replica = reserve_member(settings, certificates);
+    test_redis_configure(&replica, "replicaof 127.0.0.1 %d", primary->port);
+    test_redis_restart(&replica);
+    test_redis_await_replica(primary, &replica);
+    return replica;
+}
+
+test_redis test_redis_start_sentinel(const test_redis *primary, const test_folder *certificates)
+{
+    test_redis sentinel = reserve(NULL, certificates);
+    sentinel.sentinel = true;
+    test_redis_configure(&sentinel,
+                         "sentinel monitor main 127.0.0.1 %d 1\nsentinel auth-user main tests\n"
+                         "sentinel auth-pass main tests",
+                         primary->port);
+    test_redis_restart(&sentinel);
+    return sentinel;
+}
+
 test_sentinel test_sentinel_start(const char *settings, const test_folder *certificates)
 {
     test_sentinel group;
-    for (size_t i = 0; i < 2; i++) {
-        group.servers[i] = reserve(settings, certificates);
-        test_redis_configure(&group.servers[i], "repl-diskless-sync no");
-        if (i > 0)
-            test_redis_configure(&group.servers[i], "replicaof 127.0.0.1 %d",
-                                 group.servers[0].port);
-        test_redis_configure(&group.servers[i], "masteruser tests\nmasterauth tests");
-        test_redis_restart(&group.servers[i]);
-    }
-    test_redis_await_replica(&group.servers[0], &group.servers[1]);
-
-    group.sentinel = reserve(NULL, certificates);
-    group.sentinel.sentinel = true;
-    test_redis_configure(&group.sentinel,
-                         "sentinel monitor main 127.0.0.1 %d 1\nsentinel auth-user main tests\n"
-                         "sentinel auth-pass main tests",
-                         group.servers[0].port);
-    test_redis_restart(&group.sentinel);
-    write_url(group.url, &group.sentinel, "sentinel", "/main");
+    group.servers[0] = reserve_member(settings, certificates);
+    test_redis_restart(&group.servers[0]);
+    group.servers[1] = test_redis_start_replica(&group.servers[0], settings, certificates);
+    group.sentinel = test_redis_start_sentinel(&group.servers[0], certificates);
+    write_url(group.default_url, &group.sentinel, "sentinel", "/main");
+    test_redis_relax(group.url, sizeof group.url, group.default_url);
     return group;
 }
 
@@ -124,9 +141,8 @@ static test_redis *add_node(test_cluster *cluster)
 {
     REQUIRE(cluster->count < sizeof cluster->nodes / sizeof *cluster->nodes);
     test_redis *const node = &cluster->nodes[cluster->count++];
-    *node = reserve(cluster->settings, cluster->certificates);
-    test_redis_configure(node, "cluster-enabled yes\ncluster-allow-replica-migration no\n"
-                               "repl-diskless-sync no\nmasteruser tests\nmasterauth tests");
+    *node = reserve_member(cluster->settings, cluster->certificates);
+    test_redis_configure(node, "cluster-enabled yes\ncluster-allow-replica-migration no");
     test_redis_restart(node);
     return node;
 }
@@ -160,7 +176,8 @@ test_cluster test_cluster_start(const char *settings, const test_folder *certifi
     }
     for (size_t i = 0; i < cluster.count; i++)
         AWAIT(test_redis_says(&cluster.nodes[i], "cluster_state:ok", "CLUSTER INFO"));
-    write_url(cluster.url, &cluster.nodes[0], "cluster", "");
+    write_url(cluster.default_url, &cluster.nodes[0], "cluster", "");
+    test_redis_relax(cluster.url, sizeof cluster.url, cluster.default_url);
     return cluster;
 }
 
@@ -176,8 +193,10 @@ test_redis *test_cluster_add_replica(test_cluster *cluster, const test_redis *pr
     introduce(cluster, replica);
     AWAIT(test_redis_says(replica, "OK", "CLUSTER REPLICATE %s", id_of(primary).text));
     test_redis_await_replica(primary, replica);
+    char listing[sizeof "slave " + sizeof(node_id)];
+    snprintf(listing, sizeof listing, "slave %s", id_of(primary).text);
     for (size_t i = 0; i < cluster->count; i++)
-        AWAIT(test_redis_says(&cluster->nodes[i], "slave", "CLUSTER NODES"));
+        AWAIT(test_redis_says(&cluster->nodes[i], listing, "CLUSTER NODES"));
     AWAIT(test_redis_says(replica, "cluster_state:ok", "CLUSTER INFO"));
     return replica;
 }

@@ -15,9 +15,14 @@ void test_redis_use_tls(test_redis *server, const test_folder *certificates);
 /* Wait until `replica` has caught up with `primary`. */
 void test_redis_await_replica(const test_redis *primary, const test_redis *replica);
 
+/* A replica that has caught up, and a Sentinel that watches the service "main". */
+test_redis test_redis_start_replica(const test_redis *primary, const char *settings,
+                                    const test_folder *certificates);
+test_redis test_redis_start_sentinel(const test_redis *primary, const test_folder *certificates);
+
 /* A primary and a replica, which one Sentinel watches as the service "main". */
 typedef struct test_sentinel {
-    char url[256];
+    char url[256], default_url[256]; /* as for test_redis */
     test_redis servers[2];
     test_redis sentinel;
 } test_sentinel;
@@ -36,7 +41,7 @@ enum { TEST_CLUSTER_PRIMARIES = 3, TEST_CLUSTER_SLOTS = 16384 };
 
 /* Three primaries with a third of the slots each, in order, and any replica that was added. */
 typedef struct test_cluster {
-    char url[256];
+    char url[256], default_url[256]; /* as for test_redis */
     test_redis nodes[TEST_CLUSTER_PRIMARIES + 1];
     size_t count;
     const char *settings;

@@ -20,7 +20,9 @@ static const char nudge[] = "redis.set_repl(redis.REPL_REPLICA) redis.call('DEL'
 bool idem_redis_barrier_is_needed(const redis_node *node)
 {
     const redis_facts *const facts = &node->facts;
-    return facts->replication.required > 0;
+    return facts->replication.required > 0 ||
+           (node->connection.poller->shared->options.all_replicas &&
+            (facts->replication.followers > 0 || facts->roster.count > 0));
 }
 
 void idem_redis_barrier_enter(redis_node *node, redis_request *request)
@@ -98,7 +100,7 @@ void idem_redis_barrier_read(redis_connection *connection, redisReply *reply)
         connection->replies != node->barrier.info_command)
         return;
     const char *const info = reply->type == REDIS_REPLY_STRING ? reply->str : "";
-    idem_redis_replication_read(last, info, connection->poller->shared);
+    idem_redis_replication_read(last, info, connection->poller->shared, &node->facts.roster);
     if (!*last->history.text) {
         idem_redis_connection_refuse(connection, "its INFO does not show its replicas");
     } else if (idem_redis_info_is(info, "role", "slave") ||

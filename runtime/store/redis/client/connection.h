@@ -11,6 +11,7 @@
 #include "store/redis/client/stream.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 /* What the clients of one deployment share. Once they are in use, only the atomic changes. */
@@ -19,6 +20,7 @@ typedef struct redis_shared {
     redis_tls tls;
     bool opening;          /* an unreachable server is reported at once, not waited for */
     redis_addresses seeds; /* the options' own, and the cluster's nodes as they were at first */
+    _Atomic uint64_t replicas_seen; /* see replicas.c */
 } redis_shared;
 
 typedef struct redis_connection redis_connection;

@@ -13,9 +13,10 @@ typedef struct redis_discovery {
     redis_seed *seeds[REDIS_ADDRESSES_MAX]; /* one for each address, made when it is first asked */
     size_t seed_count;
     size_t turn;
-    int64_t round_ms;      /* when seeds were last asked */
-    int64_t answered_ms;   /* when the latest question that has had an answer was asked */
-    int64_t tried_ms;      /* the same, counting failures too */
+    redis_seed *deposed; /* an old primary, which is asked whether it still takes itself for one */
+    int64_t round_ms;    /* when seeds were last asked */
+    int64_t answered_ms; /* when the latest question that has had an answer was asked */
+    int64_t tried_ms;    /* the same, counting failures too */
     int64_t hold_until_ms; /* requests wait for a Sentinel's answer until then */
 
     int64_t failing_since_ms; /* 0 unless every seed has failed since the last answer */

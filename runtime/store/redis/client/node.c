@@ -12,7 +12,7 @@ void idem_redis_node_share(redis_node *node, redis_request *first, redis_request
 static void probe_if_due(redis_node *node, int64_t now_ms)
 {
     if (now_ms >= node->probe.due_ms && !node->probe.unanswered)
-        idem_redis_probe_write(&node->probe, &node->connection, now_ms);
+        idem_redis_probe_write(&node->probe, &node->connection, &node->facts, now_ms);
 }
 
 /* A probe goes ahead of the command, so its facts are in by the time of the reply. */
@@ -54,8 +54,13 @@ void idem_redis_node_process(redis_node *node, int64_t now_ms)
     if (connection->state == REDIS_OPEN && connection->established) {
         node->down_since_ms = 0;
         send_waiting(node, now_ms);
+        /* A replica that holds up the barrier may have been declared down by now. */
+        if (!TAILQ_EMPTY(&node->barrier.waiting)) {
+            probe_if_due(node, now_ms);
+            idem_redis_connection_flush(connection);
+        }
     } else if (connection->state == REDIS_OPEN && !node->probe.unanswered) {
-        idem_redis_probe_write(&node->probe, connection, now_ms);
+        idem_redis_probe_write(&node->probe, connection, &node->facts, now_ms);
         idem_redis_connection_ask(connection, now_ms);
     } else if (wants_to_dial(node) && now_ms >= connection->due_ms) {
         node->dials_early = node->has_script = false;

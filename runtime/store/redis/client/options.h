@@ -25,4 +25,5 @@ typedef struct redis_options {
     bool probes_persistence; /* that includes CONFIG GET */
     bool accepts_replica;    /* as the server to talk to */
     uint64_t min_replicas;   /* a barrier waits for this many */
+    bool all_replicas;       /* and for each that could be promoted */
 } redis_options;

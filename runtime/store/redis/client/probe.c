@@ -1,25 +1,32 @@
 #include "store/redis/client/probe.h"
 
 #include "base/ascii.h"
+#include "base/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 /* In the order asked. INFO comes last, since it says whether the rest was a primary's word. */
-enum { SET_OPTIONS, PERSISTENCE, INFO, QUESTIONS };
+enum { SET_OPTIONS, PERSISTENCE, NODES, SLOTS, INFO, QUESTIONS };
 
 static const char *const questions[QUESTIONS][4] = {
     [SET_OPTIONS] = { "COMMAND", "DOCS", "SET" },
     [PERSISTENCE] = { "CONFIG", "GET", "*a[po][pf]*" }, /* "append" and "aof", in one pattern */
+    [NODES] = { "CLUSTER", "NODES" },
+    [SLOTS] = { "CLUSTER", "SLOTS" },
     [INFO] = { "INFO" },
 };
 
-void idem_redis_probe_write(redis_probe *probe, redis_connection *connection, int64_t now_ms)
+void idem_redis_probe_write(redis_probe *probe, redis_connection *connection,
+                            const redis_facts *facts, int64_t now_ms)
 {
     const redis_options *const options = &connection->poller->shared->options;
+    const bool lists_replicas = options->topology == REDIS_CLUSTER && options->all_replicas;
     const bool asked[QUESTIONS] = {
         [SET_OPTIONS] = !connection->established,
         [PERSISTENCE] = options->probes_persistence,
+        [NODES] = lists_replicas,
+        [SLOTS] = lists_replicas && facts->replication.followers > facts->replication.online,
         [INFO] = true,
     };
     *probe = (redis_probe){ .due_ms = now_ms + options->probe_ms,
@@ -40,6 +47,14 @@ static bool mentions(const redisReply *reply, const char *word)
     return reply->str && idem_caseless_equal(reply->str, word);
 }
 
+/* CLUSTER SLOTS leaves out a replica that has no data yet. */
+static void find_new_replicas(redis_roster *roster, const redisReply *slots)
+{
+    for (size_t i = 0; slots->type == REDIS_REPLY_ARRAY && i < roster->count; i++)
+        if (!roster->replicas[i].excuse && !mentions(slots, roster->replicas[i].id))
+            roster->replicas[i].excuse = REDIS_NEW;
+}
+
 static void read_persistence(redis_probe *probe, redis_facts *facts, const redisReply *settings)
 {
     const char *const policy = idem_redis_reply_field(settings, "appendfsync");
@@ -48,6 +63,8 @@ static void read_persistence(redis_probe *probe, redis_facts *facts, const redis
         probe->flaws |= *policy ? REDIS_SYNCS_LATE : REDIS_HIDES_CONFIG;
     if (strcmp(idem_redis_reply_field(settings, "no-appendfsync-on-rewrite"), "yes") == 0)
         probe->flaws |= REDIS_SKIPS_SYNCS;
+    probe->rewrite_size =
+        strtoll(idem_redis_reply_field(settings, "auto-aof-rewrite-min-size"), NULL, 10);
 }
 
 static bool is_at_least(const char *version, long major, long minor)
@@ -74,6 +91,21 @@ static void check_kind(redis_connection *connection, redis_facts *facts, const c
                                      version.text);
 }
 
+/*
+ * A server that switches its append-only file on says so at once, but has no file to restart from
+ * until a rewrite has finished. A file that was born empty has no base size either, but it is not
+ * rewritten while it is small.
+ */
+static bool is_aof_unwritten(const redis_probe *probe, const redis_facts *facts, const char *info)
+{
+    const bool is_rewriting = idem_redis_info_is(info, "aof_rewrite_in_progress", "1") ||
+                              idem_redis_info_is(info, "aof_rewrite_scheduled", "1");
+    return is_rewriting &&
+           (facts->flaws & (REDIS_NO_AOF | REDIS_AOF_UNWRITTEN) ||
+            (idem_redis_info_is(info, "aof_base_size", "0") &&
+             idem_redis_info_number(info, "aof_current_size") <= probe->rewrite_size));
+}
+
 /* A server that keeps INFO from this user is taken to have said nothing. */
 static void read_info(redis_probe *probe, redis_connection *connection, redis_facts *facts,
                       const char *info)
@@ -87,8 +119,13 @@ static void read_info(redis_probe *probe, redis_connection *connection, redis_fa
         probe->flaws |= REDIS_EVICTS;
     if (!idem_redis_info_is(info, "aof_enabled", "1"))
         probe->flaws |= REDIS_NO_AOF;
+    else if (is_aof_unwritten(probe, facts, info))
+        probe->flaws |= REDIS_AOF_UNWRITTEN;
+    if (idem_redis_info_is(info, "role", "active-replica"))
+        probe->flaws |= REDIS_MULTI_WRITER;
     facts->flaws = probe->flaws;
-    idem_redis_replication_read(&facts->replication, info, connection->poller->shared);
+    idem_redis_replication_read(&facts->replication, info, connection->poller->shared,
+                                &facts->roster);
     connection->established |= connection->state == REDIS_OPEN;
 }
 
@@ -103,6 +140,12 @@ void idem_redis_probe_read(redis_probe *probe, redis_connection *connection, red
         facts->set_ifeq = mentions(reply, "IFEQ");
     else if (question == PERSISTENCE)
         read_persistence(probe, facts, reply);
+    else if (question == NODES && reply->type == REDIS_REPLY_STRING)
+        idem_redis_roster_read_nodes(&facts->roster, reply->str, idem_now_ms());
+    else if (question == NODES)
+        probe->flaws |= REDIS_HIDES_REPLICAS;
+    else if (question == SLOTS)
+        find_new_replicas(&facts->roster, reply);
     else if (reply->str)
         read_info(probe, connection, facts, reply->type == REDIS_REPLY_STRING ? reply->str : "");
     else

@@ -122,14 +122,17 @@ void idem_redis_routes_free(redis_routes *routes, bool inherited)
     free(routes->slots);
 }
 
-/* A node that does not know its own address leaves it out, and means the one it was reached at. */
+/*
+ * A node is its endpoint, its port, its id and further names. No endpoint means the host that gave
+ * the answer. "?" means one that is not known, which may well be another.
+ */
 static bool read_node(redis_address *address, const redis_address *from, const redisReply *node)
 {
     const redisReply *const endpoint = idem_redis_reply_at(node, 0, REDIS_REPLY_STRING);
     const redisReply *const port = idem_redis_reply_at(node, 1, REDIS_REPLY_INTEGER);
     const char *host = endpoint && *endpoint->str ? endpoint->str : from->host;
     if (strcmp(host, "?") == 0)
-        host = from->host;
+        host = idem_redis_reply_field(idem_redis_reply_at(node, 3, REDIS_REPLY_ARRAY), "ip");
     return port && *host && idem_redis_address_set(address, host, port->integer);
 }
 
@@ -176,7 +179,9 @@ redis_node *idem_redis_routes_follow(redis_routes *routes, const redis_address *
     redis_address address;
     if (!last_word || !idem_redis_address_parse(&address, last_word + 1))
         return NULL;
-    if (!*address.host || strcmp(address.host, "?") == 0)
+    if (strcmp(address.host, "?") == 0)
+        return NULL;
+    if (!*address.host)
         memcpy(address.host, from->host, sizeof address.host);
     if (for_good)
         return assign(routes, &address, slot, slot);

@@ -153,7 +153,8 @@ idem_status idem_redis_tls_open(redis_tls *tls, const redis_options *options, id
     BIO_meth_set_write(tls->transport, transport_write);
     BIO_meth_set_read(tls->transport, transport_read);
     BIO_meth_set_ctrl(tls->transport, transport_control);
-    SSL_CTX_set_min_proto_version(tls->context, TLS1_2_VERSION);
+    if (SSL_CTX_get_min_proto_version(tls->context) < TLS1_2_VERSION) /* the system may ask more */
+        SSL_CTX_set_min_proto_version(tls->context, TLS1_2_VERSION);
     SSL_CTX_set_options(tls->context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(tls->context,
                      SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
