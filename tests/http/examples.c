@@ -126,9 +126,9 @@ Test(examples, silent_redis_holds_up_no_other_request_and_runs_nothing)
     const program server = PAYMENTS(url);
     EXPECT_ANSWER(PAY(server, "", KEY("warm")), 201, "pay_");
 
-    proxy->mute_answers = 1;
+    proxy->mute_answers = 100; /* the keeper may be dialing too */
     const int stuck = START_PAYING(server, "", KEY("k"));
-    AWAIT(proxy->mute_answers == 0);
+    AWAIT(proxy->mute_answers < 100);
     cr_assert_eq(RUNS(server), 1);
     proxy->refuse = true;
     test_proxy_cut(proxy);
@@ -137,6 +137,7 @@ Test(examples, silent_redis_holds_up_no_other_request_and_runs_nothing)
     cr_assert_null(strstr(refused.text, address));
     cr_assert_eq(RUNS(server), 1);
 
+    proxy->mute_answers = 0;
     proxy->refuse = false;
     AWAIT(PAY(server, "", KEY("k")).status == 201);
     cr_assert_eq(RUNS(server), 2);
