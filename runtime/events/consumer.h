@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/common.h"
 #include "events/partition.h"
 #include "events/transport.h"
 
@@ -49,4 +50,8 @@ static inline const char *idem_consumer_handler_id(const idem_consumer *consumer
 }
 
 /* The pause after this many failures in a row. */
-int64_t idem_consumer_backoff_ms(const idem_consumer *consumer, uint32_t failures);
+static inline int64_t idem_consumer_backoff_ms(const idem_consumer *consumer, uint32_t failures)
+{
+    return idem_min((int64_t)consumer->options.backoff_ms << idem_min(failures - 1, 31),
+                    (int64_t)consumer->options.max_backoff_ms);
+}

@@ -9,12 +9,6 @@
 
 enum { FETCH_BYTES_MAX = 1 << 20 };
 
-int64_t idem_consumer_backoff_ms(const idem_consumer *consumer, uint32_t failures)
-{
-    return idem_min((int64_t)consumer->options.backoff_ms << idem_min(failures - 1, 31),
-                    (int64_t)consumer->options.max_backoff_ms);
-}
-
 /* It asks at least once, however much is waiting here, since that keeps it in its group. */
 static void fetch(idem_consumer *consumer, uint64_t timeout_ms)
 {
