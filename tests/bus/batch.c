@@ -30,7 +30,7 @@ Test(batch, runs_in_order_across_chunks_and_then_replays)
         cmds[i] = (charge){ keys[i], i, keys[i] };
     }
     for (int round = 0; round < 2; round++) {
-        EXPECT(IDEM_OK, charge_dispatch_many(bus, cmds, MANY, results, replies));
+        EXPECT_STATUS(IDEM_OK, charge_dispatch_many(bus, cmds, MANY, results, replies));
         for (int i = 0; i < MANY; i++)
             CHECK(results[i].run == i + 1U && !strcmp(results[i].note, keys[i]) &&
                   replies[i].recorded && replies[i].replayed == (round == 1));
@@ -39,12 +39,13 @@ Test(batch, runs_in_order_across_chunks_and_then_replays)
 
 Test(batch, each_item_has_its_own_outcome)
 {
-    EXPECT(IDEM_ERR_KEY_MISSING, BATCH({ "a" }, { "" }, { "b", .then = reject },
-                                       { "c", .then = fail }, { "d", .then = abandon }, { "e" }));
+    EXPECT_STATUS(IDEM_ERR_KEY_MISSING,
+                  BATCH({ "a" }, { "" }, { "b", .then = reject }, { "c", .then = fail },
+                        { "d", .then = abandon }, { "e" }));
     idem_status wanted[] = { IDEM_OK,         IDEM_ERR_KEY_MISSING, IDEM_ERR_REJECTED,
                              IDEM_ERR_FAILED, IDEM_ERR_ABANDONED,   IDEM_OK };
     for (int i = 0; i < 6; i++) {
-        EXPECT(wanted[i], replies[i].status);
+        EXPECT_STATUS(wanted[i], replies[i].status);
         CHECK((results[i].run != 0) == (wanted[i] == IDEM_OK));
     }
 }
@@ -53,18 +54,18 @@ Test(batch, duplicate_follows_its_first_occurrence)
 {
     BATCH({ "a", 1 }, { "a", 1 }, { "a", 2 }, { "b", 1, .then = fail }, { "b", 2 }, { "b", 2 });
     CHECK(!replies[0].replayed && replies[1].replayed && results[1].run == results[0].run);
-    EXPECT(IDEM_ERR_KEY_REUSED, replies[2].status);
-    EXPECT(IDEM_ERR_FAILED, replies[3].status);
-    EXPECT(IDEM_OK, replies[4].status);
+    EXPECT_STATUS(IDEM_ERR_KEY_REUSED, replies[2].status);
+    EXPECT_STATUS(IDEM_ERR_FAILED, replies[3].status);
+    EXPECT_STATUS(IDEM_OK, replies[4].status);
     CHECK(replies[5].replayed && results[5].amount == 2 && shared->runs == 3);
-    CHECK(COUNT(KEY_REUSED) == 1 && COUNT(IN_PROGRESS) == 0);
+    CHECK(NOTICES(KEY_REUSED) == 1 && NOTICES(IN_PROGRESS) == 0);
 }
 
 Test(batch, one_key_many_times_runs_once)
 {
     for (int i = 0; i < MANY; i++)
         cmds[i] = (charge){ "k", 1 };
-    EXPECT(IDEM_OK, charge_dispatch_many(bus, cmds, MANY, results, replies));
+    EXPECT_STATUS(IDEM_OK, charge_dispatch_many(bus, cmds, MANY, results, replies));
     CHECK(shared->runs == 1 && results[MANY - 1].run == 1);
 }
 
@@ -72,8 +73,8 @@ Test(batch, key_held_elsewhere_does_not_hold_up_the_rest)
 {
     background first;
     start_and_hold(&first, (charge){ "held", .then = hold });
-    EXPECT(IDEM_ERR_IN_PROGRESS, BATCH({ "held" }, { "free" }));
-    EXPECT(IDEM_OK, replies[1].status);
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, BATCH({ "held" }, { "free" }));
+    EXPECT_STATUS(IDEM_OK, replies[1].status);
     finish(&first);
 }
 
@@ -86,10 +87,10 @@ static idem_status let_holder_go(idem_call *call, receipt *draft)
 
 Test(batch, waits_only_once_its_own_claims_have_run)
 {
-    reopen((idem_bus_options){ .wait_ms = 60000 });
+    reopen_bus(NULL, (idem_bus_options){ .wait_ms = 60000 });
     background first;
     start_and_hold(&first, (charge){ "held", .then = hold });
-    EXPECT(IDEM_OK, BATCH({ "held" }, { "free", .then = let_holder_go }));
+    EXPECT_STATUS(IDEM_OK, BATCH({ "held" }, { "free", .then = let_holder_go }));
     CHECK(replies[0].replayed);
     finish(&first);
 }
@@ -103,25 +104,26 @@ static idem_status take_a_while(idem_call *call, receipt *draft)
 
 static idem_status expect_one_recorded(idem_call *call, receipt *draft)
 {
-    return COUNT(RECORDED) == 1 ? IDEM_OK : fail(call, draft);
+    return NOTICES(RECORDED) == 1 ? IDEM_OK : fail(call, draft);
 }
 
 Test(batch, slow_handler_is_recorded_before_the_next_one_runs)
 {
-    EXPECT(IDEM_OK, BATCH({ "a", .then = take_a_while }, { "b", .then = expect_one_recorded }));
+    EXPECT_STATUS(IDEM_OK,
+                  BATCH({ "a", .then = take_a_while }, { "b", .then = expect_one_recorded }));
 }
 
 Test(batch, takes_commands_without_keys_or_results)
 {
     ping pings[] = { { NULL }, { "k" }, { NULL }, { "k" } };
-    EXPECT(IDEM_OK, ping_dispatch_many(bus, pings, 4, replies));
+    EXPECT_STATUS(IDEM_OK, ping_dispatch_many(bus, pings, 4, replies));
     CHECK(shared->runs == 3 && replies[3].replayed);
 }
 
 Test(batch, empty_batch_succeeds_and_null_arrays_are_refused)
 {
-    EXPECT(IDEM_OK, charge_dispatch_many(bus, NULL, 0, NULL, NULL));
-    EXPECT(IDEM_ERR_ARGUMENT, charge_dispatch_many(bus, cmds, 2, results, NULL));
-    EXPECT(IDEM_ERR_ARGUMENT, charge_dispatch_many(bus, NULL, 2, results, replies));
-    EXPECT(IDEM_ERR_ARGUMENT, replies[1].status);
+    EXPECT_STATUS(IDEM_OK, charge_dispatch_many(bus, NULL, 0, NULL, NULL));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, charge_dispatch_many(bus, cmds, 2, results, NULL));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, charge_dispatch_many(bus, NULL, 2, results, replies));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, replies[1].status);
 }

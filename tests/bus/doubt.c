@@ -36,7 +36,7 @@ static void open_doubtful_bus(void)
     static const idem_store_methods methods = { sizeof methods, execute, close_store,
                                                 .begin = begin, .end = end };
     static idem_store store = { &methods };
-    EXPECT(IDEM_OK, idem_bus_open_store(&bus, &store, NULL, NULL));
+    EXPECT_STATUS(IDEM_OK, idem_bus_open_store(&bus, &store, NULL, NULL));
 }
 
 TestSuite(doubt, .init = open_doubtful_bus, .fini = tear_down);
@@ -44,22 +44,22 @@ TestSuite(doubt, .init = open_doubtful_bus, .fini = tear_down);
 Test(doubt, commits_that_keep_getting_lost_end_in_an_error)
 {
     answers_to_lose = 100;
-    EXPECT(IDEM_ERR_STORE, post_entry_dispatch(bus, &(post_entry){ "k" }, &reply));
+    EXPECT_STATUS(IDEM_ERR_STORE, post_entry_dispatch(bus, &(post_entry){ "k" }, &reply));
     SAYS("a retry with the same key is safe");
     CHECK(!reply.recorded && shared->runs == 4);
 }
 
 static idem_status post_inside(idem_call *call, receipt *draft)
 {
-    EXPECT(IDEM_ERR_STORE,
-           post_entry_dispatch(bus, &(post_entry){ "inner" }, idem_call_reply(call)));
+    EXPECT_STATUS(IDEM_ERR_STORE,
+                  post_entry_dispatch(bus, &(post_entry){ "inner" }, idem_call_reply(call)));
     return fail(call, draft);
 }
 
 Test(doubt, savepoint_whose_answer_was_lost_is_not_tried_again)
 {
     answers_to_lose = 1;
-    EXPECT(IDEM_ERR_FAILED,
-           post_entry_dispatch(bus, &(post_entry){ "outer", post_inside }, &reply));
+    EXPECT_STATUS(IDEM_ERR_FAILED,
+                  post_entry_dispatch(bus, &(post_entry){ "outer", post_inside }, &reply));
     CHECK(shared->runs == 2);
 }

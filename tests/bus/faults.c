@@ -31,10 +31,10 @@ Test(faults, no_handler_runs_while_the_store_is_down)
 {
     OPEN(0);
     spy.refuse[IDEM_OP_CLAIM] = 1;
-    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_STORE, CHARGE("k"));
     SAYS("refused");
-    CHECK(shared->runs == 0 && COUNT(STORE_ERROR) == 1 && spy.ops[IDEM_OP_RELEASE] == 0);
-    EXPECT(IDEM_OK, CHARGE("k"));
+    CHECK(shared->runs == 0 && NOTICES(STORE_ERROR) == 1 && spy.ops[IDEM_OP_RELEASE] == 0);
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
 }
 
 Test(faults, claim_whose_answer_was_lost_is_never_taken_for_a_duplicate)
@@ -42,8 +42,8 @@ Test(faults, claim_whose_answer_was_lost_is_never_taken_for_a_duplicate)
     OPEN(0);
     spy.lose_answer[IDEM_OP_CLAIM] = 1;
     spy.refuse[IDEM_OP_RELEASE] = 3;
-    EXPECT(IDEM_ERR_STORE, CHARGE("k", 1));
-    EXPECT(IDEM_OK, CHARGE("k", 2));
+    EXPECT_STATUS(IDEM_ERR_STORE, CHARGE("k", 1));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 2));
     CHECK(!reply.replayed && result.attempt == 1 && shared->runs == 1);
 }
 
@@ -51,11 +51,11 @@ Test(faults, claim_that_arrives_after_its_release_is_released_too)
 {
     OPEN(0);
     spy.delay_next_claim = true;
-    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
-    EVENTUALLY(spy.ops[IDEM_OP_RELEASE] >= 2);
+    EXPECT_STATUS(IDEM_ERR_STORE, CHARGE("k"));
+    AWAIT(spy.ops[IDEM_OP_RELEASE] >= 2);
     CHECK(spy_deliver_claim(IDEM_OP_CLAIM) == IDEM_VERDICT_GRANTED);
-    EVENTUALLY(COUNT(RELEASED) == 1);
-    EXPECT(IDEM_OK, CHARGE("k"));
+    AWAIT(NOTICES(RELEASED) == 1);
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
 }
 
 Test(faults, missed_completion_gives_the_real_result_and_is_recorded_later)
@@ -63,27 +63,27 @@ Test(faults, missed_completion_gives_the_real_result_and_is_recorded_later)
     OPEN(0);
     spy.refuse[IDEM_OP_COMPLETE] = 2;
     spy.lose_answer[IDEM_OP_COMPLETE] = 1;
-    EXPECT(IDEM_OK, CHARGE("k", 5, "note"));
-    CHECK(!reply.recorded && result.amount == 5 && COUNT(STORE_ERROR) >= 1);
-    EXPECT(IDEM_OK, CHARGE("k", 5, "note"));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 5, "note"));
+    CHECK(!reply.recorded && result.amount == 5 && NOTICES(STORE_ERROR) >= 1);
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 5, "note"));
     CHECK(reply.replayed && !strcmp(result.note, "note"));
-    EVENTUALLY(COUNT(RECORDED) == 1);
+    AWAIT(NOTICES(RECORDED) == 1);
 }
 
 Test(faults, missed_release_does_not_hold_up_a_retry)
 {
     OPEN(0);
     spy.refuse[IDEM_OP_RELEASE] = 3;
-    EXPECT(IDEM_ERR_FAILED, CHARGE("k", .then = fail));
-    EXPECT(IDEM_OK, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_FAILED, CHARGE("k", .then = fail));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
 }
 
 Test(faults, missed_abandonment_is_sent_again)
 {
     OPEN(0);
     spy.refuse[IDEM_OP_ABANDON] = 2;
-    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k", .then = abandon));
-    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, CHARGE("k", .then = abandon));
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, CHARGE("k"));
 }
 
 static void count_recorded(void *context, const idem_notice *notice)
@@ -115,16 +115,16 @@ static idem_status delete_own_claim(idem_call *call, receipt *draft)
 {
     (void)call, (void)draft;
     CHECK(spy_deliver_claim(IDEM_OP_FORGET) == IDEM_VERDICT_GRANTED);
-    EVENTUALLY(COUNT(LEASE_LOST) == 1);
+    AWAIT(NOTICES(LEASE_LOST) == 1);
     return IDEM_OK;
 }
 
 Test(faults, completion_writes_the_record_if_the_claim_was_deleted)
 {
     OPEN(.lease_ms = 40);
-    EXPECT(IDEM_OK, CHARGE("k", .then = delete_own_claim));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", .then = delete_own_claim));
     CHECK(reply.recorded);
-    EXPECT(IDEM_OK, CHARGE("k"));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
     CHECK(reply.replayed);
 }
 
@@ -132,8 +132,7 @@ static idem_status be_taken_over(idem_call *call, receipt *draft)
 {
     (void)draft;
     receipt second;
-    EVENTUALLY(refund_dispatch(real_bus, &(refund){ "k" }, &second, idem_call_reply(call)) ==
-               IDEM_OK);
+    AWAIT(refund_dispatch(real_bus, &(refund){ "k" }, &second, idem_call_reply(call)) == IDEM_OK);
     return IDEM_OK;
 }
 
@@ -141,9 +140,9 @@ Test(faults, owner_that_was_taken_over_gets_its_result_but_cannot_record_it)
 {
     OPEN(.lease_ms = 40);
     spy.refuse_keeper = true;
-    EXPECT(IDEM_OK, REFUND("k", .then = be_taken_over));
-    CHECK(result.attempt == 1 && !reply.recorded && COUNT(LEASE_LOST) == 1);
-    EXPECT(IDEM_OK, REFUND("k"));
+    EXPECT_STATUS(IDEM_OK, REFUND("k", .then = be_taken_over));
+    CHECK(result.attempt == 1 && !reply.recorded && NOTICES(LEASE_LOST) == 1);
+    EXPECT_STATUS(IDEM_OK, REFUND("k"));
     CHECK(result.attempt == 2 && reply.replayed);
 }
 
@@ -169,10 +168,10 @@ Test(faults, owner_that_completes_during_a_takeover_wins)
     spy.refuse_keeper = true;
     idem_reply first = IDEM_REPLY_INIT;
     pthread_create(&slow_owner, NULL, refund_slowly, &first);
-    EVENTUALLY(shared->held == 1);
+    AWAIT(shared->held == 1);
     test_sleep_ms(40);
     spy.before_next[IDEM_OP_CLAIM] = let_owner_complete;
-    EXPECT(IDEM_OK, REFUND("k"));
+    EXPECT_STATUS(IDEM_OK, REFUND("k"));
     CHECK(first.recorded && reply.replayed && result.attempt == 1 && shared->runs == 1);
 }
 
@@ -191,12 +190,12 @@ Test(faults, record_that_expires_between_two_steps_never_means_a_run_without_a_c
     OPEN(.wait_ms = 60000);
     background first, second;
     start(&first, real_bus, (charge){ "k", .then = hold });
-    EVENTUALLY(shared->held == 1);
+    AWAIT(shared->held == 1);
     start(&second, bus, (charge){ "k", .then = expect_own_claim });
-    EVENTUALLY(spy.ops[IDEM_OP_CLAIM] > 1);
+    AWAIT(spy.ops[IDEM_OP_CLAIM] > 1);
     spy.before_next[IDEM_OP_CLAIM] = expire_record;
-    EVENTUALLY(COUNT(RECORDED) == 1);
-    EXPECT(IDEM_OK, finish(&second));
+    AWAIT(NOTICES(RECORDED) == 1);
+    EXPECT_STATUS(IDEM_OK, finish(&second));
     finish(&first);
     CHECK(!first.reply.recorded);
 }
@@ -206,10 +205,10 @@ Test(faults, crowd_of_waiters_does_not_flood_the_store)
     OPEN(.wait_ms = 300);
     background first, waiters[64];
     start(&first, real_bus, (charge){ "k", .then = hold });
-    EVENTUALLY(shared->held == 1);
+    AWAIT(shared->held == 1);
     for (int i = 0; i < 64; i++)
         start(&waiters[i], bus, (charge){ "k" });
-    EVENTUALLY(COUNT(IN_PROGRESS) == 64);
+    AWAIT(NOTICES(IN_PROGRESS) == 64);
     /* Each alone would ask some 80 times. */
     CHECK(spy.ops[IDEM_OP_CLAIM] < 64 * 40);
     for (int i = 0; i < 64; i++)
@@ -223,8 +222,8 @@ static idem_status outlast_the_next_claim(idem_call *call, receipt *draft)
     idem_reply *inner = idem_call_reply(call);
     charge next = { "next" };
     receipt retried;
-    EVENTUALLY(charge_dispatch(real_bus, &next, &retried, inner) == IDEM_ERR_ABANDONED);
-    EXPECT(IDEM_OK, charge_forget(real_bus, &next, inner));
+    AWAIT(charge_dispatch(real_bus, &next, &retried, inner) == IDEM_ERR_ABANDONED);
+    EXPECT_STATUS(IDEM_OK, charge_forget(real_bus, &next, inner));
     return charge_dispatch(real_bus, &next, &retried, inner);
 }
 
@@ -236,7 +235,7 @@ Test(faults, claim_that_lapsed_before_its_turn_in_a_batch_does_not_run)
     receipt results[2];
     idem_reply replies[2] = { 0 };
     spy.refuse_keeper = true;
-    EXPECT(IDEM_OK, charge_dispatch_many(bus, cmds, 2, results, replies));
+    EXPECT_STATUS(IDEM_OK, charge_dispatch_many(bus, cmds, 2, results, replies));
     CHECK(replies[1].replayed && shared->runs == 2);
     idem_reply_free(&replies[0]);
     idem_reply_free(&replies[1]);
@@ -245,8 +244,8 @@ Test(faults, claim_that_lapsed_before_its_turn_in_a_batch_does_not_run)
 static void rerun_behind_the_forget(void)
 {
     idem_reply own = IDEM_REPLY_INIT;
-    EXPECT(IDEM_OK, charge_forget(real_bus, &(charge){ "k" }, &own));
-    EXPECT(IDEM_OK, charge_dispatch(real_bus, &(charge){ "k" }, &result, &own));
+    EXPECT_STATUS(IDEM_OK, charge_forget(real_bus, &(charge){ "k" }, &own));
+    EXPECT_STATUS(IDEM_OK, charge_dispatch(real_bus, &(charge){ "k" }, &result, &own));
     idem_reply_free(&own);
 }
 
@@ -255,7 +254,7 @@ Test(faults, late_forget_spares_the_record_of_the_next_run)
     OPEN(0);
     CHARGE("k", .then = abandon);
     spy.before_next[IDEM_OP_FORGET] = rerun_behind_the_forget;
-    EXPECT(IDEM_OK, charge_forget(bus, &(charge){ "k" }, &reply));
+    EXPECT_STATUS(IDEM_OK, charge_forget(bus, &(charge){ "k" }, &reply));
     CHECK(CHARGE("k") == IDEM_OK && reply.replayed && shared->runs == 2);
 }
 
@@ -263,7 +262,24 @@ Test(faults, store_that_is_slower_than_the_lease_runs_no_handler)
 {
     OPEN(.lease_ms = 10);
     spy.delay_ms = 30;
-    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_STORE, CHARGE("k"));
     SAYS("lease_ms");
     CHECK(shared->runs == 0);
+}
+
+static idem_status outlast_three_renewals(idem_call *call, receipt *draft)
+{
+    (void)call, (void)draft;
+    AWAIT(spy.purging);
+    int before = spy.ops[IDEM_OP_RENEW];
+    AWAIT(spy.ops[IDEM_OP_RENEW] >= before + 3);
+    spy.purge_hangs = false;
+    return IDEM_OK;
+}
+
+Test(faults, purge_that_hangs_holds_up_no_renewal)
+{
+    OPEN(.lease_ms = 200);
+    spy.purge_hangs = true;
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", .then = outlast_three_renewals));
 }

@@ -2,19 +2,20 @@
 
 #include "bus/engine.h"
 
-idem_bus *bus;
-idem_reply reply = IDEM_REPLY_INIT;
 receipt result;
+struct crowd crowd;
 
 void set_up(void)
 {
-    bus = open_bus((idem_bus_options){ 0 });
+    bus = test_bus_open(NULL, (idem_bus_options){ 0 });
 }
 
 void tear_down(void)
 {
     shared->let_go = true;
     idem_reply_free(&reply);
+    for (int i = 0; i < CROWD_MAX; i++)
+        idem_reply_free(&crowd.replies[i]);
     idem_bus_close(bus);
     bus = NULL;
 }
@@ -26,21 +27,40 @@ void seem_quick(const char *command)
     paces->round_trip_ns = IDEM_HORIZON_NS_MAX;
 }
 
-void reopen(idem_bus_options options)
+void crowd_gather(int size, behaviour *then)
 {
-    idem_bus_close(bus);
-    bus = open_bus(options);
+    crowd.size = size;
+    for (int i = 0; i < size; i++)
+        crowd.cmds[i] = (charge){ text_of("%d", i), i, .then = then };
 }
 
-void check(bool holds, const char *file, int line, const char *what)
+void crowd_submit(idem_loop *loop)
 {
-    cr_assert(holds, "%s:%d: %s (last message: %s)", file, line, what, reply.error.message);
+    crowd.unanswered = crowd.size;
+    for (int i = 0; i < crowd.size; i++)
+        EXPECT_STATUS(IDEM_OK, charge_submit(loop, &crowd.cmds[i], &crowd.results[i],
+                                             &crowd.replies[i], count_down, &crowd.unanswered));
 }
 
-void check_status(idem_status status, idem_status wanted, const char *file, int line)
+void crowd_dispatch(way how)
 {
-    cr_assert_eq(status, wanted, "%s:%d: %s, not %s (last message: %s)", file, line,
-                 idem_status_name(status), idem_status_name(wanted), reply.error.message);
+    idem_loop *loop;
+    if (how == IN_A_BATCH) {
+        charge_dispatch_many(bus, crowd.cmds, crowd.size, crowd.results, crowd.replies);
+        return;
+    }
+    EXPECT_STATUS(IDEM_OK, idem_loop_open(&loop, bus, NULL, NULL));
+    crowd_submit(loop);
+    run_loop_until_zero(loop, &crowd.unanswered);
+    idem_loop_close(loop);
+}
+
+int crowd_count(idem_status status)
+{
+    int count = 0;
+    for (int i = 0; i < crowd.size; i++)
+        count += crowd.replies[i].status == status;
+    return count;
 }
 
 static void *dispatch(void *argument)
@@ -68,5 +88,5 @@ void start_and_hold(background *caller, charge cmd)
 {
     int held = shared->held;
     start(caller, bus, cmd);
-    EVENTUALLY(shared->held > held);
+    AWAIT(shared->held > held);
 }

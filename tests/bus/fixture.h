@@ -2,13 +2,11 @@
 #pragma once
 
 #include "handlers.h"
+#include "support/check.h"
 
-#include <criterion/criterion.h>
 #include <pthread.h>
 #include <string.h>
 
-extern idem_bus *bus;
-extern idem_reply reply;
 extern receipt result;
 
 void set_up(void);
@@ -17,20 +15,26 @@ void tear_down(void);
 /* Have the bus claim far ahead for a command, as if its handler had always been quick. */
 void seem_quick(const char *command);
 
-void reopen(idem_bus_options options);
-
 #define BUS_SUITE(name) TestSuite(name, .init = set_up, .fini = tear_down)
 
 #define CHARGE(...) charge_dispatch(bus, &(charge){ __VA_ARGS__ }, &result, &reply)
 #define REFUND(...) refund_dispatch(bus, &(refund){ __VA_ARGS__ }, &result, &reply)
 
-/* Criterion's own assertions expand to so much that they triple the build and lint time. */
-void check(bool holds, const char *file, int line, const char *what);
-void check_status(idem_status status, idem_status wanted, const char *file, int line);
-#define CHECK(condition) check(condition, __FILE__, __LINE__, #condition)
-#define EXPECT(wanted, ...) check_status(__VA_ARGS__, wanted, __FILE__, __LINE__)
-#define SAYS(text) CHECK(strstr(reply.error.message, text) != NULL)
-#define COUNT(kind) idem_bus_count(bus, IDEM_NOTICE_##kind)
+/* Charges with the keys "0", "1" and so on, each with its number as its amount. */
+enum { CROWD_MAX = 1000 };
+extern struct crowd {
+    charge cmds[CROWD_MAX];
+    receipt results[CROWD_MAX];
+    idem_reply replies[CROWD_MAX];
+    int size, unanswered;
+} crowd;
+
+typedef enum way { IN_A_BATCH, IN_A_LOOP, WAYS_TOGETHER } way;
+
+void crowd_gather(int size, behaviour *then);
+void crowd_submit(idem_loop *loop);
+void crowd_dispatch(way how);
+int crowd_count(idem_status status);
 
 /* A charge on a thread of its own. */
 typedef struct background {

@@ -7,36 +7,16 @@
 #include <unistd.h>
 
 shared_state *shared;
-static char name_space[32];
 
 __attribute__((constructor)) static void set_up(void)
 {
     shared = test_shared_memory(sizeof *shared);
-    snprintf(name_space, sizeof name_space, "test-%d", (int)getpid());
 }
 
-const char *store_url(void)
+void count_down(void *unanswered, idem_reply *ending)
 {
-    const char *url = getenv("IDEM_TEST_URL");
-    return url ? url : "memory:";
-}
-
-idem_bus_options in_own_namespace(idem_bus_options options)
-{
-    options.size = sizeof options;
-    if (!options.name_space)
-        options.name_space = name_space;
-    return options;
-}
-
-idem_bus *open_bus(idem_bus_options options)
-{
-    options = in_own_namespace(options);
-    idem_bus *bus;
-    idem_error error;
-    if (idem_bus_open(&bus, store_url(), &options, &error) != IDEM_OK)
-        test_die(__FILE__, __LINE__, error.message);
-    return bus;
+    (void)ending;
+    --*(int *)unanswered;
 }
 
 void run_loop_until_zero(idem_loop *loop, const int *count)
@@ -129,7 +109,7 @@ idem_status hold(idem_call *call, receipt *result)
 {
     (void)call, (void)result;
     shared->held++;
-    EVENTUALLY(shared->let_go);
+    AWAIT(shared->let_go);
     return IDEM_OK;
 }
 

@@ -33,7 +33,8 @@ static void leave(void *name, const idem_call *call, void *state, const idem_rep
 static void open_with_middleware(void)
 {
     idem_middleware middleware[] = { { enter, leave, "trace" }, { 0 }, { enter, leave, "auth" } };
-    bus = open_bus((idem_bus_options){ .middleware = middleware, .middleware_count = 3 });
+    bus =
+        test_bus_open(NULL, (idem_bus_options){ .middleware = middleware, .middleware_count = 3 });
     memset(middleware, 0, sizeof middleware);
 }
 
@@ -51,12 +52,12 @@ Test(hooks, middleware_wraps_every_dispatch_in_order)
 Test(hooks, refusal_does_not_use_up_the_key)
 {
     open_with_middleware();
-    EXPECT(IDEM_ERR_REJECTED, CHARGE("k", -1));
+    EXPECT_STATUS(IDEM_ERR_REJECTED, CHARGE("k", -1));
     CHECK(reply.error.code == 403 && !reply.recorded &&
           !strcmp(trace, "trace auth /trace:refused "));
-    EXPECT(IDEM_ERR_FAILED, CHARGE("k", -2));
+    EXPECT_STATUS(IDEM_ERR_FAILED, CHARGE("k", -2));
     SAYS("middleware 3");
-    EXPECT(IDEM_OK, CHARGE("k", 1));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 1));
     CHECK(shared->runs == 1);
 }
 
@@ -73,7 +74,7 @@ static idem_status expect_context(idem_call *call, receipt *draft)
 
 Test(hooks, observer_hears_each_step)
 {
-    bus = open_bus((idem_bus_options){ .observer = observe, .context = trace });
+    bus = test_bus_open(NULL, (idem_bus_options){ .observer = observe, .context = trace });
     CHARGE("a", .then = fail);
     CHARGE("a", .then = expect_context);
     CHARGE("a");

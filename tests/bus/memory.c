@@ -17,21 +17,21 @@ static idem_status charge_number(int number)
 
 Test(memory, crashed_attempt_is_in_progress_and_then_abandoned_or_rerun)
 {
-    reopen((idem_bus_options){ .lease_ms = 200000 });
+    reopen_bus(NULL, (idem_bus_options){ .lease_ms = 200000 });
     idem_testing_crash_next(bus);
     CHECK(CHARGE("k") == IDEM_OK && !reply.recorded);
     idem_testing_crash_next(bus);
     REFUND("k");
 
     idem_testing_advance_clock(bus, 50000);
-    EXPECT(IDEM_ERR_IN_PROGRESS, CHARGE("k"));
-    EXPECT(IDEM_ERR_IN_PROGRESS, REFUND("k"));
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, REFUND("k"));
     idem_testing_advance_clock(bus, 150000);
-    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, CHARGE("k"));
     CHECK(REFUND("k") == IDEM_OK && result.attempt == 2);
 
     idem_testing_advance_clock(bus, 86300000);
-    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, CHARGE("k"));
     idem_testing_advance_clock(bus, 100000);
     CHECK(CHARGE("k") == IDEM_OK && result.attempt == 1);
 }
@@ -39,11 +39,11 @@ Test(memory, crashed_attempt_is_in_progress_and_then_abandoned_or_rerun)
 Test(memory, failing_store_runs_nothing)
 {
     idem_testing_fail_store(bus, true);
-    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
-    EXPECT(IDEM_ERR_STORE, charge_forget(bus, &(charge){ "k" }, &reply));
+    EXPECT_STATUS(IDEM_ERR_STORE, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_STORE, charge_forget(bus, &(charge){ "k" }, &reply));
     idem_testing_fail_store(bus, false);
     CHECK(CHARGE("k") == IDEM_OK && result.run == 1);
-    EXPECT(IDEM_ERR_ARGUMENT, idem_testing_fail_store(NULL, true));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_testing_fail_store(NULL, true));
 }
 
 Test(memory, expired_records_give_their_memory_back)
@@ -59,13 +59,13 @@ Test(memory, expired_records_give_their_memory_back)
 
 Test(memory, keeper_frees_expired_records_unasked)
 {
-    reopen((idem_bus_options){ .ttl_s = 1 });
+    reopen_bus(NULL, (idem_bus_options){ .ttl_s = 1 });
     charge_number(-1);
     long before = allocations.live_bytes;
     for (int i = 0; i < 1000; i++)
         charge_number(i);
     CHECK(allocations.live_bytes > before + 100000);
-    EVENTUALLY(allocations.live_bytes <= before + 4096);
+    AWAIT(allocations.live_bytes <= before + 4096);
 }
 
 Test(memory, live_records_survive_the_expiry_of_their_neighbours)
@@ -84,15 +84,15 @@ Test(memory, live_records_survive_the_expiry_of_their_neighbours)
 Test(memory, full_store_refuses_new_keys_and_evicts_none)
 {
     tear_down();
-    EXPECT(IDEM_OK, idem_bus_open(&bus, "memory:?capacity_mib=1", NULL, NULL));
+    EXPECT_STATUS(IDEM_OK, idem_bus_open(&bus, "memory:?capacity_mib=1", NULL, NULL));
     int stored = 0;
     while (stored < 100000 && charge_number(stored) == IDEM_OK)
         stored++;
-    EXPECT(IDEM_ERR_STORE, reply.status);
+    EXPECT_STATUS(IDEM_ERR_STORE, reply.status);
     SAYS("full");
     CHECK(stored > 5000 && stored < 10000 && shared->runs == stored);
     for (int i = 0; i < stored; i++)
         REQUIRE(charge_number(i) == IDEM_OK && reply.replayed && result.amount == i);
     idem_testing_advance_clock(bus, 86400000);
-    EXPECT(IDEM_OK, charge_number(stored));
+    EXPECT_STATUS(IDEM_OK, charge_number(stored));
 }

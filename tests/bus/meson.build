@@ -19,12 +19,15 @@ fixture_dep = declare_dependency(
 
 on_any_store = executable('bus',
   'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
-  'outcomes.c', 'processes.c', 'reconcile.c', 'refusals.c', 'settling.c', 'spy.c', 'starved.c',
+  'outcomes.c', 'pacing.c', 'processes.c', 'reconcile.c', 'refusals.c', 'settling.c', 'spy.c',
+  'starved.c',
   dependencies: [fixture_dep, allocations_dep],
 )
 in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',
   dependencies: [fixture_dep, allocations_dep],
 )
+add_languages('cpp', native: false)
+unwinding = executable('unwinding', 'unwinding.c', 'exception.cpp', dependencies: fixture_dep)
 bus_race = executable('bus-race', 'race.c', dependencies: handlers_dep)
 
 test('bus', in_memory, suite: 'bus', env: test_env, timeout: 120)
@@ -33,9 +36,18 @@ foreach kind : store_kinds
   test('bus on ' + kind, with_store, args: [kind, on_any_store, '--jobs', '4', only],
     suite: 'bus', env: test_env, timeout: 240, priority: 1,
   )
+  test('unwinding on ' + kind, with_store, args: [kind, unwinding, '--jobs', '4'],
+    suite: 'bus', env: test_env, timeout: 120,
+  )
   test('bus races on ' + kind, with_store, args: [kind, bus_race],
     suite: 'race', env: test_env, timeout: 120,
   )
 endforeach
+
+if 'cluster' in store_kinds
+  test('shards', executable('shards', 'shards.c', dependencies: fixture_dep), args: ['--jobs', '4'],
+    suite: 'bus', env: test_env, timeout: 120,
+  )
+endif
 
 test('shop demo', shop_demo, suite: 'examples', env: test_env)

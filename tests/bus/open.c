@@ -15,8 +15,8 @@ static idem_status try_open(const char *url, const void *options)
 
 Test(open, url_may_be_written_as_people_write_it)
 {
-    EXPECT(IDEM_OK, try_open("\xef\xbb\xbf  Memory:\r\n", NULL));
-    EXPECT(IDEM_OK, try_open("memory://?Capacity_MiB=%31&", NULL));
+    EXPECT_STATUS(IDEM_OK, try_open("\xef\xbb\xbf  Memory:\r\n", NULL));
+    EXPECT_STATUS(IDEM_OK, try_open("memory://?Capacity_MiB=%31&", NULL));
 }
 
 Test(open, bad_url_names_its_cause_and_is_not_quoted)
@@ -35,7 +35,7 @@ Test(open, bad_url_names_its_cause_and_is_not_quoted)
         { "memory:?capacity_mib=1&capacity_mib=2", "twice" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        EXPECT(IDEM_ERR_ARGUMENT, try_open(cases[i][0], NULL));
+        EXPECT_STATUS(IDEM_ERR_ARGUMENT, try_open(cases[i][0], NULL));
         SAYS(cases[i][1]);
         CHECK(!strstr(reply.error.message, "hunter2"));
     }
@@ -43,24 +43,26 @@ Test(open, bad_url_names_its_cause_and_is_not_quoted)
 
 Test(open, options_out_of_range_are_refused)
 {
-    EXPECT(IDEM_ERR_ARGUMENT, try_open("memory:", &(idem_bus_options){ .ttl_s = (uint64_t)-1 }));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT,
+                  try_open("memory:", &(idem_bus_options){ .ttl_s = (uint64_t)-1 }));
     SAYS("ttl_s is -1");
-    EXPECT(IDEM_ERR_ARGUMENT, try_open("memory:", &(idem_bus_options){ .middleware_count = 1 }));
-    EXPECT(IDEM_ERR_ARGUMENT, try_open("memory:", &(idem_bus_options){ .size = 3 }));
-    EXPECT(IDEM_ERR_ARGUMENT, idem_bus_open(NULL, "memory:", NULL, NULL));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT,
+                  try_open("memory:", &(idem_bus_options){ .middleware_count = 1 }));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, try_open("memory:", &(idem_bus_options){ .size = 3 }));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_bus_open(NULL, "memory:", NULL, NULL));
 }
 
 Test(open, options_of_another_version_are_read_by_their_size)
 {
     uint64_t older[] = { 3 * sizeof(uint64_t), 0, 60 };
-    EXPECT(IDEM_OK, try_open("memory:", older));
+    EXPECT_STATUS(IDEM_OK, try_open("memory:", older));
     struct {
         idem_bus_options known;
         uint64_t unknown;
     } newer = { { .size = sizeof newer } };
-    EXPECT(IDEM_OK, try_open("memory:", &newer));
+    EXPECT_STATUS(IDEM_OK, try_open("memory:", &newer));
     newer.unknown = 1;
-    EXPECT(IDEM_ERR_ARGUMENT, try_open("memory:", &newer));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, try_open("memory:", &newer));
 }
 
 static int closes;
@@ -96,19 +98,19 @@ Test(open, incomplete_store_is_refused_and_closed)
         { sizeof *methods, answer_nothing, count_close, .begin = begin_nothing },
     };
     for (int i = 0; i < 4; i++)
-        EXPECT(IDEM_ERR_ARGUMENT,
-               idem_bus_open_store(&bus, &(idem_store){ &methods[i] }, NULL, NULL));
+        EXPECT_STATUS(IDEM_ERR_ARGUMENT,
+                      idem_bus_open_store(&bus, &(idem_store){ &methods[i] }, NULL, NULL));
     CHECK(closes == 4);
-    EXPECT(IDEM_ERR_ARGUMENT, idem_bus_open_store(&bus, NULL, NULL, NULL));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_bus_open_store(&bus, NULL, NULL, NULL));
 }
 
 Test(open, store_that_gives_no_answer_grants_nothing)
 {
     static const idem_store_methods methods = { sizeof methods, answer_nothing, count_close };
     static idem_store store = { &methods };
-    EXPECT(IDEM_OK,
-           idem_bus_open_store(&bus, &store, &(idem_bus_options){ .timeout_ms = 10 }, NULL));
-    EXPECT(IDEM_ERR_STORE, CHARGE("k"));
+    EXPECT_STATUS(IDEM_OK,
+                  idem_bus_open_store(&bus, &store, &(idem_bus_options){ .timeout_ms = 10 }, NULL));
+    EXPECT_STATUS(IDEM_ERR_STORE, CHARGE("k"));
     CHECK(shared->runs == 0);
 }
 

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 BUS_SUITE(processes);
@@ -31,10 +32,10 @@ static void race_over_keys(_Atomic uint64_t *first_runs)
 
 Test(processes, eight_race_over_the_same_keys_with_one_effect_each)
 {
-    reopen((idem_bus_options){ .wait_ms = 60000, .timeout_ms = 60000 });
+    reopen_bus(NULL, (idem_bus_options){ .wait_ms = 60000, .timeout_ms = 60000 });
     effects = test_shared_memory(KEYS * sizeof *effects);
     _Atomic uint64_t *first_runs = test_shared_memory(KEYS * sizeof *first_runs);
-    EXPECT(IDEM_OK, CHARGE("so that the children inherit a connection and tokens"));
+    EXPECT_STATUS(IDEM_OK, CHARGE("so that the children inherit a connection and tokens"));
 
     pid_t workers[WORKERS];
     for (int i = 0; i < WORKERS; i++) {
@@ -53,30 +54,30 @@ Test(processes, eight_race_over_the_same_keys_with_one_effect_each)
 
 Test(processes, killed_owner_is_in_progress_until_its_lease_lapses)
 {
-    reopen((idem_bus_options){ .lease_ms = 1000 });
+    reopen_bus(NULL, (idem_bus_options){ .lease_ms = 1000 });
     for (int i = 0; i < 2; i++) {
         pid_t owner = test_fork();
         if (owner == 0)
             _exit(i == 0 ? CHARGE("k", .then = die) : REFUND("k", .then = die));
         CHECK(test_wait(owner) == 128 + SIGKILL);
-        EXPECT(IDEM_ERR_IN_PROGRESS, i == 0 ? CHARGE("k") : REFUND("k"));
+        EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, i == 0 ? CHARGE("k") : REFUND("k"));
     }
     test_sleep_ms(1100);
-    EXPECT(IDEM_ERR_ABANDONED, CHARGE("k"));
-    EXPECT(IDEM_OK, REFUND("k"));
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, CHARGE("k"));
+    EXPECT_STATUS(IDEM_OK, REFUND("k"));
     CHECK(result.attempt == 2 && shared->runs == 3);
 }
 
 Test(processes, child_has_a_keeper_of_its_own)
 {
-    reopen((idem_bus_options){ .lease_ms = 1000 });
+    reopen_bus(NULL, (idem_bus_options){ .lease_ms = 1000 });
     CHARGE("so that the parent has a keeper");
     pid_t child = test_fork();
     if (child == 0)
         _exit(CHARGE("k", .then = hold));
-    EVENTUALLY(shared->held == 1);
+    AWAIT(shared->held == 1);
     test_sleep_ms(1300);
-    EXPECT(IDEM_ERR_IN_PROGRESS, CHARGE("k"));
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, CHARGE("k"));
     shared->let_go = true;
     CHECK(test_wait(child) == IDEM_OK);
 }
@@ -107,38 +108,104 @@ Test(processes, child_never_finishes_its_parents_claims)
     }
     idem_status status = charge_dispatch_many(bus, cmds, ITEMS, results, replies);
     if (in_child) {
-        bool left_alone = shared->runs == 2 && COUNT(RELEASED) == 0;
+        bool left_alone = shared->runs == 2 && NOTICES(RELEASED) == 0;
         idem_bus_close(bus);
         _exit(!left_alone);
     }
-    EXPECT(IDEM_OK, status);
-    CHECK(shared->runs == ITEMS && results[1].amount == 42 && COUNT(RECORDED) == ITEMS);
+    EXPECT_STATUS(IDEM_OK, status);
+    CHECK(shared->runs == ITEMS && results[1].amount == 42 && NOTICES(RECORDED) == ITEMS);
     for (int i = 0; i < ITEMS; i++)
         idem_reply_free(&replies[i]);
 }
 
 Test(processes, closing_waits_for_early_replies)
 {
-    reopen((idem_bus_options){ .early_reply = 1 });
-    EXPECT(IDEM_OK, CHARGE("k"));
-    reopen((idem_bus_options){ 0 });
-    EXPECT(IDEM_OK, CHARGE("k"));
+    reopen_bus(NULL, (idem_bus_options){ .early_reply = 1 });
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
+    reopen_bus(NULL, (idem_bus_options){ 0 });
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
     CHECK(reply.replayed);
 }
 
 Test(processes, namespaces_keep_services_apart)
 {
     CHARGE("k");
-    reopen((idem_bus_options){ .name_space = "another service" });
-    EXPECT(IDEM_OK, CHARGE("k"));
+    reopen_bus(NULL, (idem_bus_options){ .name_space = "another service" });
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
     CHECK(!reply.replayed);
 }
 
 Test(processes, record_expires_with_the_ttl_of_its_bus_or_its_command)
 {
-    reopen((idem_bus_options){ .ttl_s = 1 });
+    reopen_bus(NULL, (idem_bus_options){ .ttl_s = 1 });
     CHARGE("k"), REFUND("k");
     test_sleep_ms(1100);
     CHECK(CHARGE("k") == IDEM_OK && !reply.replayed);
     CHECK(REFUND("k") == IDEM_OK && reply.replayed);
+}
+
+static idem_status die_at_30(idem_call *call, receipt *draft)
+{
+    test_sleep_ms(1);
+    return draft->amount == 30 ? die(call, draft) : IDEM_OK;
+}
+
+Test(processes, kill_leaves_at_most_three_keys_in_doubt_beside_the_running_one)
+{
+    for (way how = 0; how < WAYS_TOGETHER; how++) {
+        reopen_bus(NULL, (idem_bus_options){ .name_space = text_of("%d-%d", getpid(), how) });
+        crowd_gather(200, die_at_30);
+        pid_t child = test_fork();
+        if (child == 0)
+            crowd_dispatch(how);
+        CHECK(test_wait(child) == 128 + SIGKILL);
+        crowd_gather(200, NULL);
+        crowd_dispatch(how);
+        EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, crowd.replies[30].status);
+        CHECK(crowd_count(IDEM_OK) >= 200 - 4);
+    }
+}
+
+static void *charge_a_few(void *failures)
+{
+    idem_reply own = IDEM_REPLY_INIT;
+    for (int i = 0; i < 20; i++) {
+        char key[32];
+        snprintf(key, sizeof key, "%d-%d", gettid(), i);
+        *(atomic_int *)failures +=
+            charge_dispatch(bus, &(charge){ key }, &(receipt){ 0 }, &own) != 0;
+    }
+    idem_reply_free(&own);
+    return NULL;
+}
+
+static idem_status outlast_a_lease(idem_call *call, receipt *draft)
+{
+    (void)draft;
+    test_sleep_ms(1300);
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS,
+                  refund_forget(bus, &(refund){ "k" }, idem_call_reply(call)));
+    return IDEM_OK;
+}
+
+Test(processes, lack_of_descriptors_stops_neither_renewals_nor_callers)
+{
+    reopen_bus(NULL, (idem_bus_options){ .lease_ms = 1000 });
+    atomic_int failures = 0;
+    charge_a_few(&failures);
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    /* Not 0, since poll() watches no more descriptors than the limit. */
+    for (int fd = 0; fd < 16;)
+        fd = dup(0);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 16, before.rlim_max }) == 0);
+
+    EXPECT_STATUS(IDEM_OK, REFUND("k", .then = outlast_a_lease));
+    pthread_t threads[8];
+    for (int i = 0; i < 8; i++)
+        pthread_create(&threads[i], NULL, charge_a_few, &failures);
+    for (int i = 0; i < 8; i++)
+        pthread_join(threads[i], NULL);
+    setrlimit(RLIMIT_NOFILE, &before);
+    CHECK(failures == 0);
 }

@@ -33,12 +33,6 @@ static idem_status take_effect(idem_call *call, receipt *draft)
     return idem_defer(call);
 }
 
-static void count_down(void *unanswered, idem_reply *reply)
-{
-    (void)reply;
-    --*(int *)unanswered;
-}
-
 static void *work(void *number)
 {
     intptr_t way = (intptr_t)number % 3;
@@ -82,12 +76,12 @@ static void race(uint64_t early_reply)
         cmds[i] = (charge){ keys[i], i, keys[i], take_effect };
         tries[i] = effects[i] = 0;
     }
-    bus = open_bus((idem_bus_options){ .lease_ms = 80,
-                                       .wait_ms = 60000,
-                                       .timeout_ms = 60000,
-                                       .max_connections = 2,
-                                       .early_reply = early_reply,
-                                       .observer = observe });
+    bus = test_bus_open(NULL, (idem_bus_options){ .lease_ms = 80,
+                                                  .wait_ms = 60000,
+                                                  .timeout_ms = 60000,
+                                                  .max_connections = 2,
+                                                  .early_reply = early_reply,
+                                                  .observer = observe });
     pthread_t threads[THREADS];
     for (intptr_t i = 0; i < THREADS; i++)
         REQUIRE(pthread_create(&threads[i], NULL, work, (void *)i) == 0);

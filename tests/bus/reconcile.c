@@ -9,30 +9,30 @@ static const receipt found = { .amount = 5, .id = "from-provider" };
 Test(reconcile, resolved_result_replays)
 {
     CHARGE("k", 5, .then = abandon);
-    EXPECT(IDEM_ERR_KEY_REUSED, charge_resolve(bus, &(charge){ "k", 6 }, &found, &reply));
-    EXPECT(IDEM_ERR_ARGUMENT, charge_resolve(bus, &cmd, NULL, &reply));
-    EXPECT(IDEM_OK, charge_resolve(bus, &cmd, &found, &reply));
+    EXPECT_STATUS(IDEM_ERR_KEY_REUSED, charge_resolve(bus, &(charge){ "k", 6 }, &found, &reply));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, charge_resolve(bus, &cmd, NULL, &reply));
+    EXPECT_STATUS(IDEM_OK, charge_resolve(bus, &cmd, &found, &reply));
     CHECK(reply.recorded);
-    EXPECT(IDEM_OK, CHARGE("k", 5));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 5));
     CHECK(reply.replayed && !strcmp(result.id, "from-provider") && shared->runs == 1);
 }
 
 Test(reconcile, only_an_abandoned_attempt_can_be_resolved)
 {
-    EXPECT(IDEM_ERR_NOT_ABANDONED, charge_resolve(bus, &cmd, &found, &reply));
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, charge_resolve(bus, &cmd, &found, &reply));
     SAYS("no record");
     CHARGE("k", 5);
-    EXPECT(IDEM_ERR_NOT_ABANDONED, charge_resolve(bus, &cmd, &found, &reply));
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, charge_resolve(bus, &cmd, &found, &reply));
     CHARGE("k", 5);
     CHECK(!strcmp(result.id, "run-1"));
 }
 
 Test(reconcile, forgotten_key_runs_again)
 {
-    EXPECT(IDEM_OK, charge_forget(bus, &cmd, &reply));
+    EXPECT_STATUS(IDEM_OK, charge_forget(bus, &cmd, &reply));
     CHARGE("k", 5, .then = abandon);
-    EXPECT(IDEM_OK, charge_forget(bus, &cmd, &reply));
-    EXPECT(IDEM_OK, CHARGE("k", 5));
+    EXPECT_STATUS(IDEM_OK, charge_forget(bus, &cmd, &reply));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 5));
     CHECK(result.run == 2 && result.attempt == 1);
 }
 
@@ -40,17 +40,17 @@ Test(reconcile, live_claim_is_left_alone)
 {
     background first;
     start_and_hold(&first, (charge){ "k", 5, .then = hold });
-    EXPECT(IDEM_ERR_IN_PROGRESS, charge_forget(bus, &cmd, &reply));
-    EXPECT(IDEM_ERR_IN_PROGRESS, charge_resolve(bus, &cmd, &found, &reply));
-    EXPECT(IDEM_OK, finish(&first));
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, charge_forget(bus, &cmd, &reply));
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, charge_resolve(bus, &cmd, &found, &reply));
+    EXPECT_STATUS(IDEM_OK, finish(&first));
     CHECK(first.reply.recorded);
 }
 
 Test(reconcile, command_without_a_key_has_no_record)
 {
-    EXPECT(IDEM_ERR_KEY_MISSING, ping_forget(bus, &(ping){ NULL }, &reply));
-    EXPECT(IDEM_ERR_KEY_MISSING, charge_forget(bus, &(charge){ NULL }, &reply));
-    EXPECT(IDEM_ERR_ARGUMENT, charge_forget(NULL, &cmd, &reply));
+    EXPECT_STATUS(IDEM_ERR_KEY_MISSING, ping_forget(bus, &(ping){ NULL }, &reply));
+    EXPECT_STATUS(IDEM_ERR_KEY_MISSING, charge_forget(bus, &(charge){ NULL }, &reply));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, charge_forget(NULL, &cmd, &reply));
 }
 
 BUS_SUITE(named);
@@ -64,24 +64,24 @@ static idem_bytes packed;
 
 Test(named, msgpack_and_struct_are_one_command)
 {
-    EXPECT(IDEM_OK, NAMED("charge", "\x82\xa3key\xa1k\xa6"
-                                    "amount\x05"));
+    EXPECT_STATUS(IDEM_OK, NAMED("charge", "\x82\xa3key\xa1k\xa6"
+                                           "amount\x05"));
     CHECK(memmem(packed.data, packed.size, "\xa2id\xa5run-1", 9) != NULL);
-    EXPECT(IDEM_OK, CHARGE("k", 5));
+    EXPECT_STATUS(IDEM_OK, CHARGE("k", 5));
     CHECK(reply.replayed);
-    EXPECT(IDEM_OK, NAMED("ping", "\x81\xa6header\xa1k"));
+    EXPECT_STATUS(IDEM_OK, NAMED("ping", "\x81\xa6header\xa1k"));
     CHECK(packed.size == 1 && packed.data[0] == 0x80);
 }
 
 Test(named, bad_name_or_payload_runs_nothing)
 {
-    EXPECT(IDEM_ERR_ARGUMENT, NAMED("chrage", "\x80"));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, NAMED("chrage", "\x80"));
     SAYS("chrage");
-    EXPECT(IDEM_ERR_ARGUMENT, NAMED("audit", "\x80"));
-    EXPECT(IDEM_ERR_ARGUMENT, NAMED("charge", "\x82\xa3key\xa1k\xa5"
-                                              "amuot\x05"));
-    EXPECT(IDEM_ERR_ARGUMENT, NAMED("charge", "\x81\xa3key"));
-    EXPECT(IDEM_ERR_KEY_MISSING, NAMED("charge", "\x80"));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, NAMED("audit", "\x80"));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, NAMED("charge", "\x82\xa3key\xa1k\xa5"
+                                                     "amuot\x05"));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, NAMED("charge", "\x81\xa3key"));
+    EXPECT_STATUS(IDEM_ERR_KEY_MISSING, NAMED("charge", "\x80"));
     CHECK(shared->runs == 0 && packed.size == 0);
 }
 

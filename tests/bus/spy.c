@@ -50,6 +50,16 @@ static void execute(idem_connection *connection, idem_op *const *ops, size_t cou
         execute_one(ops[i]);
 }
 
+static idem_status purge(idem_connection *connection, size_t limit, size_t *removed,
+                         idem_error *cause)
+{
+    (void)connection, (void)limit, (void)cause;
+    *removed = 0;
+    spy.purging = true;
+    AWAIT(!spy.purge_hangs);
+    return IDEM_OK;
+}
+
 static void close_store(idem_store *store)
 {
     (void)store;
@@ -58,10 +68,11 @@ static void close_store(idem_store *store)
 
 idem_bus *open_spied_bus(idem_bus_options options)
 {
-    static const idem_store_methods methods = { sizeof methods, execute, close_store };
+    static const idem_store_methods methods = { sizeof methods, execute, close_store,
+                                                .purge = purge };
     static idem_store store = { &methods };
-    real_bus = open_bus((idem_bus_options){ 0 });
-    options = in_own_namespace(options);
+    real_bus = test_bus_open(NULL, (idem_bus_options){ 0 });
+    options = test_bus_options(options);
     idem_bus *bus;
     REQUIRE(idem_bus_open_store(&bus, &store, &options, NULL) == IDEM_OK);
     return bus;

@@ -13,6 +13,7 @@ typedef struct spy_controls {
     atomic_bool delay_next_claim;               /* it is applied only by spy_deliver_claim() */
     atomic_int delay_ms;
     atomic_bool refuse_keeper;
+    atomic_bool purge_hangs, purging;
     void (*_Atomic before_next[IDEM_OP_FORGET + 1])(void);
     idem_op last_claim;
 } spy_controls;

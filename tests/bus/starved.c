@@ -26,12 +26,6 @@ static void judge(idem_reply *ending, const receipt *got)
     idem_reply_free(ending);
 }
 
-static void count_down(void *unanswered, idem_reply *ending)
-{
-    (void)ending;
-    --*(int *)unanswered;
-}
-
 static void dispatch_every_way(const charge *cmds)
 {
     charge_dispatch(bus, &cmds[0], &result, &reply);
@@ -54,7 +48,8 @@ static void dispatch_every_way(const charge *cmds)
 
     /* A key function that cannot build its key must not be taken to have none. */
     if (top_up_dispatch(bus, &(top_up){ long_note }, &result, &reply) == IDEM_OK)
-        CHECK(COUNT(STARTED) + COUNT(REPLAYED) > 0 && (reply.recorded || COUNT(STORE_ERROR) > 0));
+        CHECK(NOTICES(STARTED) + NOTICES(REPLAYED) > 0 &&
+              (reply.recorded || NOTICES(STORE_ERROR) > 0));
     judge(&reply, &result);
 }
 
@@ -74,7 +69,7 @@ Test(starved, no_failed_allocation_crashes_leaks_or_runs_a_handler_twice)
         allocations.count = 0;
         allocations.fail_at = nth;
 
-        if (idem_bus_open(&bus, store_url(), &options, NULL) == IDEM_OK) {
+        if (idem_bus_open(&bus, test_store_url(), &options, NULL) == IDEM_OK) {
             dispatch_every_way(cmds);
             dispatch_every_way(cmds);
             for (int i = 0; i < WAYS; i++)
@@ -101,5 +96,5 @@ Test(starved, replay_with_a_reused_reply_allocates_nothing)
     CHARGE("k", 1, "note");
     CHARGE("k", 1, "note");
     /* The keeper may still be dialling. */
-    EVENTUALLY(allocations_of_100_replays() == 0);
+    AWAIT(allocations_of_100_replays() == 0);
 }

@@ -242,3 +242,20 @@ Test(duplicates, another_message_in_a_known_place_is_not_dropped_even_if_ids_are
     consume_anew("b", "1");
     CHECK(dead_letter(0) && seen->total_effects == 1);
 }
+
+static idem_status expect_few_in_doubt(idem_call *call, actor who, uint64_t number)
+{
+    (void)call, (void)who, (void)number;
+    test_sleep_ms(1);
+    CHECK(NOTICES(STARTED) - NOTICES(RECORDED) - NOTICES(RELEASED) <= 1 + 3);
+    return IDEM_OK;
+}
+
+Test(duplicates, slow_handlers_are_not_claimed_for_far_ahead)
+{
+    script = expect_few_in_doubt;
+    place_many(transport, 1, 30, NULL);
+    JOIN("shop");
+    drain();
+    CHECK(once_each(CHARGE, 1, 30) && once_each(SHIP, 1, 30));
+}

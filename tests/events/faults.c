@@ -5,6 +5,8 @@
 
 #include <idem/testing.h>
 
+#include <setjmp.h>
+
 EVENTS_SUITE(faults);
 
 Test(faults, store_outage_runs_nothing_uses_no_attempt_and_passes)
@@ -224,4 +226,23 @@ Test(faults, blocked_partition_stops_fetching_and_goes_on_in_order)
     CHECK(spy.resumes == spy.pauses && seen->total_effects == 1000);
     for (int i = 0; i < 1000; i++)
         CHECK(seen->log[i] == i);
+}
+
+static jmp_buf landing;
+
+static idem_status jump_out_of_3(idem_call *call, actor who, uint64_t number)
+{
+    if (who == CHARGE && number == 3 && idem_attempt(call) == 1)
+        longjmp(landing, 1);
+    return IDEM_OK;
+}
+
+Test(faults, consumer_goes_on_after_a_handler_that_never_returned)
+{
+    script = jump_out_of_3;
+    place_many(transport, 1, 10, "a");
+    JOIN("shop");
+    setjmp(landing);
+    drain();
+    CHECK(once_each(CHARGE, 1, 10) && once_each(SHIP, 1, 10) && seen->attempt[CHARGE][3] == 2);
 }

@@ -312,6 +312,18 @@ Test(exchanges, ending_a_submitted_run_abandons_its_key)
     EXPECT(ASK(.key = "k"), 500, OUTCOME_UNKNOWN);
 }
 
+Test(exchanges, ending_between_finish_and_callback_records_the_response)
+{
+    idem_loop *loop = open_loop(0);
+    submitted request;
+    submit(loop, (asking){ .key = "k" }, &request);
+    idem_http_finish(await(loop, &request.running), &the.response);
+    idem_http_end(request.running);
+    idem_loop_close(loop);
+    cr_assert_null(request.sent);
+    EXPECT(ASK(.key = "k"), 201, REPLAYED);
+}
+
 static void grant_slowly(idem_connection *connection, idem_op *const *ops, size_t count,
                          uint64_t timeout_ms)
 {

@@ -34,7 +34,6 @@ Test(transaction, a_failure_rolls_everything_back)
 
 Test(transaction, an_unknown_outcome_is_recorded_without_the_writes)
 {
-    cr_expect_neq(run("a", INSERT, abandon), IDEM_OK);
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
     cr_expect_eq(runs, 1);
     cr_expect_eq(effects(), 0);
