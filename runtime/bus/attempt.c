@@ -113,6 +113,11 @@ void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim)
         idem_attempt_refuse(attempt, IDEM_ERR_MEMORY, "cannot start the thread that renews leases");
     else if (attempt->parent)
         nest(attempt);
+
+    const idem_identity *const identity = claim->identity;
+    if (identity->has_former && attempt->state.step == IDEM_STEP_ASK)
+        idem_state_fence(&attempt->state, &identity->former_id, &identity->former_fingerprint,
+                         attempt->state.joined && engine->methods.single_writer);
 }
 
 /* Asking */
@@ -161,6 +166,19 @@ static void see_through_own_backlog(struct idem_attempt *attempt)
     }
 }
 
+/* Whether the claim is to be made again, since its take-over has failed only for that. */
+static bool adopt_former_fingerprint(struct idem_attempt *attempt)
+{
+    idem_owner *const owner = attempt->owner;
+    idem_op *const op = &attempt->state.op;
+    if ((op->verdict != IDEM_VERDICT_PENDING && op->verdict != IDEM_VERDICT_DONE) ||
+        idem_digest_equal(&op->record.fingerprint, &op->fingerprint) ||
+        !owner->methods->had_fingerprint(owner, &op->record.fingerprint, attempt->state.fencing))
+        return false;
+    op->fingerprint = op->record.fingerprint;
+    return op->take_over && idem_record_is_abandoned(&op->record, op->now_ms);
+}
+
 static void drop_lease(struct idem_attempt *attempt)
 {
     if (!attempt->lease.lock)
@@ -175,6 +193,10 @@ void idem_attempt_answered(struct idem_attempt *attempt)
     idem_engine *const engine = attempt->bus.engine;
     idem_state *const state = &attempt->state;
     const idem_op_kind asked = state->op.kind;
+    if (attempt->owner->methods->had_fingerprint && adopt_former_fingerprint(attempt)) {
+        idem_state_retry(state);
+        return;
+    }
     see_through_own_backlog(attempt);
     /* The keeper reads the token, which a postponed claim changes. */
     if (state->next_owner != 0)
@@ -330,7 +352,8 @@ void idem_attempt_cancel(struct idem_attempt *attempt)
         end_run(attempt, IDEM_ENDING_FAILURE, (idem_bytes){ 0 });
     } else if (state->step == IDEM_STEP_WAIT) {
         idem_attempt_give_up(attempt);
-    } else if (idem_state_would_claim(state)) {
+    } else if (state->step == IDEM_STEP_ASK &&
+               (state->fencing || state->op.kind == IDEM_OP_CLAIM)) {
         idem_attempt_refuse(attempt, IDEM_ERR_FAILED, "'%s' was not started", name);
     }
 }
@@ -376,7 +399,7 @@ bool idem_attempt_is_waiting(const struct idem_attempt *attempt)
 
 const idem_digest *idem_attempt_id(const struct idem_attempt *attempt)
 {
-    return attempt->keyed ? &attempt->state.op.id : NULL;
+    return attempt->keyed ? idem_state_id(&attempt->state) : NULL;
 }
 
 uint32_t idem_attempt_number(const struct idem_attempt *attempt)

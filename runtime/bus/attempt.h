@@ -29,6 +29,9 @@ typedef struct idem_owner_methods {
 
     /* Optional: a dispatch of the handler's has given it `status`, or IDEM_DEFERRED: will later. */
     void (*nested_ended)(idem_owner *owner, idem_status status);
+
+    /* Optional: whether an earlier build gave this payload `stored`, under its former id or not. */
+    bool (*had_fingerprint)(idem_owner *owner, const idem_digest *stored, bool under_former_id);
 } idem_owner_methods;
 
 /* A member of whatever owns an attempt. */

@@ -36,7 +36,7 @@ static bool must_follow(const batch *self, const item *duplicate)
     for (const item *earlier = self->chunk; earlier < duplicate; earlier++) {
         const idem_state *const state = &earlier->attempt.state;
         if (!earlier->attempt.keyed ||
-            !idem_digest_equal(&state->op.id, &duplicate->attempt.state.op.id))
+            !idem_digest_equal(idem_state_id(state), idem_state_id(&duplicate->attempt.state)))
             continue;
         if (state->recorded)
             return false;
@@ -54,8 +54,9 @@ static bool make_pass(batch *self)
     for (item *each = self->chunk; each < self->chunk + self->opened; each++) {
         const idem_state *const state = &each->attempt.state;
         if (state->step == IDEM_STEP_ASK) {
-            uint64_t *const word = &seen[state->op.id.bytes[0]];
-            const uint64_t bit = UINT64_C(1) << state->op.id.bytes[1] % 64;
+            const idem_digest *const id = idem_state_id(state);
+            uint64_t *const word = &seen[id->bytes[0]];
+            const uint64_t bit = UINT64_C(1) << id->bytes[1] % 64;
             if ((*word & bit) && must_follow(self, each))
                 continue;
             *word |= bit;

@@ -13,7 +13,7 @@ static void ask(struct idem_attempt *attempt)
     idem_op *const op = idem_attempt_ask(attempt);
     if (!op)
         return;
-    if (attempt->state.transactional && op->kind != IDEM_OP_PEEK) {
+    if (attempt->state.transactional && op->kind != IDEM_OP_PEEK && !attempt->state.fencing) {
         idem_transaction_ask(attempt);
     } else if (attempt->reply_early && op->kind == IDEM_OP_COMPLETE &&
                op->outcome.size <= EARLY_OUTCOME_BYTES_MAX &&

@@ -92,7 +92,9 @@ static void nested_ended(idem_owner *owner, idem_status status)
 void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
                     const idem_command *command, const void *payload)
 {
-    static const idem_owner_methods methods = { run, ending, nested_ended };
+    static const idem_owner_methods methods = { .run = run,
+                                                .ending = ending,
+                                                .nested_ended = nested_ended };
     call->owner.methods = &methods;
     call->owner.name = command->name;
     call->engine = bus->engine;

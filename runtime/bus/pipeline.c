@@ -82,7 +82,7 @@ static void route(idem_pipeline *pipeline, struct idem_attempt *attempt)
     const idem_state *const state = &attempt->state;
     if (state->step == IDEM_STEP_RUN)
         move(pipeline, attempt, &pipeline->ready);
-    else if (state->step == IDEM_STEP_ASK && state->op.kind != IDEM_OP_CLAIM)
+    else if (state->step == IDEM_STEP_ASK && !idem_state_would_claim(state))
         ask(pipeline, attempt,
             state->op.kind == IDEM_OP_RENEW ? &pipeline->claiming : &pipeline->busy);
     else if (state->step == IDEM_STEP_ASK && !(pipeline->io && state->transactional))

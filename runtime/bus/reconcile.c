@@ -51,6 +51,15 @@ static idem_status peek(idem_call *call, idem_identity *identity, idem_op *op)
         .memory = call->memory,
         .error = &call->error,
     };
+    if (identity->has_former) {
+        idem_op former = *op;
+        former.id = identity->former_id;
+        const idem_status status = ask(call, &former);
+        if (!idem_op_met_no_former(&former)) {
+            *op = former;
+            return status;
+        }
+    }
     return ask(call, op);
 }
 

@@ -105,6 +105,34 @@ static void claim_answered(idem_state *state)
     }
 }
 
+static void fence_answered(idem_state *state)
+{
+    idem_op *const op = &state->op;
+    const idem_fenced_claim *const claim = &state->fenced;
+    const bool met_record = !idem_op_met_no_former(op);
+    if (op->verdict == IDEM_VERDICT_UNKNOWN || op->verdict == IDEM_VERDICT_NOT_APPLIED) {
+        end_with_fault(state);
+    } else if (op->verdict == IDEM_VERDICT_LOCKED) {
+        wait_for_owner(state, RETRY_AFTER_LOCKED_MS);
+    } else if (met_record &&
+               !(claim->take_over && idem_record_is_abandoned(&op->record, op->now_ms))) {
+        claim_met_record(state);
+    } else {
+        /* A rerun goes on in the record that it found, and so keeps its derived keys. */
+        if (!met_record) {
+            op->id = claim->id;
+            op->fingerprint = claim->fingerprint;
+        }
+        op->owner = claim->owner;
+        op->lease_ms = claim->lease_ms;
+        op->ttl_ms = claim->ttl_ms;
+        op->take_over = claim->take_over;
+        op->record.attempt = 0;
+        state->fencing = false;
+        ask(state, IDEM_OP_CLAIM);
+    }
+}
+
 static void peek_answered(idem_state *state)
 {
     const idem_verdict verdict = state->op.verdict;
@@ -210,7 +238,9 @@ static void transaction_answered(idem_state *state)
 
 void idem_state_answered(idem_state *state)
 {
-    if (state->op.kind == IDEM_OP_CLAIM)
+    if (state->fencing)
+        fence_answered(state);
+    else if (state->op.kind == IDEM_OP_CLAIM)
         claim_answered(state);
     else if (state->op.kind == IDEM_OP_PEEK)
         peek_answered(state);
@@ -228,7 +258,7 @@ void idem_state_retry(idem_state *state)
 {
     state->retry_after_ms = 0;
     state->peeked = false;
-    ask(state, IDEM_OP_CLAIM);
+    ask(state, state->fencing ? state->op.kind : IDEM_OP_CLAIM);
 }
 
 void idem_state_give_up(idem_state *state)
@@ -241,6 +271,22 @@ void idem_state_give_up(idem_state *state)
                    "'%s' is still running for this key; retry in %" PRIu64 " ms", state->op.name,
                    state->retry_after_ms);
     refuse(state, IDEM_ERR_IN_PROGRESS, IDEM_NOTICE_IN_PROGRESS);
+}
+
+void idem_state_fence(idem_state *state, const idem_digest *id, const idem_digest *fingerprint,
+                      bool only_look)
+{
+    idem_op *const op = &state->op;
+    state->fenced = (idem_fenced_claim){ op->id,       op->fingerprint, op->owner,
+                                         op->lease_ms, op->ttl_ms,      op->take_over };
+    state->fencing = true;
+    op->id = *id;
+    op->fingerprint = *fingerprint;
+    op->owner = IDEM_FENCE_OWNER;
+    op->lease_ms += op->ttl_ms;
+    op->ttl_ms = 1;
+    op->take_over = false;
+    ask(state, only_look ? IDEM_OP_PEEK : IDEM_OP_CLAIM);
 }
 
 void idem_state_peek(idem_state *state)

@@ -6,6 +6,20 @@
 
 #include <idem/store.h>
 
+/*
+ * A dispatch that earlier builds knew under another id first claims that id with this token. If a
+ * record is there, it counts. If not, this fence stays there for the TTL, and tells such builds
+ * that the key is in progress, so that they and this one never both run it.
+ */
+#define IDEM_FENCE_OWNER UINT64_C(1)
+
+/* Whether the answer about a former id says that it holds no record, or only a fence. */
+static inline bool idem_op_met_no_former(const idem_op *op)
+{
+    return op->verdict == IDEM_VERDICT_NO_RECORD || op->verdict == IDEM_VERDICT_GRANTED ||
+           (op->verdict == IDEM_VERDICT_PENDING && op->record.owner == IDEM_FENCE_OWNER);
+}
+
 typedef enum idem_step {
     IDEM_STEP_ASK,    /* have the store answer `op`, then call idem_state_answered() */
     IDEM_STEP_WAIT,   /* the key is held: call idem_state_retry() or idem_state_give_up() */
@@ -21,6 +35,13 @@ typedef enum idem_ending {
     IDEM_ENDING_UNKNOWN,   /* something may have; in a transaction, nothing outlasts the rollback */
     IDEM_ENDING_ABANDONED, /* something may have, and no rollback undoes it */
 } idem_ending;
+
+/* The claim that follows a fence. */
+typedef struct idem_fenced_claim {
+    idem_digest id, fingerprint;
+    uint64_t owner, lease_ms, ttl_ms;
+    bool take_over;
+} idem_fenced_claim;
 
 typedef struct idem_state {
     idem_op op;
@@ -43,6 +64,9 @@ typedef struct idem_state {
     uint64_t next_owner; /* not 0: `op` releases a claim that is to be made again */
     unsigned commits_in_doubt;
     unsigned confirmations;
+
+    bool fencing; /* `op` is about the former id, and goes to `execute` */
+    idem_fenced_claim fenced;
 } idem_state;
 
 /* A state starts zeroed, but for `transactional`, `joined` and a claim with a fresh token. */
@@ -50,6 +74,10 @@ typedef struct idem_state {
 void idem_state_answered(idem_state *state);
 void idem_state_retry(idem_state *state);
 void idem_state_give_up(idem_state *state);
+
+/* At the start: see to the former id first. Where nothing can be written, only look there. */
+void idem_state_fence(idem_state *state, const idem_digest *id, const idem_digest *fingerprint,
+                      bool only_look);
 
 /* In place of a claim that would have to wait: replay a done record, and else claim after all. */
 void idem_state_peek(idem_state *state);
@@ -65,5 +93,11 @@ void idem_state_ran(idem_state *state, idem_ending ending, idem_bytes outcome);
 
 static inline bool idem_state_would_claim(const idem_state *state)
 {
-    return state->step == IDEM_STEP_ASK && state->op.kind == IDEM_OP_CLAIM;
+    return state->step == IDEM_STEP_ASK && state->op.kind == IDEM_OP_CLAIM && !state->fencing;
+}
+
+/* The id that duplicates of this dispatch meet at, however each spells its key. */
+static inline const idem_digest *idem_state_id(const idem_state *state)
+{
+    return state->fencing ? &state->fenced.id : &state->op.id;
 }

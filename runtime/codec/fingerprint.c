@@ -1,5 +1,6 @@
 #include "codec/fingerprint.h"
 
+#include "codec/uuid.h"
 #include "codec/walk.h"
 
 #include <endian.h>
@@ -24,6 +25,7 @@ enum {
 
 typedef struct fingerprinter {
     idem_hasher *hasher;
+    idem_bytes uuid_keys;
     idem_buffer packed;
     idem_walk walk;
 } fingerprinter;
@@ -117,6 +119,11 @@ static inline bool hash_run(fingerprinter *self, unsigned form, idem_bytes run)
     if (self->hasher->flushed + run.size > HASHED_MAX)
         return idem_walk_fail(&self->walk,
                               "is past the limit of " IDEM_TEXT_OF(HASHED_MAX_GIB) " GiB");
+    idem_uuid_text canonical;
+    for (size_t at = 0; at < self->uuid_keys.size && run.size == sizeof canonical - 1;
+         at += run.size)
+        if (memcmp(run.data, self->uuid_keys.data + at, run.size) == 0)
+            idem_fold_uuid(&run, &canonical);
     idem_hash_number(self->hasher, form);
     idem_hash_bytes(self->hasher, run.data, run.size);
     return true;
@@ -266,10 +273,11 @@ static bool hash_compound(fingerprinter *self, const idem_type *type, const unsi
 }
 
 idem_status idem_hash_value(idem_hasher *hasher, const idem_type *type, const void *value,
-                            idem_arena *scratch, idem_error *error)
+                            idem_bytes uuid_keys, idem_arena *scratch, idem_error *error)
 {
     fingerprinter self;
     self.hasher = hasher;
+    self.uuid_keys = uuid_keys;
     self.packed = (idem_buffer){ .arena = scratch };
     idem_walk_start(&self.walk);
     const bool hashed = type->kind == IDEM_KIND_STRUCT ? hash_fields(&self, type, value, NULL)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/hex.h"
 #include "codec/fingerprint.h"
+#include "codec/uuid.h"
 #include "codec/walk.h"
 
 static void start_id(idem_hasher *hasher, idem_record_kind kind, const char *name_space,
@@ -13,20 +14,35 @@ static void start_id(idem_hasher *hasher, idem_record_kind kind, const char *nam
     idem_hash_text(hasher, name);
 }
 
-static void hash_parts(idem_hasher *hasher, const idem_bytes *parts, size_t count)
+static void hash_parts(idem_hasher *hasher, const idem_bytes *parts, size_t count, bool folds)
 {
     idem_hash_number(hasher, count);
-    for (size_t i = 0; i < count; i++)
-        idem_hash_bytes(hasher, parts[i].data, parts[i].size);
+    for (size_t i = 0; i < count; i++) {
+        idem_bytes part = parts[i];
+        idem_uuid_text space;
+        if (folds)
+            idem_fold_uuid(&part, &space);
+        idem_hash_bytes(hasher, part.data, part.size);
+    }
+}
+
+static idem_digest hash_address(const idem_address *address, bool folds)
+{
+    idem_hasher hasher;
+    start_id(&hasher, address->kind, address->name_space, address->name);
+    hash_parts(&hasher, address->scopes, address->scope_count, false);
+    hash_parts(&hasher, address->keys, address->key_count, folds);
+    return idem_hasher_finish(&hasher);
 }
 
 idem_digest idem_record_id(const idem_address *address)
 {
-    idem_hasher hasher;
-    start_id(&hasher, address->kind, address->name_space, address->name);
-    hash_parts(&hasher, address->scopes, address->scope_count);
-    hash_parts(&hasher, address->keys, address->key_count);
-    return idem_hasher_finish(&hasher);
+    return hash_address(address, false);
+}
+
+idem_digest idem_canonical_record_id(const idem_address *address)
+{
+    return hash_address(address, true);
 }
 
 typedef struct digits {
@@ -83,11 +99,21 @@ static idem_status too_long(const idem_command *command, const char *role, idem_
                           command->name, IDEM_KEY_MAX);
 }
 
+/* With `folded`, a UUID is hashed in its canonical form, and added there as it was given. */
+static void hash_key_part(idem_hasher *hasher, idem_bytes *part, idem_uuid_text *space,
+                          idem_buffer *folded)
+{
+    const idem_bytes given = *part;
+    if (folded && idem_fold_uuid(part, space))
+        idem_buffer_append(folded, given.data, given.size);
+    idem_hash_bytes(hasher, part->data, part->size);
+}
+
 /* As hash_parts(), from fields. `role` is "key" or "scope". */
 static idem_status hash_part_fields(idem_hasher *hasher, const idem_command *command,
                                     const idem_field *const *fields, size_t count,
                                     const unsigned char *payload, const char *role,
-                                    idem_error *error)
+                                    idem_buffer *folded, idem_error *error)
 {
     size_t room = IDEM_KEY_MAX;
     idem_hash_number(hasher, count);
@@ -113,8 +139,54 @@ static idem_status hash_part_fields(idem_hasher *hasher, const idem_command *com
         if (part.size > room)
             return too_long(command, role, error);
         room -= part.size;
-        idem_hash_bytes(hasher, part.data, part.size);
+        idem_uuid_text canonical;
+        hash_key_part(hasher, &part, &canonical, folded);
     }
+    return IDEM_OK;
+}
+
+/* What an identity is taken from. */
+typedef struct dispatch {
+    const idem_command *command;
+    const void *payload;
+    const char *name_space;
+    idem_bytes function_key;
+    idem_arena *scratch;
+} dispatch;
+
+static idem_status identify(const dispatch *given, idem_buffer *folded, idem_digest *record_id,
+                            idem_digest *payload_fingerprint, idem_error *error)
+{
+    const idem_command *const command = given->command;
+    idem_bytes key = given->function_key;
+    idem_uuid_text canonical;
+    idem_hasher id;
+    start_id(&id, IDEM_RECORD_OF_COMMAND, given->name_space, command->name);
+    idem_status status = hash_part_fields(&id, command, command->scopes, command->scope_count,
+                                          given->payload, "scope", NULL, error);
+    if (status == IDEM_OK && key.data) {
+        idem_hash_number(&id, 1);
+        hash_key_part(&id, &key, &canonical, folded);
+    } else if (status == IDEM_OK) {
+        status = hash_part_fields(&id, command, command->keys, command->key_count, given->payload,
+                                  "key", folded, error);
+    }
+    if (status != IDEM_OK)
+        return status;
+    if (folded && folded->failed)
+        return idem_error_no_memory(error);
+
+    /* Key fields are among the values, so only a function's key is hashed apart. */
+    idem_hasher fingerprint;
+    idem_hasher_start(&fingerprint, IDEM_HASH_COMMAND_PAYLOAD);
+    idem_hash_bytes(&fingerprint, key.data, key.size);
+    status = idem_hash_value(&fingerprint, command->type, given->payload,
+                             folded ? idem_buffer_bytes(folded) : (idem_bytes){ 0 }, given->scratch,
+                             error);
+    if (status != IDEM_OK)
+        return status;
+    *record_id = idem_hasher_finish(&id);
+    *payload_fingerprint = idem_hasher_finish(&fingerprint);
     return IDEM_OK;
 }
 
@@ -122,37 +194,20 @@ idem_status idem_identify(const idem_command *command, const void *payload, cons
                           const char *function_key, idem_arena *scratch, idem_identity *identity,
                           idem_error *error)
 {
-    const idem_bytes key = key_text(function_key);
-    if (key.size == 0 && command->key_count == 0)
+    const dispatch given = { command, payload, name_space, key_text(function_key), scratch };
+    if (given.function_key.size == 0 && command->key_count == 0)
         return idem_error_set(error, IDEM_ERR_KEY_MISSING,
                               "the key function of '%s' returned an empty key", command->name);
-    if (key.size > IDEM_KEY_MAX)
+    if (given.function_key.size > IDEM_KEY_MAX)
         return too_long(command, "key", error);
 
-    idem_hasher id;
-    start_id(&id, IDEM_RECORD_OF_COMMAND, name_space, command->name);
-    idem_status status = hash_part_fields(&id, command, command->scopes, command->scope_count,
-                                          payload, "scope", error);
-    if (status != IDEM_OK)
-        return status;
-    if (function_key)
-        hash_parts(&id, &key, 1);
-    else
-        status = hash_part_fields(&id, command, command->keys, command->key_count, payload, "key",
-                                  error);
-    if (status != IDEM_OK)
-        return status;
-
-    /* Key fields are among the values, so only a function's key is hashed apart. */
-    idem_hasher fingerprint;
-    idem_hasher_start(&fingerprint, IDEM_HASH_COMMAND_PAYLOAD);
-    idem_hash_bytes(&fingerprint, key.data, key.size);
-    status = idem_hash_value(&fingerprint, command->type, payload, scratch, error);
-    if (status != IDEM_OK)
-        return status;
-    identity->id = idem_hasher_finish(&id);
-    identity->fingerprint = idem_hasher_finish(&fingerprint);
-    return IDEM_OK;
+    idem_buffer folded = { .arena = scratch };
+    const idem_status status =
+        identify(&given, &folded, &identity->id, &identity->fingerprint, error);
+    identity->has_former = folded.size > 0;
+    return status == IDEM_OK && identity->has_former
+               ? identify(&given, NULL, &identity->former_id, &identity->former_fingerprint, error)
+               : status;
 }
 
 idem_digest idem_derived_digest(const idem_digest *id, const char *step)

@@ -23,11 +23,20 @@ typedef struct idem_address {
     size_t key_count;
 } idem_address;
 
+/* The id for these very bytes. */
 idem_digest idem_record_id(const idem_address *address);
+
+/* The id for its keys in their canonical form. */
+idem_digest idem_canonical_record_id(const idem_address *address);
 
 typedef struct idem_identity {
     idem_digest id;
     idem_digest fingerprint;
+
+    /* What an earlier build made of the same dispatch, if that had another id. */
+    bool has_former;
+    idem_digest former_id;
+    idem_digest former_fingerprint;
 } idem_identity;
 
 /*

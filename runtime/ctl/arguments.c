@@ -229,7 +229,7 @@ static idem_exit identify(const parser *state)
     if (!names || request->address.key_count == 0)
         return MISUSE("`%s` needs a record: --command NAME and --key KEY, or --id ID",
                       state->verb->name);
-    request->id = idem_record_id(&request->address);
+    request->id = idem_canonical_record_id(&request->address);
     return IDEM_EXIT_OK;
 }
 

@@ -1,5 +1,6 @@
 /* The list command. */
 #include "base/buffer.h"
+#include "bus/state.h"
 #include "ctl/ctl.h"
 #include "ctl/json.h"
 #include "ctl/output.h"
@@ -28,7 +29,8 @@ static bool keep_row(void *context, const idem_digest *id, const idem_record *re
     listing *const list = context;
     const idem_ctl_request *const request = list->request;
     const bool abandoned = idem_record_is_abandoned(record, now_ms);
-    if ((request->pending != request->abandoned && abandoned != request->abandoned) ||
+    if (record->owner == IDEM_FENCE_OWNER ||
+        (request->pending != request->abandoned && abandoned != request->abandoned) ||
         (request->address.name && strcmp(record->name, request->address.name) != 0))
         return true;
 

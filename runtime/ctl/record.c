@@ -1,4 +1,6 @@
 /* The commands that are about one record: show and forget. */
+#include "base/common.h"
+#include "bus/state.h"
 #include "codec/outcome.h"
 #include "ctl/ctl.h"
 #include "ctl/json.h"
@@ -22,6 +24,19 @@ static idem_op ask(const idem_ctl_request *request, idem_connection *connection,
     };
     connection->store->methods->execute(connection, &(idem_op *){ &op }, 1, request->timeout_ms);
     return op;
+}
+
+/* A record that 0.1 stored under a UUID with capitals is the one that a dispatch would meet. */
+static idem_ctl_request locate(const idem_ctl_request *request, idem_connection *connection)
+{
+    idem_ctl_request former = *request;
+    if (request->address.key_count > 0)
+        former.id = idem_record_id(&request->address);
+    if (idem_digest_equal(&former.id, &request->id))
+        return *request;
+    idem_error error;
+    const idem_op op = ask(&former, connection, IDEM_OP_PEEK, NULL, &error);
+    return idem_op_met_no_former(&op) ? *request : former;
 }
 
 static bool has_stray_space(const idem_bytes *parts, size_t count)
@@ -105,6 +120,8 @@ static void end_report(const idem_fields *fields)
 
 idem_exit idem_ctl_show(const idem_ctl_request *request, idem_connection *connection)
 {
+    const idem_ctl_request located = locate(request, connection);
+    request = &located;
     idem_error error = { 0 };
     const idem_op op = ask(request, connection, IDEM_OP_PEEK, NULL, &error);
     if (op.verdict <= IDEM_VERDICT_NOT_APPLIED)
@@ -138,6 +155,8 @@ static idem_verdict forget(const idem_ctl_request *request, idem_connection *con
 
 idem_exit idem_ctl_forget(const idem_ctl_request *request, idem_connection *connection)
 {
+    const idem_ctl_request located = locate(request, connection);
+    request = &located;
     idem_error error = { 0 };
     const idem_verdict verdict = forget(request, connection, &error);
     if (verdict <= IDEM_VERDICT_NOT_APPLIED)

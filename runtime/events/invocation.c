@@ -103,7 +103,8 @@ static idem_result run(idem_invocation *invocation, const idem_consumer *consume
 {
     idem_result result = take_turn(invocation, pipeline);
     if (result.status == IDEM_ERR_KEY_REUSED && trusts_id(invocation, consumer)) {
-        invocation->identity.fingerprint = result.found->fingerprint;
+        invocation->identity.fingerprint = invocation->identity.former_fingerprint =
+            result.found->fingerprint;
         enqueue(invocation, consumer, pipeline, false);
         result = take_turn(invocation, pipeline);
     }

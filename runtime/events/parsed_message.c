@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "codec/codec.h"
 #include "codec/hasher.h"
+#include "codec/uuid.h"
 #include "events/body_hash.h"
 
 #include <inttypes.h>
@@ -100,12 +101,12 @@ static idem_status find_keys(const idem_consumer *consumer, idem_parsed_message 
  * With the id in it, a fingerprint does not show which events have equal bodies. A place is used
  * again when its topic is made anew, so there the key counts too.
  */
-static idem_digest fingerprint(const idem_parsed_message *parsed, idem_bytes type,
+static idem_digest fingerprint(const idem_parsed_message *parsed, idem_bytes id, idem_bytes type,
                                uint64_t body_hash, idem_bytes body)
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_EVENT_PAYLOAD);
-    idem_hash_bytes(&hasher, parsed->keys[0].data, parsed->keys[0].size);
+    idem_hash_bytes(&hasher, id.data, id.size);
     if (!idem_parsed_has_id(parsed))
         idem_hash_bytes(&hasher, parsed->message->key.data, parsed->message->key.size);
     if (type.size > 0)
@@ -114,6 +115,17 @@ static idem_digest fingerprint(const idem_parsed_message *parsed, idem_bytes typ
     if (body.data)
         idem_hash_raw(&hasher, body.data, body.size);
     return idem_hasher_finish(&hasher);
+}
+
+static void take_fingerprints(const idem_parsed_message *parsed, idem_bytes type,
+                              uint64_t body_hash, idem_bytes body, idem_identity *identity)
+{
+    idem_bytes id = parsed->keys[0];
+    idem_uuid_text canonical;
+    identity->has_former = idem_parsed_has_id(parsed) && idem_fold_uuid(&id, &canonical);
+    identity->fingerprint = fingerprint(parsed, id, type, body_hash, body);
+    if (identity->has_former)
+        identity->former_fingerprint = fingerprint(parsed, parsed->keys[0], type, body_hash, body);
 }
 
 /* The codec speaks of what it usually decodes. */
@@ -142,8 +154,8 @@ static idem_status decode(idem_parsed_message *parsed, idem_arena *memory, idem_
     if (status != IDEM_OK)
         return status == IDEM_ERR_MEMORY ? status : undecodable(event, error);
     parsed->payload = payload;
-    parsed->event_fingerprint =
-        fingerprint(parsed, (idem_bytes){ 0 }, idem_body_hash(value), (idem_bytes){ 0 });
+    take_fingerprints(parsed, (idem_bytes){ 0 }, idem_body_hash(value), (idem_bytes){ 0 },
+                      &parsed->for_event);
     return IDEM_OK;
 }
 
@@ -159,9 +171,8 @@ idem_status idem_message_parse(const idem_consumer *consumer, const idem_message
         return status;
 
     if (consumer->takes_raw)
-        parsed->raw_fingerprint =
-            fingerprint(parsed, idem_message_header(message, IDEM_EVENT_TYPE_HEADER),
-                        !message->value.data, message->value);
+        take_fingerprints(parsed, idem_message_header(message, IDEM_EVENT_TYPE_HEADER),
+                          !message->value.data, message->value, &parsed->for_raw);
     status = parsed->event ? decode(parsed, memory, error) : type_status;
     if (status != IDEM_OK)
         parsed->event = NULL;
@@ -171,14 +182,16 @@ idem_status idem_message_parse(const idem_consumer *consumer, const idem_message
 idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
                                    const idem_event_handler *handler)
 {
-    return (idem_identity){
-        .id = idem_record_id(&(const idem_address){
-            .kind = IDEM_RECORD_OF_EVENT,
-            .name_space = name_space,
-            .name = handler->id,
-            .keys = parsed->keys,
-            .key_count = parsed->key_count,
-        }),
-        .fingerprint = handler->event ? parsed->event_fingerprint : parsed->raw_fingerprint,
+    const idem_address address = {
+        .kind = IDEM_RECORD_OF_EVENT,
+        .name_space = name_space,
+        .name = handler->id,
+        .keys = parsed->keys,
+        .key_count = parsed->key_count,
     };
+    idem_identity identity = handler->event ? parsed->for_event : parsed->for_raw;
+    identity.id = identity.former_id = idem_record_id(&address);
+    if (identity.has_former)
+        identity.id = idem_canonical_record_id(&address);
+    return identity;
 }

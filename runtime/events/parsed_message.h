@@ -17,8 +17,7 @@ typedef struct idem_parsed_message {
     size_t key_count;                   /* 0: it is for no handler */
     const idem_event *event;            /* NULL: it is for no typed handler */
     const void *payload;
-    idem_digest event_fingerprint;
-    idem_digest raw_fingerprint;
+    idem_identity for_event, for_raw; /* but for the ids, which depend on the handler */
 } idem_parsed_message;
 
 /*

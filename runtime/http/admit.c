@@ -128,6 +128,7 @@ void idem_exchange_admit(idem_exchange *exchange, bool ambiguous, idem_identity 
                        find_record(exchange) &&
                        exchange->route->options.key != IDEM_HTTP_KEY_FORWARDED &&
                        take_fingerprint(exchange, &identity->fingerprint);
+    identity->has_former = false;
     if (exchange->claims)
         identity->id = exchange->view.id = exchange->id;
 }

@@ -20,7 +20,7 @@ fixture_dep = declare_dependency(
 on_any_store = executable('bus',
   'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
   'outcomes.c', 'pacing.c', 'processes.c', 'reconcile.c', 'refusals.c', 'settling.c', 'spy.c',
-  'starved.c',
+  'starved.c', 'uuids.c',
   dependencies: [fixture_dep, allocations_dep],
 )
 in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',

@@ -131,7 +131,7 @@ static idem_status digest_of(const idem_type *type, const void *value, idem_dige
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_COMMAND_PAYLOAD);
     idem_hash_text(&hasher, NULL);
-    idem_status status = idem_hash_value(&hasher, type, value, &memory, &error);
+    idem_status status = idem_hash_value(&hasher, type, value, (idem_bytes){ 0 }, &memory, &error);
     *digest = idem_hasher_finish(&hasher);
     return status;
 }

@@ -259,3 +259,17 @@ Test(duplicates, slow_handlers_are_not_claimed_for_far_ahead)
     drain();
     CHECK(once_each(CHARGE, 1, 30) && once_each(SHIP, 1, 30));
 }
+
+Test(duplicates, uuid_is_one_id_in_either_letter_case)
+{
+    const char *const ids[] = { "F81D4FAE-7DEC-11D0-A765-00A0C91E6BF6",
+                                "f81d4fae-7dec-11d0-a765-00a0c91e6bf6",
+                                "F81d4fae-7dec-11d0-a765-00a0c91e6bf6" };
+    JOIN("audit", .dead_letter_topic = "dead");
+    for (int i = 0; i < 6; i++) {
+        SEND(idem_text("1"), "event_id", ids[i % 3]);
+        if (i != 0)
+            drain();
+    }
+    CHECK(seen->runs[AUDIT][1] == 1 && NOTICES(REPLAYED) == 5 && !dead_letter(0));
+}

@@ -9,7 +9,7 @@ static idem_digest fingerprint(const idem_type *type, const void *value, idem_ar
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_COMMAND_PAYLOAD);
-    REQUIRE(idem_hash_value(&hasher, type, value, memory, NULL) == IDEM_OK);
+    REQUIRE(idem_hash_value(&hasher, type, value, (idem_bytes){ 0 }, memory, NULL) == IDEM_OK);
     return idem_hasher_finish(&hasher);
 }
 

@@ -1,0 +1,31 @@
+/* A key in the form of a UUID is one key in either letter case. Its canonical form is lower case.
+ */
+#pragma once
+
+#include "base/hex.h"
+
+#include <idem/idem.h>
+
+typedef struct idem_uuid_text {
+    char text[sizeof "01234567-89ab-cdef-0123-456789abcdef"];
+} idem_uuid_text;
+
+/* If `*key` is a UUID with a capital in it, point it to its canonical form, which is in `space`. */
+static inline bool idem_fold_uuid(idem_bytes *key, idem_uuid_text *space)
+{
+    if (key->size != sizeof space->text - 1)
+        return false;
+    bool has_capital = false;
+    for (size_t i = 0; i < key->size; i++)
+        has_capital |= key->data[i] >= 'A' && key->data[i] <= 'F';
+    for (size_t i = 0; has_capital && i < key->size; i++) {
+        const char c = space->text[i] = idem_lower((char)key->data[i]);
+        if (i == 8 || i == 13 || i == 18 || i == 23 ? c != '-' : idem_hex_value(c) < 0)
+            return false;
+    }
+    if (has_capital) {
+        space->text[key->size] = '\0';
+        key->data = (const unsigned char *)space->text;
+    }
+    return has_capital;
+}
