@@ -180,7 +180,10 @@ IDEM_API idem_status idem_defer(idem_call *call);
  */
 IDEM_API void idem_finish(idem_call *call, idem_status status);
 
-/** The bus, for a nested dispatch. */
+/**
+ * The bus, for a nested dispatch on any thread: it makes this call the parent, whose transaction
+ * a transactional command joins. The handle is valid only as long as the call.
+ */
 IDEM_API idem_bus *idem_call_bus(const idem_call *call);
 
 /**
@@ -245,7 +248,7 @@ typedef struct idem_notice {
 
 /**
  * Threads: called on dispatching threads and on the bus's own, several at once. It
- * should return quickly, and must not dispatch, fork or close the bus.
+ * must return, and quickly; it must not dispatch, fork or close the bus.
  */
 typedef void idem_observer(void *context, const idem_notice *notice);
 
@@ -306,8 +309,8 @@ IDEM_API size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size);
  * Dispatch without blocking, through the generated <type>_submit().
  *
  * Threads: a loop belongs to one thread, which also runs its callbacks and handlers;
- * IDEM_TRANSACTIONAL ones run one at a time on a thread of the loop's own. A
- * bus may have many loops. A forked child opens its own, and leaves its parent's alone.
+ * IDEM_TRANSACTIONAL ones run on threads of the loop's own, up to `max_connections` at
+ * once. A bus may have many loops. A forked child opens its own, and leaves its parent's alone.
  */
 typedef struct idem_loop idem_loop;
 

@@ -22,6 +22,7 @@ void idem_attempt_open(idem_owner *owner, idem_bus *bus, idem_lineage lineage)
     attempt->forks = bus->engine->forks;
     attempt->keyed = attempt->running = false;
     attempt->resume = NULL;
+    attempt->claimant = NULL;
     attempt->queue = NULL;
     attempt->asking = false;
     attempt->state.step = IDEM_STEP_RUN;
@@ -362,7 +363,8 @@ void idem_attempt_cancel(struct idem_attempt *attempt)
 
 void idem_attempt_tell_parent(const idem_bus *bus, idem_status status)
 {
-    const struct idem_attempt *const parent = idem_nesting_parent(bus);
+    const struct idem_attempt *const parent =
+        bus ? idem_nesting_parent(bus) : idem_thread_frame()->running;
     idem_owner *const owner = parent ? parent->owner : NULL;
     if (owner && owner->methods->nested_ended)
         owner->methods->nested_ended(owner, status);

@@ -72,8 +72,7 @@ void idem_attempt_stop(struct idem_attempt *attempt);
 /* The run is over. Call it once, from any thread, even before `run` has returned. */
 IDEM_API void idem_attempt_finish(struct idem_attempt *attempt);
 
-/* Tell the owner of the handler that is dispatching on `bus`, if any, what the dispatch gives it.
- */
+/* Tell the enclosing handler's owner what a call on `bus`, or on none, has returned to it. */
 void idem_attempt_tell_parent(const idem_bus *bus, idem_status status);
 
 /* Count a duplicate that its owner has recognised without the store. */

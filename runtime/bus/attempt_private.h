@@ -3,6 +3,7 @@
 
 #include "bus/attempt.h"
 #include "bus/engine.h"
+#include "bus/frame.h"
 
 #include <semaphore.h>
 
@@ -48,6 +49,7 @@ struct idem_attempt {
 
     /* While a pipeline has it. */
     TAILQ_ENTRY(idem_attempt) link;
+    idem_claimant *claimant;
     idem_attempt_queue *queue;
     uint64_t place; /* in the order of arrival */
     idem_pace *pace;

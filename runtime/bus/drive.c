@@ -38,10 +38,16 @@ void idem_attempt_proceed(struct idem_attempt *attempt)
 /* The key may be held by a batch, a loop or a consumer that this very thread is inside. */
 static idem_holding ask_own_claimants(const struct idem_attempt *attempt)
 {
+    const idem_frame *const frame = idem_thread_frame();
     idem_holding holding = IDEM_NOT_HELD;
-    for (idem_claimant *claimant = idem_thread_frame()->claimants;
-         claimant && holding == IDEM_NOT_HELD; claimant = claimant->outer)
+    for (idem_claimant *claimant = frame->claimants; claimant && holding == IDEM_NOT_HELD;
+         claimant = claimant->outer)
         holding = claimant->yield(claimant, attempt);
+    /* A deferred call may go on on its loop's thread, between two turns of that loop. */
+    for (const struct idem_attempt *ancestor = attempt->parent;
+         ancestor && holding == IDEM_NOT_HELD; ancestor = ancestor->parent)
+        if (ancestor->claimant && ancestor->claimant->frame == frame)
+            holding = ancestor->claimant->yield(ancestor->claimant, attempt);
     return holding;
 }
 

@@ -15,6 +15,7 @@ typedef enum idem_holding {
 typedef struct idem_claimant {
     idem_holding (*yield)(struct idem_claimant *claimant, const struct idem_attempt *waiting);
     struct idem_claimant *outer;
+    struct idem_frame *_Atomic frame; /* of that thread */
 } idem_claimant;
 
 typedef struct idem_frame {

@@ -275,6 +275,7 @@ static void run(idem_pipeline *pipeline, struct idem_attempt *attempt)
 void idem_pipeline_add(idem_pipeline *pipeline, struct idem_attempt *attempt)
 {
     attempt->forks = pipeline->forks; /* a handler's forked child leaves the rest to its parent */
+    attempt->claimant = &pipeline->claimant;
     attempt->place = pipeline->arrivals++;
     attempt->pace = idem_pace_of(&pipeline->engine->paces, attempt->owner->name);
     if (attempt->state.step == IDEM_STEP_RUN ||
@@ -430,5 +431,6 @@ void idem_pipeline_enter(idem_pipeline *pipeline)
 {
     idem_frame *const frame = idem_thread_frame();
     pipeline->claimant.outer = frame->claimants;
+    atomic_store_explicit(&pipeline->claimant.frame, frame, memory_order_relaxed);
     frame->claimants = &pipeline->claimant;
 }

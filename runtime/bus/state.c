@@ -140,8 +140,6 @@ static void peek_answered(idem_state *state)
         claim_met_record(state);
     else if (verdict != IDEM_VERDICT_UNKNOWN && verdict != IDEM_VERDICT_NOT_APPLIED)
         ask(state, IDEM_OP_CLAIM);
-    else if (state->commits_in_doubt > 0)
-        end_in_doubt(state);
     else
         end_with_fault(state);
 }
@@ -232,7 +230,7 @@ static void transaction_answered(idem_state *state)
         end_in_doubt(state);
     } else {
         notice(state, IDEM_NOTICE_STORE_ERROR);
-        ask(state, IDEM_OP_CLAIM);
+        idem_state_retry(state);
     }
 }
 
@@ -257,7 +255,7 @@ void idem_state_answered(idem_state *state)
 void idem_state_retry(idem_state *state)
 {
     state->retry_after_ms = 0;
-    state->peeked = false;
+    state->peeked = state->commits_in_doubt > 0;
     ask(state, state->fencing ? state->op.kind : IDEM_OP_CLAIM);
 }
 

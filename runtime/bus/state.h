@@ -56,7 +56,7 @@ typedef struct idem_state {
     bool joined;        /* as a savepoint, so its `end` commits nothing */
     bool keep_writes;
     bool recorded;
-    bool peeked;
+    bool peeked; /* or must not, since only a claim can tell what became of a commit */
 
     /* At the end: the store may still lack `op`. It may be sent, and answered, again. */
     bool unsettled;

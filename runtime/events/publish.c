@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/hex.h"
 #include "base/options.h"
+#include "bus/attempt.h"
 #include "codec/codec.h"
 #include "events/message.h"
 #include "events/transport.h"
@@ -15,8 +16,10 @@ idem_status idem_uuid_new(char uuid[IDEM_UUID_SIZE])
 {
     unsigned char bytes[16];
     uuid[0] = '\0';
-    if (getentropy(bytes, sizeof bytes) != 0)
+    if (getentropy(bytes, sizeof bytes) != 0) {
+        idem_attempt_tell_parent(NULL, IDEM_ERR_FAILED);
         return IDEM_ERR_FAILED;
+    }
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const uint64_t ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
@@ -116,6 +119,7 @@ static idem_status send_all(idem_transport *transport, const idem_message *messa
     while (status == IDEM_ERR_IN_PROGRESS) /* the transport has the time limit */
         status = idem_delivery_await(delivery, idem_now_ms() + INT16_MAX, error);
     idem_delivery_free(delivery);
+    idem_attempt_tell_parent(NULL, status);
     return status;
 }
 

@@ -188,3 +188,27 @@ Test(pacing, loop_does_not_wait_for_a_call_that_it_has_deferred)
     crowd_dispatch(IN_A_LOOP);
     CHECK(crowd_count(IDEM_OK) == 2);
 }
+
+static idem_call *deferred_calls[2];
+static int undeferred = 2;
+
+static idem_status defer_each(idem_call *call, receipt *draft)
+{
+    undeferred--;
+    return idem_defer(deferred_calls[draft->amount] = call);
+}
+
+Test(pacing, nor_does_a_deferred_call_that_goes_on_between_its_turns)
+{
+    reopen_bus(NULL, (idem_bus_options){ .wait_ms = 3600000 });
+    idem_loop *loop;
+    EXPECT_STATUS(IDEM_OK, idem_loop_open(&loop, bus, NULL, NULL));
+    crowd_gather(2, defer_each);
+    crowd_submit(loop);
+    run_loop_until_zero(loop, &undeferred);
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, charge_dispatch(idem_call_bus(deferred_calls[0]),
+                                                        &crowd.cmds[1], &result, &reply));
+    idem_finish(deferred_calls[0], IDEM_OK);
+    idem_finish(deferred_calls[1], IDEM_OK);
+    idem_loop_close(loop);
+}

@@ -6,7 +6,7 @@
 static void open_nesting(void)
 {
     set_up();
-    reopen_bus(url, (idem_bus_options){ .max_connections = 2, .timeout_ms = PATIENT_MS });
+    reopen_bus(url, (idem_bus_options){ .max_connections = 2, .timeout_ms = LONG_TIMEOUT_MS });
 }
 
 TestSuite(nesting, .init = open_nesting, .fini = tear_down);
@@ -30,8 +30,8 @@ static idem_status nest_inner(idem_call *call)
 static idem_status nest_plain_and_fail(idem_call *call)
 {
     EXPECT_STATUS(is_sqlite() ? IDEM_ERR_ARGUMENT : IDEM_OK,
-                  errand_dispatch(bus, &(errand){ "middle", nest_inner }, &(receipt){ 0 },
-                                  idem_call_reply(call)));
+                  plain_dispatch(bus, &(plain){ "middle", nest_inner }, &(receipt){ 0 },
+                                 idem_call_reply(call)));
     return fail(call);
 }
 
