@@ -8,3 +8,13 @@ if store_kinds.length() == 5 and idem_microhttpd_dep.found() and rdkafka_dep.fou
     suite: 'symbols',
   )
 endif
+
+archives = [libidem_static]
+foreach name : ['idem_gen', 'idemctl', 'libidem_http', 'libidem_microhttpd', 'libidem_kafka']
+  if is_variable(name) and (name != 'idem_gen' or libclang_dep.found())
+    archives += static_library(name + '-objects',
+      objects: get_variable(name).extract_all_objects(recursive: false), pic: false,
+    )
+  endif
+endforeach
+test('no circles', find_program('circles.sh'), args: archives, suite: 'symbols')
