@@ -96,6 +96,7 @@ Test(redis_safety, each_setting_is_refused_at_open_and_watched_afterwards)
         expect_unsafe(server.default_url, cure);
         configure(cases[i][0], cases[i][2]);
     }
+    open_store(server.default_url);
 }
 
 /* WAITAOF would not make up for it, since some servers answer that before they sync. */

@@ -170,9 +170,9 @@ static void require_promotable(redis_replication *replication, const follower *f
 static unsigned most_online(const redis_replication *replication, redis_shared *shared)
 {
     enum { COUNT_MASK = 0xff };
-    char start[sizeof "0123456789ab"] = "";
-    strncat(start, replication->history.text, sizeof start - 1);
-    const uint64_t now = strtoull(start, NULL, 16) << 8 | replication->online;
+    redis_info_value start = replication->history;
+    start.text[12] = '\0';
+    const uint64_t now = strtoull(start.text, NULL, 16) << 8 | replication->online;
     uint64_t seen = shared->replicas_seen;
     while ((seen | COUNT_MASK) != (now | COUNT_MASK) || seen < now)
         if (atomic_compare_exchange_weak(&shared->replicas_seen, &seen, now))
