@@ -270,7 +270,8 @@ IDEM_API void idem_http_finish_error(idem_http_exchange *exchange, const idem_re
 
 /**
  * Free an exchange, which may be NULL. One that is still at IDEM_HTTP_RUN gets no response, and
- * its key is left as after a crash. Threads: any.
+ * its key is left as after a crash.
+ * Threads: any; but the loop's, between idem_http_finish() and a submitted exchange's callback.
  */
 IDEM_API void idem_http_end(idem_http_exchange *exchange);
 

@@ -22,9 +22,10 @@ static void free_exchange(idem_exchange *exchange)
     free(exchange);
 }
 
-static void tell_observer(const idem_exchange *exchange)
+static void tell_observer(idem_exchange *exchange)
 {
     const idem_http_options *const options = &exchange->http->options;
+    exchange->view.response = &exchange->response;
     if (options->observer)
         options->observer(options->context, &exchange->view);
 }
@@ -151,7 +152,6 @@ static void conclude(idem_exchange *exchange)
         report_unrecorded(exchange, ended.error);
     }
     idem_exchange_check_sendable(exchange);
-    exchange->view.response = &exchange->response;
     tell_observer(exchange);
 }
 
@@ -188,11 +188,12 @@ static bool call_back_to_run(idem_owner *owner)
 static void call_back_to_send(idem_owner *owner)
 {
     idem_exchange *const exchange = exchange_of(owner);
-    conclude(exchange);
-    if (atomic_exchange(&exchange->let_go, true))
+    if (atomic_exchange(&exchange->let_go, true)) {
         free_exchange(exchange);
-    else
-        exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
+        return;
+    }
+    conclude(exchange);
+    exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
 }
 
 static bool fits_loop(idem_exchange *exchange, const idem_loop *loop)
@@ -253,8 +254,11 @@ void idem_http_end(idem_http_exchange *exchange)
         exchange->cause = "the exchange was ended without idem_http_finish()";
         idem_exchange_refuse(ending, IDEM_HTTP_OUTCOME_UNKNOWN, NULL);
         exchange->outcome = IDEM_HTTP_ABANDONED;
-        idem_exchange_ran(ending, IDEM_ENDING_UNKNOWN, (idem_bytes){ 0 });
     }
+    if (left_to_loop) /* by the attempt's end, the request may be gone */
+        tell_observer(ending);
+    if (running)
+        idem_exchange_ran(ending, IDEM_ENDING_UNKNOWN, (idem_bytes){ 0 });
     if (!left_to_loop)
         free_exchange(ending);
 }

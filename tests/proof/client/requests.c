@@ -19,6 +19,14 @@ typedef struct connection {
     bool submitted;
 } connection;
 
+/* As an access log would. */
+static void observe(void *context, const idem_http_exchange *exchange)
+{
+    (void)context;
+    const char *const key = idem_http_request_header(exchange->request, "Idempotency-Key");
+    REQUIRE(!key || strcmp(key, exchange->key) == 0);
+}
+
 static idem_http *http_for(client *user, bool rerun)
 {
     idem_http_route route = IDEM_HTTP_ROUTE_INIT;
@@ -28,6 +36,7 @@ static idem_http *http_for(client *user, bool rerun)
     options.routes = &route;
     options.route_count = 1;
     options.scope = idem_http_scope_shared;
+    options.observer = observe;
     if (!user->http[rerun])
         REQUIRE(idem_http_open(&user->http[rerun], user->bus, &options, NULL) == IDEM_OK);
     return user->http[rerun];
