@@ -136,7 +136,7 @@ struct idem_http_exchange {
     const idem_http_request *request;
     const idem_http_route *route; /* NULL if the request had no method or target */
     const char *name;             /* the route's stored name, such as "POST /orders/{}" */
-    const char *key;              /* without quotes; NULL if there is no valid one */
+    const char *key;              /* as sent, without quotes; NULL if there is no valid one */
     const char *scope;            /* NULL without a key */
     idem_digest id;     /* the record's id; zero if none was sought, as on a forwarded route */
     uint32_t attempt;   /* 1 at first; higher when a `rerun` route follows an abandoned attempt */

@@ -95,7 +95,7 @@ IDEM_API idem_result idem_attempt_result(const struct idem_attempt *attempt);
 bool idem_attempt_is_waiting(const struct idem_attempt *attempt);
 
 /* Its record's id, or NULL if it has none. */
-const idem_digest *idem_attempt_id(const struct idem_attempt *attempt);
+IDEM_API const idem_digest *idem_attempt_id(const struct idem_attempt *attempt);
 
 /* As idem_attempt(), idem_call_bus() and idem_call_transaction(). */
 IDEM_API uint32_t idem_attempt_number(const struct idem_attempt *attempt);

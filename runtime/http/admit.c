@@ -1,6 +1,7 @@
 /* What is decided about a request before the store is asked. */
 #include "base/options.h"
 #include "bus/engine.h"
+#include "codec/uuid.h"
 #include "http/exchange.h"
 #include "http/fingerprint/request.h"
 #include "http/key.h"
@@ -85,6 +86,12 @@ static idem_bytes bytes_of(const char *text)
     return (idem_bytes){ (const unsigned char *)text, strlen(text) };
 }
 
+static const char *canonical_key(const idem_exchange *exchange, idem_uuid_text *space)
+{
+    idem_bytes key = bytes_of(exchange->view.key);
+    return idem_fold_uuid(&key, space) ? space->text : exchange->view.key;
+}
+
 static bool find_record(idem_exchange *exchange)
 {
     const idem_http *const http = exchange->http;
@@ -96,7 +103,7 @@ static bool find_record(idem_exchange *exchange)
     view->scope = idem_arena_copy(&exchange->memory, scope, parts[0].size);
     if (!view->scope)
         return refuse_for_memory(exchange);
-    exchange->id = idem_record_id(&(const idem_address){
+    const idem_address address = {
         .kind = IDEM_RECORD_OF_HTTP,
         .name_space = http->bus->engine->options.name_space,
         .name = view->name,
@@ -104,31 +111,61 @@ static bool find_record(idem_exchange *exchange)
         .scope_count = 1,
         .keys = &parts[1],
         .key_count = 1,
-    });
+    };
+    idem_identity *const identity = &exchange->identity;
+    identity->id = identity->former_id = idem_record_id(&address);
+    identity->has_former = canonical_key(exchange, &(idem_uuid_text){ 0 }) != view->key;
+    if (identity->has_former)
+        identity->id = idem_canonical_record_id(&address);
     return true;
 }
 
-static bool take_fingerprint(idem_exchange *exchange, idem_digest *fingerprint)
+void idem_exchange_admit(idem_exchange *exchange, bool ambiguous)
 {
     const idem_http_options *const options = &exchange->http->options;
+    idem_identity *const identity = &exchange->identity;
+    exchange->claims = check_request(exchange, ambiguous) && exchange->view.key &&
+                       find_record(exchange) &&
+                       exchange->route->options.key != IDEM_HTTP_KEY_FORWARDED;
+    if (!exchange->claims)
+        return;
+    exchange->view.id = identity->id;
     const idem_bytes custom = options->fingerprint
                                   ? options->fingerprint(options->context, &exchange->view)
                                   : (idem_bytes){ 0 };
+    exchange->custom = exchange->digested = custom.data != NULL;
     if (custom.data)
-        *fingerprint = idem_http_fingerprint_custom(custom, exchange->view.key);
-    return custom.data ||
-           idem_http_fingerprint_request(&exchange->request, exchange->view.key, true,
-                                         fingerprint) ||
-           refuse_for_memory(exchange);
+        identity->fingerprint =
+            idem_http_fingerprint_custom(custom, canonical_key(exchange, &(idem_uuid_text){ 0 }));
+    if (custom.data && identity->has_former)
+        identity->former_fingerprint = idem_http_fingerprint_custom(custom, exchange->view.key);
 }
 
-void idem_exchange_admit(idem_exchange *exchange, bool ambiguous, idem_identity *identity)
+/* Under the former id, the key is as it was sent. */
+static bool digest(const idem_exchange *exchange, bool under_former_id, bool keeps_escapes,
+                   idem_digest *fingerprint)
 {
-    exchange->claims = check_request(exchange, ambiguous) && exchange->view.key &&
-                       find_record(exchange) &&
-                       exchange->route->options.key != IDEM_HTTP_KEY_FORWARDED &&
-                       take_fingerprint(exchange, &identity->fingerprint);
-    identity->has_former = false;
-    if (exchange->claims)
-        identity->id = exchange->view.id = exchange->id;
+    idem_uuid_text space;
+    const char *const key = under_former_id ? exchange->view.key : canonical_key(exchange, &space);
+    return idem_http_fingerprint_request(&exchange->request, key, keeps_escapes, fingerprint);
+}
+
+void idem_exchange_digest(idem_exchange *exchange)
+{
+    idem_identity *const identity = &exchange->identity;
+    exchange->digested =
+        digest(exchange, false, false, &identity->fingerprint) &&
+        (!identity->has_former || digest(exchange, true, true, &identity->former_fingerprint));
+}
+
+/* Each id was asked for with one reading of JSON's escapes, so this tries the other. */
+bool idem_exchange_had_fingerprint(const idem_exchange *exchange, const idem_digest *stored,
+                                   bool under_former_id)
+{
+    const idem_http_request *const request = &exchange->request;
+    idem_digest other;
+    return !exchange->custom && request->body_size > 0 &&
+           memchr(request->body, '\\', request->body_size) &&
+           digest(exchange, under_former_id, !under_former_id, &other) &&
+           idem_digest_equal(&other, stored);
 }

@@ -3,11 +3,15 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "base/thread.h"
 #include "bus/drive.h"
 #include "bus/loop.h"
 #include "http/stored.h"
 
 #include <stdlib.h>
+
+/* From here, a fingerprint would hold up a loop for many milliseconds. */
+enum { LARGE_BODY_BYTES = 1 << 20 };
 
 static idem_http_exchange no_memory = {
     .name = "",
@@ -30,10 +34,10 @@ static void tell_observer(idem_exchange *exchange)
         options->observer(options->context, &exchange->view);
 }
 
-static void refuse_misuse(idem_exchange *exchange, const char *cause)
+static void refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *cause)
 {
     exchange->view.cause = cause;
-    idem_exchange_refuse(exchange, IDEM_HTTP_INTERNAL_ERROR, NULL);
+    idem_exchange_refuse(exchange, outcome, NULL);
     exchange->step = IDEM_HTTP_SEND;
 }
 
@@ -46,9 +50,8 @@ const idem_http_route *idem_http_find_route(const idem_http *http, const char *m
 }
 
 /* Leaves `*opened` NULL to pass, or if there is no memory. */
-static idem_http_step open_exchange(const idem_http *http, const idem_http_request *given,
-                                    void *callback_context, idem_exchange **opened,
-                                    idem_identity *identity)
+static idem_http_step open_exchange(idem_http *http, const idem_http_request *given,
+                                    void *callback_context, idem_exchange **opened)
 {
     *opened = NULL;
     idem_http_request request;
@@ -81,9 +84,10 @@ static idem_http_step open_exchange(const idem_http *http, const idem_http_reque
                                            .memory = &exchange->memory,
                                            .cause = "" };
     if (readable)
-        idem_exchange_admit(exchange, match.ambiguous, identity);
+        idem_exchange_admit(exchange, match.ambiguous);
     else
-        refuse_misuse(exchange, "the request is NULL, not initialised, or has no method or target");
+        refuse(exchange, IDEM_HTTP_INTERNAL_ERROR,
+               "the request is NULL, not initialised, or has no method or target");
     return exchange->step;
 }
 
@@ -100,21 +104,52 @@ static idem_ending ending_of(idem_owner *owner, idem_bytes *outcome)
     return exchange->ending;
 }
 
-static void open_attempt(idem_exchange *exchange, const idem_owner_methods *methods,
-                         const idem_identity *identity)
+/* Once the handler has finished, the request may be gone. */
+static bool had_fingerprint(idem_owner *owner, const idem_digest *stored, bool under_former_id)
+{
+    const idem_exchange *const exchange = exchange_of(owner);
+    return !exchange->finished && idem_exchange_had_fingerprint(exchange, stored, under_former_id);
+}
+
+static void open_owner(idem_exchange *exchange, const idem_owner_methods *methods)
 {
     exchange->owner.methods = methods;
     exchange->owner.name = exchange->view.name;
     idem_attempt_open(&exchange->owner, exchange->http->bus,
                       exchange->loop ? IDEM_DETACHED : IDEM_NESTED);
+}
+
+/* False if the request is refused instead. */
+static bool open_attempt(idem_exchange *exchange, const idem_owner_methods *methods)
+{
+    if (exchange->claims && !exchange->digested)
+        idem_exchange_digest(exchange);
+    if (exchange->claims && !exchange->digested) {
+        refuse(exchange, IDEM_HTTP_OVERLOADED, "out of memory");
+        return false;
+    }
+    open_owner(exchange, methods);
+    const idem_claim claim = { .identity = &exchange->identity,
+                               .ttl_s = exchange->route->options.ttl_s,
+                               .wait_ms = exchange->http->options.wait_ms,
+                               .rerun = exchange->route->options.rerun,
+                               .memory = &exchange->memory };
     if (exchange->claims)
-        idem_attempt_claim(exchange->owner.attempt, &(const idem_claim){
-                                                        .identity = identity,
-                                                        .ttl_s = exchange->route->options.ttl_s,
-                                                        .wait_ms = exchange->http->options.wait_ms,
-                                                        .rerun = exchange->route->options.rerun,
-                                                        .memory = &exchange->memory,
-                                                    });
+        idem_attempt_claim(exchange->owner.attempt, &claim);
+    return true;
+}
+
+/* The attempt may have found the key's record under its former id. */
+static void note_record(idem_exchange *exchange)
+{
+    if (exchange->claims)
+        exchange->view.id = exchange->identity.id = *idem_attempt_id(exchange->owner.attempt);
+}
+
+static void prepare_run(idem_exchange *exchange)
+{
+    note_record(exchange);
+    exchange->view.attempt = idem_attempt_number(exchange->owner.attempt);
 }
 
 static void replay(idem_exchange *exchange, idem_bytes outcome)
@@ -141,8 +176,8 @@ static void report_unrecorded(idem_exchange *exchange, const idem_error *cause)
 static void conclude(idem_exchange *exchange)
 {
     const idem_result ended = idem_attempt_result(exchange->owner.attempt);
-    if (!exchange->ran)
-        exchange->finished = true;
+    exchange->finished = true;
+    note_record(exchange);
     if (ended.replay) {
         replay(exchange, *ended.replay);
     } else if (!exchange->ran) {
@@ -158,19 +193,20 @@ static void conclude(idem_exchange *exchange)
 idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request,
                                idem_http_exchange **exchange)
 {
-    static const idem_owner_methods methods = { .ending = ending_of };
+    static const idem_owner_methods methods = { .ending = ending_of,
+                                                .had_fingerprint = had_fingerprint };
     idem_exchange *opened;
-    idem_identity identity;
-    const idem_http_step step = open_exchange(http, request, NULL, &opened, &identity);
+    const idem_http_step step = open_exchange(http, request, NULL, &opened);
     *exchange = opened ? &opened->view : step == IDEM_HTTP_SEND ? &no_memory : NULL;
-    if (step == IDEM_HTTP_SEND && opened)
-        tell_observer(opened);
-    if (step != IDEM_HTTP_RUN)
+    if (!opened)
         return step;
-    open_attempt(opened, &methods, &identity);
+    if (step == IDEM_HTTP_SEND || !open_attempt(opened, &methods)) {
+        tell_observer(opened);
+        return IDEM_HTTP_SEND;
+    }
     idem_attempt_drive(opened->owner.attempt);
     if (!idem_attempt_result(opened->owner.attempt).ended) {
-        opened->view.attempt = idem_attempt_number(opened->owner.attempt);
+        prepare_run(opened);
         return IDEM_HTTP_RUN;
     }
     conclude(opened);
@@ -180,7 +216,7 @@ idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request
 static bool call_back_to_run(idem_owner *owner)
 {
     idem_exchange *const exchange = exchange_of(owner);
-    exchange->view.attempt = idem_attempt_number(owner->attempt);
+    prepare_run(exchange);
     exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_RUN);
     return false;
 }
@@ -196,37 +232,68 @@ static void call_back_to_send(idem_owner *owner)
     exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
 }
 
-static bool fits_loop(idem_exchange *exchange, const idem_loop *loop)
+static void start_on_loop(idem_owner *owner)
 {
-    if (!loop || idem_loop_bus(loop) != exchange->http->bus) {
-        refuse_misuse(exchange, "the loop is NULL, or belongs to another bus");
-    } else if (idem_loop_is_full(loop)) {
-        exchange->view.cause = "the loop has max_in_flight requests and commands";
-        idem_exchange_refuse(exchange, IDEM_HTTP_OVERLOADED, NULL);
-        exchange->step = IDEM_HTTP_SEND;
+    static const idem_owner_methods methods = { .run = call_back_to_run,
+                                                .ending = ending_of,
+                                                .had_fingerprint = had_fingerprint };
+    idem_exchange *const exchange = exchange_of(owner);
+    exchange->ran = false;
+    if (exchange->step == IDEM_HTTP_RUN && open_attempt(exchange, &methods)) {
+        idem_loop_add(exchange->loop, owner->attempt, call_back_to_send);
+        return;
     }
-    return exchange->step == IDEM_HTTP_RUN;
+    exchange->loop = NULL;
+    tell_observer(exchange);
+    exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
+}
+
+static void *digest_large_body(void *argument)
+{
+    idem_exchange *const exchange = argument;
+    pthread_mutex_lock(&exchange->http->large_body);
+    idem_exchange_digest(exchange);
+    pthread_mutex_unlock(&exchange->http->large_body);
+    idem_attempt_finish(exchange->owner.attempt);
+    return NULL;
+}
+
+/* Without a thread, the loop's own takes the fingerprints. */
+static bool start_digesting(idem_owner *owner)
+{
+    pthread_t thread;
+    if (!idem_thread_start(&thread, digest_large_body, exchange_of(owner)))
+        return true;
+    pthread_detach(thread);
+    return false;
 }
 
 bool idem_http_submit(idem_http *http, idem_loop *loop, const idem_http_request *request,
                       idem_http_callback *callback, void *context)
 {
-    static const idem_owner_methods methods = { .run = call_back_to_run, .ending = ending_of };
     idem_exchange *exchange;
-    idem_identity identity;
-    const idem_http_step step = open_exchange(http, request, context, &exchange, &identity);
-    if (step == IDEM_HTTP_PASS)
-        return false;
-    if (step == IDEM_HTTP_SEND || !fits_loop(exchange, loop)) {
-        if (exchange)
-            tell_observer(exchange);
-        callback(context, exchange ? &exchange->view : &no_memory, IDEM_HTTP_SEND);
-        return true;
+    const idem_http_step step = open_exchange(http, request, context, &exchange);
+    if (!exchange) {
+        if (step == IDEM_HTTP_SEND)
+            callback(context, &no_memory, step);
+        return step == IDEM_HTTP_SEND;
     }
     exchange->loop = loop;
     exchange->callback = callback;
-    open_attempt(exchange, &methods, &identity);
-    idem_loop_add(loop, exchange->owner.attempt, call_back_to_send);
+    if (step == IDEM_HTTP_RUN && (!loop || idem_loop_bus(loop) != http->bus))
+        refuse(exchange, IDEM_HTTP_INTERNAL_ERROR, "the loop is NULL, or belongs to another bus");
+    else if (step == IDEM_HTTP_RUN && idem_loop_is_full(loop))
+        refuse(exchange, IDEM_HTTP_OVERLOADED, "the loop has max_in_flight requests and commands");
+
+    if (exchange->step == IDEM_HTTP_RUN && exchange->claims && !exchange->digested &&
+        exchange->request.body_size >= LARGE_BODY_BYTES) {
+        /* An attempt without a key keeps its place on the loop meanwhile. */
+        static const idem_owner_methods digesting = { .run = start_digesting, .ending = ending_of };
+        open_owner(exchange, &digesting);
+        idem_loop_add(loop, exchange->owner.attempt, start_on_loop);
+    } else {
+        start_on_loop(&exchange->owner);
+    }
     return true;
 }
 
@@ -279,5 +346,5 @@ const char *idem_http_derive_key(idem_http_exchange *exchange, const char *step)
 {
     char *const text =
         exchange->scope ? idem_arena_alloc(exchange->memory, IDEM_DERIVED_KEY_SIZE) : NULL;
-    return idem_derived_key(text, &IDEM_EXCHANGE_OF(exchange)->id, step);
+    return idem_derived_key(text, &IDEM_EXCHANGE_OF(exchange)->identity.id, step);
 }

@@ -19,15 +19,19 @@ typedef struct idem_problem_space {
 
 typedef struct idem_exchange {
     idem_http_exchange view;
-    const idem_http *http;
+    idem_http *http;
     const idem_route *route;
     idem_http_request request;
     idem_http_response response;
     idem_arena memory;
     idem_http_step step;
     bool claims;
+    bool custom;   /* its fingerprint is the application's */
+    bool digested; /* its fingerprints are taken */
     bool finished; /* the handler has given its response, or never will */
     bool ran;      /* and the attempt knows */
+    idem_ending ending;
+    idem_bytes outcome;
 
     /* After idem_http_submit(). Of its callback and idem_http_end(), the later one frees it. */
     idem_loop *loop;
@@ -37,9 +41,7 @@ typedef struct idem_exchange {
 
     /* From here on, nothing is read before it is written. */
     idem_owner owner;
-    idem_ending ending;
-    idem_bytes outcome;
-    idem_digest id; /* for derived keys, also where no record has it */
+    idem_identity identity; /* a forwarded route has its id too, for derived keys */
     idem_error error;
     const char *parameters[IDEM_HTTP_SEGMENTS_MAX];
     idem_outcome_space outcome_space;
@@ -56,9 +58,16 @@ static inline const idem_exchange *idem_exchange_behind(const idem_http_exchange
 
 /*
  * Look at a request that has a route, as far as that needs no store. It is left at IDEM_HTTP_SEND
- * if it is refused. Otherwise it may claim `identity`, or runs without a claim.
+ * if it is refused. Otherwise it `claims`, or runs without a record.
  */
-void idem_exchange_admit(idem_exchange *exchange, bool ambiguous, idem_identity *identity);
+void idem_exchange_admit(idem_exchange *exchange, bool ambiguous);
+
+/* Take the fingerprints of one that claims, unless memory runs out. This calls no hook. */
+void idem_exchange_digest(idem_exchange *exchange);
+
+/* Whether 0.1 could have stored the request with this other fingerprint. */
+bool idem_exchange_had_fingerprint(const idem_exchange *exchange, const idem_digest *stored,
+                                   bool under_former_id);
 
 /* With the response in place: tell the store, then go on to IDEM_HTTP_SEND. */
 void idem_exchange_ran(idem_exchange *exchange, idem_ending ending, idem_bytes outcome);

@@ -108,6 +108,7 @@ idem_status idem_http_open(idem_http **http, idem_bus *bus, const idem_http_opti
     if (!opened)
         return idem_error_no_memory(error);
     opened->bus = &bus->engine->root;
+    pthread_mutex_init(&opened->large_body, NULL);
     const idem_status status = set_up(opened, options, error);
     if (status == IDEM_OK)
         *http = opened;

@@ -1,6 +1,11 @@
 /* What each kind of request gets, on any store. */
 #include "fixture.h"
 
+#include "base/hex.h"
+#include "bus/engine.h"
+#include "bus/round_trip.h"
+#include "http/settings.h"
+
 #include <idem/store.h>
 
 #include <poll.h>
@@ -322,6 +327,209 @@ Test(exchanges, ending_between_finish_and_callback_records_the_response)
     idem_loop_close(loop);
     cr_assert_null(request.sent);
     EXPECT(ASK(.key = "k"), 201, REPLAYED);
+}
+
+Test(exchanges, large_body_is_fingerprinted_off_the_loop_and_closing_waits_for_it)
+{
+    static char body[2 << 20];
+    memset(body, ' ', sizeof body - 1);
+    body[0] = '1';
+    idem_loop *loop = open_loop(0);
+    submitted first, same, other;
+    submit(loop, (asking){ .key = "k", .body = body }, &first);
+    idem_http_finish(await(loop, &first.running), &the.response);
+    EXPECT(await(loop, &first.sent), 201, STORED);
+    EXPECT(ASK(.key = "k", .body = "1"), 201, REPLAYED);
+
+    /* The loop serves another while that thread is held up. */
+    pthread_mutex_lock(&the.http->large_body);
+    submit(loop, (asking){ .key = "k", .body = body }, &same);
+    submit(loop, (asking){ .key = "k", .body = "2" }, &other);
+    EXPECT(await(loop, &other.sent), 422, KEY_REUSED);
+    cr_assert_null(same.sent);
+    pthread_mutex_unlock(&the.http->large_body);
+    idem_loop_close(loop);
+    EXPECT(same.sent, 201, REPLAYED);
+    idem_http_end(first.sent);
+    idem_http_end(same.sent);
+    idem_http_end(other.sent);
+}
+
+#define PLAIN "{\"to\":\"Ren\xc3\xa9 a/b\"}"
+#define ESCAPED "{\"to\":\"Ren\\u00e9 a\\/b\"}"
+#define ANOTHER "{\"to\":\"Ren\\u00e8 a\\/b\"}"
+#define UPPER "0190F3A2-7C1E-7ABC-9DEF-00000000000"
+#define MIXED "0190f3a2-7C1E-7abc-9def-00000000000"
+#define LOWER "0190f3a2-7c1e-7abc-9def-00000000000"
+
+static idem_bytes first_byte_of_a_note(void *context, const idem_http_exchange *exchange)
+{
+    (void)context;
+    return (idem_bytes){ strcmp(exchange->name, "POST /notes") ? NULL : exchange->request->body,
+                         1 };
+}
+
+Test(exchanges, retry_may_escape_its_json_and_spell_its_uuid_another_way)
+{
+    the.options.fingerprint = first_byte_of_a_note;
+    static const char *const keys[] = { UPPER "0", LOWER "0", "\"" MIXED "0\"", UPPER "0" };
+    for (size_t i = 0; i < 4; i++) {
+        const idem_http_outcome outcome = i == 0 ? IDEM_HTTP_STORED : IDEM_HTTP_REPLAYED;
+        cr_assert_eq(ASK(.key = keys[i], .body = i % 2 ? PLAIN : ESCAPED)->outcome, outcome);
+        cr_assert_eq(ASK(.key = keys[i], .target = "/notes")->outcome, outcome);
+        EXPECT(ASK(.key = keys[i], .body = ANOTHER), 422, KEY_REUSED);
+    }
+    cr_assert_eq(the.runs, 2);
+
+    idem_http_exchange *upper = HOLD(.key = UPPER "0", .target = "/commands");
+    idem_http_exchange *lower = HOLD(.key = LOWER "0", .target = "/commands");
+    cr_assert_str_eq(upper->key, UPPER "0");
+    cr_assert_str_eq(idem_http_derive_key(upper, "bank"), idem_http_derive_key(lower, "bank"));
+    idem_http_end(upper);
+    idem_http_end(lower);
+}
+
+/* What release 0.1 stored for ann's requests, in the name space "golden". */
+static const struct {
+    const char *id, *fingerprint;
+} records_of_0_1[] = {
+    /* "plain", PLAIN */
+    { "8a542caad5400b40a30dec55b6b78e3e", "5a1a1e72dc6c94b6b136349b1baa72de" },
+    /* "escaped", ESCAPED */
+    { "64b2493475976a4f4dbee4f2236677aa", "4ea666e6160ef7caf53294da4c4155ec" },
+    /* UPPER "1", PLAIN */
+    { "adcc3a580c860539140813a08d922b07", "52d75a8cdb1ae5c7791b0f262c080586" },
+    /* UPPER "2", ESCAPED */
+    { "ecb467ec02de8cca88a19126e33896fb", "1cd0dce90ac9b53c015caf18df73ed46" },
+    /* LOWER "3", ESCAPED */
+    { "2906c82f4f84afda61f50182124078fb", "cf075cd3aaba103538fd10b978640697" },
+    /* MIXED "4", PLAIN */
+    { "9eafd495709c0c644f31be32699b3ba1", "cf383f55ec5dabfb72be3803c3e160c8" },
+    /* UPPER "5", PLAIN, to /notes */
+    { "a7e8655c904a1b22ac3574ca316e629d", "70eb159f4538e40d07bfd9a16e97ef3e" },
+    /* UPPER "6", ESCAPED, to /reruns */
+    { "d3253fa42d094ed17be4dca288d680e2", "abac0d63a461d945a015ae34240b033e" },
+    /* "escaped", ESCAPED, to /reruns */
+    { "9e1d94818dee7ce76933bfc9976b2a79", "691b21ed6b767a8aa5f292e6d6f21fd5" },
+    /* UPPER "7", PLAIN, to /reruns */
+    { "71ca171cdd6c86055a94f1c565a90609", "d7358deabfec16238614ce9e7333bba6" },
+};
+#define RESPONSE_OF_0_1 \
+    "\x86\xa4" \
+    "body\xc4\x03" \
+    "0.1\xa9" \
+    "body_size\x03\xa6" \
+    "format\x01\xac" \
+    "header_count\x00\xa7" \
+    "headers\x90\xa6" \
+    "status\xcc\xc8"
+
+static void step_record_of_0_1(size_t index, idem_op_kind kind)
+{
+    idem_arena memory = { 0 };
+    idem_op op = { kind,
+                   .force = true,
+                   .owner = kind == IDEM_OP_FORGET ? 0 : 77,
+                   .lease_ms = 60000,
+                   .ttl_ms = 600000,
+                   .name = "",
+                   .outcome = kind == IDEM_OP_COMPLETE ? BYTES(RESPONSE_OF_0_1) : (idem_bytes){ 0 },
+                   .memory = &memory,
+                   .error = &error };
+    for (size_t i = 0; i < sizeof op.id; i++) {
+        op.id.bytes[i] = (uint8_t)idem_hex_byte(records_of_0_1[index].id + 2 * i);
+        op.fingerprint.bytes[i] = (uint8_t)idem_hex_byte(records_of_0_1[index].fingerprint + 2 * i);
+    }
+    idem_pool_execute(&the.bus->engine->pool, &(idem_op *){ &op }, 1);
+    idem_arena_free(&memory);
+}
+
+/* Without a loop, it blocks. The caller ends the exchange. */
+static idem_http_exchange *begin_on(idem_loop *loop, asking asked, submitted *request)
+{
+    *request = (submitted){ 0 };
+    if (!loop) {
+        idem_http_begin(the.http, request_of(asked), &request->sent);
+        return request->sent;
+    }
+    submit(loop, asked, request);
+    AWAIT_FOR(30000, request->running || request->sent, idem_loop_process(loop));
+    return request->running ? request->running : request->sent;
+}
+
+static void expect_outcome(idem_loop *loop, asking asked, idem_http_outcome outcome)
+{
+    submitted request;
+    idem_http_exchange *exchange = begin_on(loop, asked, &request);
+    cr_assert(exchange->response && exchange->outcome == outcome, "%s, %s: %s", asked.key,
+              asked.body,
+              exchange->response ? idem_http_outcome_name(exchange->outcome) : "it ran");
+    cr_assert(outcome != IDEM_HTTP_REPLAYED || strcmp(body_of(exchange), "0.1") == 0);
+    idem_http_end(exchange);
+}
+
+static void expect_records_of_0_1_to_count(idem_loop *loop)
+{
+    static const asking retries[] = { { .key = "plain", .body = PLAIN },
+                                      { .key = "plain", .body = ESCAPED },
+                                      { .key = "escaped", .body = ESCAPED },
+                                      { .key = UPPER "1", .body = PLAIN },
+                                      { .key = UPPER "1", .body = ESCAPED },
+                                      { .key = UPPER "2", .body = ESCAPED },
+                                      { .key = LOWER "3", .body = ESCAPED },
+                                      { .key = UPPER "3", .body = ESCAPED },
+                                      { .key = MIXED "4", .body = PLAIN },
+                                      { .key = UPPER "5", .body = PLAIN, .target = "/notes" } };
+    for (int done = 0; done < 2; done++) {
+        for (size_t i = 0; i < 7; i++)
+            step_record_of_0_1(i, done ? IDEM_OP_COMPLETE : IDEM_OP_CLAIM);
+        for (size_t i = 0; i < sizeof retries / sizeof *retries; i++) {
+            asking asked = retries[i];
+            expect_outcome(loop, asked, done ? IDEM_HTTP_REPLAYED : IDEM_HTTP_IN_PROGRESS);
+            asked.body = asked.target ? "[]" : ANOTHER;
+            expect_outcome(loop, asked, IDEM_HTTP_KEY_REUSED);
+        }
+    }
+
+    const struct {
+        size_t index;
+        asking asked;
+        const char *derived_key;
+    } reruns[] = { { 7,
+                     { .key = UPPER "6", .body = ESCAPED, .target = "/reruns" },
+                     "7aabf896fc995710207c15416aee1f55" },
+                   { 8,
+                     { .key = "escaped", .body = ESCAPED, .target = "/reruns" },
+                     "d00a68e7e34d1c69b57b3e09f15424a0" },
+                   { 9,
+                     { .key = UPPER "7", .body = ESCAPED, .target = "/reruns" },
+                     "d077a354b95d9411f2ea2fd85bd31ff0" } };
+    for (size_t i = 0; i < sizeof reruns / sizeof *reruns; i++) {
+        step_record_of_0_1(reruns[i].index, IDEM_OP_CLAIM);
+        step_record_of_0_1(reruns[i].index, IDEM_OP_ABANDON);
+        submitted request;
+        idem_http_exchange *exchange = begin_on(loop, reruns[i].asked, &request);
+        cr_assert(!exchange->response && exchange->attempt == 2, "rerun %zu", i);
+        cr_assert_str_eq(idem_http_derive_key(exchange, "bank"), reruns[i].derived_key);
+        idem_http_finish(exchange,
+                         &(idem_http_response){ .status = 200, .body = "0.1", .body_size = 3 });
+        EXPECT(loop ? await(loop, &request.sent) : exchange, 200, STORED);
+        idem_http_end(exchange);
+        expect_outcome(loop, reruns[i].asked, IDEM_HTTP_REPLAYED);
+    }
+}
+
+/* One test, since both halves use the same ids, and the second needs them forgotten. */
+Test(exchanges, records_of_0_1_still_count)
+{
+    the.bus_options.name_space = "golden";
+    the.options.fingerprint = first_byte_of_a_note;
+    idem_loop *loop = open_loop(0);
+    expect_records_of_0_1_to_count(NULL);
+    for (size_t i = 0; i < sizeof records_of_0_1 / sizeof *records_of_0_1; i++)
+        step_record_of_0_1(i, IDEM_OP_FORGET);
+    expect_records_of_0_1_to_count(loop);
+    idem_loop_close(loop);
 }
 
 static void grant_slowly(idem_connection *connection, idem_op *const *ops, size_t count,
