@@ -19,6 +19,7 @@ typedef enum site {
     X(NAME, "name", SITE_STRUCT | SITE_FIELD, ON_A_COMMAND) \
     X(KEY, "key", SITE_FIELD, IN_A_COMMAND) \
     X(SCOPE, "scope", SITE_FIELD, IN_A_COMMAND) \
+    X(LABEL, "label", SITE_FIELD, IN_A_COMMAND) \
     X(IGNORE, "ignore", SITE_FIELD | SITE_ANONYMOUS_MEMBER) \
     X(OPTIONAL, "optional", SITE_FIELD) \
     X(COUNT, "count", SITE_FIELD) \
@@ -27,6 +28,8 @@ typedef enum site {
     X(CODEC, "codec", SITE_FIELD) \
     X(HANDLER, "handler", SITE_FUNCTION) \
     X(RERUN, "rerun", SITE_FUNCTION, ON_A_HANDLER) \
+    X(DURABLE, "durable", SITE_FUNCTION, ON_A_HANDLER) \
+    X(RECOVERY, "recovery", SITE_FUNCTION) \
     X(TRANSACTIONAL, "transactional", SITE_FUNCTION, ON_A_HANDLER) \
     X(EVENT, "event", SITE_STRUCT) \
     X(EVENT_HANDLER, "event-handler", SITE_FUNCTION) \

@@ -53,7 +53,7 @@ if libclang_dep.found()
     'scan/source.c', 'scan/types.c',
     'check/annotations.c', 'check/check.c', 'check/commands.c', 'check/key_functions.c',
     'check/events.c', 'check/keys.c', 'check/layouts.c', 'check/lengths.c', 'check/mentions.c',
-    'check/routes.c', 'check/shapes.c',
+    'check/recovery.c', 'check/routes.c', 'check/shapes.c',
     'emit/commands.c', 'emit/events.c', 'emit/files.c', 'emit/list.c', 'emit/members.c',
     'emit/routes.c', 'emit/types.c',
     base_sources, http_pattern_sources,

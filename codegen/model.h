@@ -58,6 +58,7 @@ struct record {
     unsigned depth;          /* of what it stores in place */
     const annotation *key;   /* the first IDEM_KEY in it, or in the structs that it holds */
     const annotation *scope; /* the same for IDEM_SCOPE */
+    const annotation *label; /* and for IDEM_LABEL */
     const struct function *key_function; /* the same for a function that is named as one */
     bool searched_directly;              /* for keys */
     bool searched_indirectly;

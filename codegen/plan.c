@@ -17,7 +17,10 @@ const typed_call typed_calls[] = {
     { .verb = "dispatch", .target = "bus", .result = "" },
     { .verb = "dispatch_many", .target = "bus", .result = "", .is_batch = true },
     { .verb = "submit", .target = "loop", .result = "", .has_callback = true },
-    { .verb = "forget", .target = "bus", .needs_key = true },
+    { .verb = "forget",
+      .target = "bus",
+      .needs_key = true,
+      .comment = "Deletes the key's record. It refuses a finished one." },
     { .verb = "resolve", .target = "bus", .result = "const ", .needs_key = true },
     { 0 },
 };

@@ -74,11 +74,14 @@ typedef struct command {
     record *record;
     const char *name; /* the stored name */
     const function *handler;
+    const function *recovery; /* or NULL */
     record *result;
     idem_strategy strategy;
     identity identity;
+    field_list labels; /* named and sorted as keys are */
     const annotation *ttl;
     bool rerun;
+    bool durable;
     bool transactional;
     const layout *layout; /* NULL with IDEM_STRATEGY_NONE */
     const layout *result_layout;
@@ -90,8 +93,9 @@ typedef struct command {
 /* The generated <type>_<verb>() wraps idem_<verb>(). */
 typedef struct typed_call {
     const char *verb;
-    const char *target; /* its first parameter is an idem_<target> */
-    const char *result; /* the qualifier of its result parameter; NULL if it takes none */
+    const char *target;  /* its first parameter is an idem_<target> */
+    const char *result;  /* the qualifier of its result parameter; NULL if it takes none */
+    const char *comment; /* or NULL */
     bool is_batch;
     bool needs_key;
     bool has_callback;

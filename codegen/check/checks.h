@@ -81,11 +81,11 @@ void check_unstored_records(plan *into);
 /* Whether the member is a struct whose key fields count as its holder's. */
 bool is_plain_struct(const member *of);
 
-/* Run before anything is laid out: sets each record's `depth`, `key` and `scope`. */
+/* Run before anything is laid out: sets each record's `depth`, `key`, `scope` and `label`. */
 void summarise_records(const model *source);
 
-/* Collect the key and scope fields of `holder`, whose layout is NULL if it has no key. */
-void check_keys(record *holder, const layout *stored, identity *found);
+/* Collect the command's key, scope and label fields, once it has its layout if it needs one. */
+void check_keys(command *of);
 
 /* key_functions.c */
 
@@ -107,6 +107,16 @@ bool has_handler_signature(const function *of);
 
 /* Report a struct that has no definition. */
 bool check_defined(const record *type, place used_at);
+
+/* recovery.c */
+
+/* Run once each command has its handler. */
+void find_recovery_functions(const plan *into);
+
+/* The IDEM_RECOVERY or IDEM_DURABLE that makes the command recoverable, or NULL. */
+const annotation *recovery_mark(const command *of);
+
+void check_recovery(const command *of);
 
 /* events.c */
 

@@ -45,6 +45,7 @@ static void adopt_handler(const function *handler)
         has_handler_signature(handler) ? pointed_record(handler->parameters.items[1]) : NULL;
     command *const owner = payload ? payload->command : command_among_parameters(handler);
     const bool rerun = USE(handler, RERUN);
+    const bool durable = USE(handler, DURABLE);
     const bool transactional = USE(handler, TRANSACTIONAL);
 
     if (!payload) {
@@ -70,7 +71,8 @@ static void adopt_handler(const function *handler)
         return;
     }
     owner->handler = handler;
-    owner->rerun = rerun;
+    owner->rerun = rerun || durable;
+    owner->durable = durable;
     owner->transactional = transactional;
     if (payload && handler->parameters.count == 3)
         owner->result = pointed_record(handler->parameters.items[2]);
@@ -100,7 +102,9 @@ static void check_keyless(const command *of)
                record_name(of->record), record_spelling(of->record));
     }
     check_needs_key(of, of->record->scope);
+    check_needs_key(of, of->record->label);
     check_needs_key(of, of->ttl);
+    check_needs_key(of, recovery_mark(of));
     if (of->handler) {
         check_needs_key(of, FIND(of->handler, RERUN));
         check_needs_key(of, FIND(of->handler, TRANSACTIONAL));
@@ -163,7 +167,8 @@ static void check_command(plan *into, command *of)
     settle_strategy(of);
     if (of->strategy != IDEM_STRATEGY_NONE)
         of->layout = layout_of(into, of->record);
-    check_keys(of->record, of->layout, &of->identity);
+    check_keys(of);
+    check_recovery(of);
     check_result(into, of);
     if (!of->identity.key_function)
         reserve_key_functions(into, of);
@@ -183,6 +188,7 @@ void check_commands(plan *into)
     LIST_FOREACH (const function, each, into->model->functions)
         if (USE(each, HANDLER))
             adopt_handler(each);
+    find_recovery_functions(into);
     check_key_functions(into);
 
     table stored_names = { 0 };

@@ -1,4 +1,4 @@
-/* Finds IDEM_KEY and IDEM_SCOPE fields, and refuses those that a dispatch could not rely on. */
+/* Finds key, scope and label fields, and refuses those that a dispatch could not rely on. */
 #include "check/checks.h"
 
 /* A way into a record that leaves no single, always present value to read a key from. */
@@ -38,6 +38,8 @@ void summarise_records(const model *source)
                 holder->key = inner && inner->key ? inner->key : FIND(each, KEY);
             if (!holder->scope)
                 holder->scope = inner && inner->scope ? inner->scope : FIND(each, SCOPE);
+            if (!holder->label)
+                holder->label = inner && inner->label ? inner->label : FIND(each, LABEL);
             if (is_laid_out(each) && depth_with(each) > holder->depth)
                 holder->depth = depth_with(each);
         }
@@ -62,11 +64,13 @@ static void add_indirection(indirection_list *list, const member *from, const me
 
 static void report_out_of_reach(const annotation *mark, const member *through)
 {
+    const bool is_label = mark->kind == ANNOTATION_LABEL;
     if (FIND(through, IGNORE)) {
-        report(mark->place, "ignored-key", "%s is inside a field that is ignored", macro_of(mark));
+        report(mark->place, is_label ? "unreachable-label" : "ignored-key",
+               "%s is inside a field that is ignored", macro_of(mark));
         advise(through->place, "remove this IDEM_IGNORE, or the %s", macro_of(mark));
     } else {
-        report(mark->place, "unreachable-key",
+        report(mark->place, is_label ? "unreachable-label" : "unreachable-key",
                "%s is inside an array, a pointer, a union or an IDEM_CODEC field", macro_of(mark));
         advise(through->place, "hold it by value here, or move the %s to a field that is",
                macro_of(mark));
@@ -83,8 +87,9 @@ static void check_indirections(indirection_list *list)
         way.record->searched_indirectly = true;
         LIST_FOREACH (const member, each, way.record->members) {
             const annotation *const mark = use_key_or_scope(each);
-            if (mark)
-                report_out_of_reach(mark, way.through);
+            const annotation *const label = USE(each, LABEL);
+            if (mark || label)
+                report_out_of_reach(mark ? mark : label, way.through);
             add_indirection(list, each, way.through);
         }
     }
@@ -97,6 +102,7 @@ static void find_indirections(record *holder, indirection_list *list)
     holder->searched_directly = true;
     LIST_FOREACH (const member, each, holder->members) {
         use_key_or_scope(each);
+        USE(each, LABEL);
         if (is_plain_struct(each))
             find_indirections(each->type->record, list);
         else
@@ -157,14 +163,47 @@ static void collect(const layout *from, const field *outer, identity *found)
     }
 }
 
-void check_keys(record *holder, const layout *stored, identity *found)
+static void check_label_type(const field *label)
+{
+    const shape *const its = label->shape;
+    if (!its->element && !its->layout && !its->codec && !its->type->record)
+        return;
+    report(label->member->place, "bad-label-type", "an operator cannot read '%s' as one value",
+           label->path);
+    advise(label->member->place,
+           "label a number, an enum, a bool, text or bytes; in a struct, mark its fields instead");
+}
+
+static void collect_labels(const layout *from, const field *outer, field_list *found)
+{
+    enum { LABELS_MAX = 16 };
+    LIST_FOREACH (field, each, from->fields) {
+        const annotation *const mark = FIND(each->member, LABEL);
+        if (!each->shape || each->arm || found->count > LABELS_MAX)
+            continue;
+        if (mark) {
+            check_label_type(each);
+            LIST_APPEND(*found, nested_in(outer, each));
+            if (found->count > LABELS_MAX) {
+                report(mark->place, "too-many-labels", "there are more than %d labels", LABELS_MAX);
+                advise(mark->place, "keep those that an operator needs to find the command");
+            }
+        } else if (each->shape->kind == IDEM_KIND_STRUCT && each->shape->layout->record->label) {
+            collect_labels(each->shape->layout, nested_in(outer, each), found);
+        }
+    }
+}
+
+void check_keys(command *of)
 {
     indirection_list indirections = { 0 };
-    find_indirections(holder, &indirections);
+    find_indirections(of->record, &indirections);
     check_indirections(&indirections);
-    if (stored) {
-        collect(stored, NULL, found);
-        sort_fields(&found->keys);
-        sort_fields(&found->scopes);
+    if (of->layout) {
+        collect(of->layout, NULL, &of->identity);
+        collect_labels(of->layout, NULL, &of->labels);
+        sort_fields(&of->identity.keys);
+        sort_fields(&of->identity.scopes);
+        sort_fields(&of->labels);
     }
 }

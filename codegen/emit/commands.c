@@ -18,6 +18,8 @@ static void emit_typed_call(FILE *out, const command *of, const typed_call *call
     const char *const result = call->is_batch ? "results_" : "result_";
     const char *const reply = call->is_batch ? "replies_" : "reply_";
 
+    if (call->comment)
+        fprintf(out, "\n/* %s */", call->comment);
     fprintf(out, "\nstatic inline idem_status %s_%s(\n    idem_%s *%s_, const %s *%s, %s", type,
             call->verb, call->target, call->target, record_spelling(of->record), payload,
             call->is_batch ? "size_t count_, " : "");
@@ -57,20 +59,28 @@ void emit_command_declarations(FILE *out, const plan *from, const unit *names)
 }
 
 /* The casts let the compiler check the signatures. */
+static void emit_handler_thunk(FILE *out, const command *of, const char *verb, const function *to)
+{
+    const char *const spelling = record_spelling(of->record);
+    fprintf(out,
+            "static idem_status idem_%s_%s(idem_call *call_, const void *cmd_, "
+            "void *result_)\n{\n",
+            verb, record_name(of->record));
+    if (of->result)
+        fprintf(out, "    return %s(call_, (const %s *)cmd_, (%s *)result_);\n}\n", to->name,
+                spelling, record_spelling(of->result));
+    else
+        fprintf(out, "    (void)result_;\n    return %s(call_, (const %s *)cmd_);\n}\n", to->name,
+                spelling);
+}
+
 static void emit_thunks(FILE *out, const command *of)
 {
     const char *const type = record_name(of->record);
     const char *const spelling = record_spelling(of->record);
-    fprintf(out,
-            "static idem_status idem_handle_%s(idem_call *call_, const void *cmd_, "
-            "void *result_)\n{\n",
-            type);
-    if (of->result)
-        fprintf(out, "    return %s(call_, (const %s *)cmd_, (%s *)result_);\n}\n",
-                of->handler->name, spelling, record_spelling(of->result));
-    else
-        fprintf(out, "    (void)result_;\n    return %s(call_, (const %s *)cmd_);\n}\n",
-                of->handler->name, spelling);
+    emit_handler_thunk(out, of, "handle", of->handler);
+    if (of->recovery)
+        emit_handler_thunk(out, of, "recovery_of", of->recovery);
 
     const function *const key_function = of->identity.key_function;
     if (!key_function)
@@ -88,10 +98,11 @@ static void emit_reservations(FILE *out, const command *of)
     const source_file *const home = of->record->place.file;
     const function *const key_function = of->identity.key_function;
 
-    /* Maps that share a command must agree on its key, or one of them would run it unprotected. */
-    fprintf(out, "IDEM_RESERVE_STORED_NAME(\"%s\", \"%s.%s.%s.%s\");\n", mangled(of->name),
+    /* Maps that share a command must agree on its key and recovery, or one would go without. */
+    fprintf(out, "IDEM_RESERVE_STORED_NAME(\"%s\", \"%s.%s.%s.%s%s\");\n", mangled(of->name),
             mangled(home ? file_name(home->path) : ""), record_name(of->record), of->handler->name,
-            key_function ? key_function->name : format("%zu", of->identity.keys.count));
+            key_function ? key_function->name : format("%zu", of->identity.keys.count),
+            of->recovery ? format(".%s", of->recovery->name) : "");
     if (of->reserved_key_function)
         fprintf(out, "IDEM_RESERVE_KEY_FUNCTION(\"%s\");\n", of->reserved_key_function);
     LIST_FOREACH (const char, name, of->other_key_functions)
@@ -126,8 +137,15 @@ static void emit_descriptor(FILE *out, const command *of, const unit *names)
                 keyed->scopes.count);
     if (keyed->key_function)
         fprintf(out, "    .key_function = idem_key_of_%s,\n", type);
-    fprintf(out, "    .handler = idem_handle_%s,\n    .handler_name = %s,\n};\n", type,
+    fprintf(out, "    .handler = idem_handle_%s,\n    .handler_name = %s,\n", type,
             c_string(of->handler->name));
+    if (of->durable)
+        fputs("    .durable = true,\n", out);
+    if (of->recovery)
+        fprintf(out, "    .recovery = idem_recovery_of_%s,\n", type);
+    if (of->layout && of->labels.count > 0)
+        fprintf(out, "    .label_type = &idem_labels_%s,\n", of->layout->id);
+    fputs("};\n", out);
 }
 
 static void emit_unseen_key_functions(FILE *out, const plan *from)
@@ -158,6 +176,7 @@ void emit_command_definitions(FILE *out, const plan *from, const unit *names)
                               format("0%s", type));
         emit_key_fields(out, each->layout, &each->identity.keys, "keys");
         emit_key_fields(out, each->layout, &each->identity.scopes, "scopes");
+        emit_labels(out, each->layout, &each->labels);
         emit_thunks(out, each);
         emit_descriptor(out, each, names);
     }

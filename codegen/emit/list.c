@@ -102,6 +102,9 @@ void emit_json_list(FILE *out, const plan *from)
         emit_json_member(out, "handler", each->handler->name);
         emit_json_member(out, "result", each->result ? record_name(each->result) : NULL);
         emit_json_member(out, "key_function", key_function ? key_function->name : NULL);
+        emit_json_member(out, "recovery", each->recovery ? each->recovery->name : NULL);
+        emit_json_fields(out, "labels", &each->labels);
+        fprintf(out, "\"durable\": %s, ", each->durable ? "true" : "false");
         emit_json_fields(out, "keys", &each->identity.keys);
         emit_json_fields(out, "scopes", &each->identity.scopes);
         fprintf(out, "\"ttl_s\": %s, \"rerun\": %s, \"transactional\": %s}%s\n",

@@ -11,6 +11,9 @@ void emit_types(FILE *out, const plan *from);
 /* The array `idem_<role>_<id>` of pointers to `fields`, unless there are none. */
 void emit_key_fields(FILE *out, const layout *holder, const field_list *fields, const char *role);
 
+/* The table `idem_labels_<id>`: `holder` with only these fields, unless there are none. */
+void emit_labels(FILE *out, const layout *holder, const field_list *labels);
+
 /* Stop the compiler if it does not agree on the values of an annotation's constants. */
 void emit_constants_check(FILE *out, const annotation *mark);
 

@@ -46,7 +46,8 @@ static const char *bits_name(const layout *holder, const field *of)
 
 static void emit_bits(FILE *out, const layout *holder, const field *of)
 {
-    if (of->member->bit_width)
+    static table emitted; /* a nested field may be a key, a label and a count at once */
+    if (of->member->bit_width && !table_add(&emitted, bits_name(holder, of), &emitted))
         fprintf(out, "IDEM_BIT_FIELD(%s, %s, %s);\n", bits_name(holder, of), holder->spelling,
                 of->path);
 }
@@ -180,4 +181,31 @@ void emit_key_fields(FILE *out, const layout *holder, const field_list *fields, 
             fprintf(out, "    &idem_fields_%s[%zu],\n", holder->id, fields->items[i]->index);
     }
     fputs("};\n", out);
+}
+
+void emit_labels(FILE *out, const layout *holder, const field_list *labels)
+{
+    if (labels->count == 0)
+        return;
+    LIST_FOREACH (const field, each, *labels) {
+        emit_bits(out, holder, each);
+        if (each->count)
+            emit_bits(out, holder, each->count);
+    }
+    fprintf(out, "static const idem_field idem_label_fields_%s[] = {\n", holder->id);
+    LIST_FOREACH (const field, each, *labels) {
+        fputs("    ", out);
+        emit_field_start(out, holder, each);
+        if (each->count) {
+            fputs(",\n      .count = &(const idem_field)", out);
+            emit_field_start(out, holder, each->count);
+            fputs(" }", out);
+        }
+        fputs(" },\n", out);
+    }
+    fprintf(
+        out,
+        "};\nstatic const idem_type idem_labels_%s = {\n    .kind = IDEM_KIND_STRUCT,\n"
+        "    .size = sizeof(%s),\n    .length = %zu,\n    .fields = idem_label_fields_%s,\n};\n",
+        holder->id, holder->spelling, labels->count, holder->id);
 }

@@ -52,6 +52,7 @@
 /* On a field, before its type. */
 #define IDEM_KEY IDEM_ANNOTATE("key")
 #define IDEM_SCOPE IDEM_ANNOTATE("scope")
+#define IDEM_LABEL IDEM_ANNOTATE("label")
 #define IDEM_IGNORE IDEM_ANNOTATE("ignore")
 #define IDEM_OPTIONAL IDEM_ANNOTATE("optional")
 #define IDEM_COUNT(field) IDEM_ANNOTATE("count:" #field)
@@ -62,6 +63,8 @@
 /* On a function. */
 #define IDEM_HANDLER IDEM_ANNOTATE("handler")
 #define IDEM_RERUN IDEM_ANNOTATE("rerun")
+#define IDEM_DURABLE IDEM_ANNOTATE("durable")
+#define IDEM_RECOVERY IDEM_ANNOTATE("recovery")
 #define IDEM_TRANSACTIONAL IDEM_ANNOTATE("transactional")
 #define IDEM_EVENT_HANDLER(id, consumer) IDEM_ANNOTATE("event-handler:" id "\n" consumer ";")
 #define IDEM_AT_MOST_ONCE IDEM_ANNOTATE("at-most-once")

@@ -9,7 +9,7 @@
 
 #include <idem/idem.h>
 
-#define IDEM_GEN_ABI 1
+#define IDEM_GEN_ABI 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -113,6 +113,10 @@ typedef struct idem_command {
     const char *(*key_function)(const void *payload, idem_call *call);
     idem_status (*handler)(idem_call *call, const void *payload, void *result);
     const char *handler_name;
+
+    bool durable; /* then `rerun` is true as well */
+    idem_status (*recovery)(idem_call *call, const void *payload, void *result);
+    const idem_type *label_type; /* the command with only its IDEM_LABEL fields; NULL with none */
 } idem_command;
 
 typedef struct idem_map {

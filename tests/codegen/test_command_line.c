@@ -61,6 +61,7 @@ Test(command_line, the_json_list_escapes_stored_names)
                      "{\"commands\": [\n"
                      "  {\"name\": \"\\\"q\\\"\\\\\\n\", \"type\": \"a\", \"strategy\": \"field\", "
                      "\"handler\": \"on_a\", \"result\": null, \"key_function\": null, "
+                     "\"recovery\": null, \"labels\": [], \"durable\": false, "
                      "\"keys\": [\"x\", \"y\"], \"scopes\": [\"user\"], \"ttl_s\": 60, "
                      "\"rerun\": true, \"transactional\": false}\n"
                      "]}\n");

@@ -50,6 +50,11 @@ Test(diagnostics, routes_that_cannot_be_protected_are_all_reported)
     expect_errors_as_marked("routes");
 }
 
+Test(diagnostics, recovery_and_labels_that_cannot_take_effect_are_all_reported)
+{
+    expect_errors_as_marked("recovery");
+}
+
 Test(diagnostics, parse_errors_stop_the_run)
 {
     expect_errors_as_marked("parse");

@@ -61,6 +61,16 @@ Test(output, routes_match_their_golden_files)
              "\"rerun\": true}'");
 }
 
+Test(output, recovery_and_labels_match_their_golden_files)
+{
+    generate("recovery");
+    expect_golden("recovery");
+    SUCCEEDS("\"$GEN\" --json recovery.h");
+    PRINTED("\"recovery\": \"ask_bank\", "
+            "\"labels\": [\"amount\", \"from.desk\", \"from.tenant\", \"urgent\"]");
+    PRINTED("\"durable\": true");
+}
+
 Test(output, system_types_compile_without_their_padding)
 {
     generate("system");
