@@ -34,6 +34,7 @@ Test(transaction, a_failure_rolls_everything_back)
 
 Test(transaction, an_unknown_outcome_is_recorded_without_the_writes)
 {
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, abandon));
     EXPECT_STATUS(IDEM_ERR_ABANDONED, run("a", INSERT, NULL));
     cr_expect_eq(runs, 1);
     cr_expect_eq(effects(), 0);
