@@ -32,14 +32,28 @@ typedef struct idem_record {
     uint64_t owner; /* the claim's random token */
     idem_digest fingerprint;
     int64_t expires_at_ms;  /* an answer to a claim need not give it */
-    int64_t claimed_at_ms;  /* until done; an answer to a claim need not give it */
-    int64_t lease_until_ms; /* while pending */
+    int64_t claimed_at_ms;  /* until done; nor this, unless there are details */
+    int64_t lease_until_ms; /* until done: when the lease ends, or ended */
     const char *name;       /* until done: whose record it is, for operators; else "" */
-    idem_bytes outcome;     /* when done; msgpack that the store does not read */
+
+    /*
+     * Bytes that the store does not read. When done, the outcome. Until then, the record's details,
+     * which are empty unless its command has labels or can be recovered.
+     */
+    idem_bytes outcome;
 } idem_record;
 
 /** Whether the record's attempt has no outcome and no live owner at `now_ms`. */
 IDEM_API bool idem_record_is_abandoned(const idem_record *record, int64_t now_ms);
+
+/** The start of a record's details, which says whether and by whom it may be recovered. */
+#define IDEM_DETAILS_HEAD_SIZE 16
+
+/** Whether it is unfinished, and its details hold its command's payload. */
+IDEM_API bool idem_record_is_recoverable(const idem_record *record);
+
+/** Whether it is also abandoned, and has crashed too often or for too long to be taken over. */
+IDEM_API bool idem_record_is_parked(const idem_record *record, int64_t now_ms);
 
 /* Operations */
 
@@ -47,14 +61,15 @@ IDEM_API bool idem_record_is_abandoned(const idem_record *record, int64_t now_ms
  * Each operation is atomic, may be sent twice, and takes an expired record for none.
  * "Its own" is a record whose `owner` is the operation's. Except where stated, an
  * operation that finds no record answers NO_RECORD, and one that finds another's,
- * NOT_OWNER.
+ * NOT_OWNER. An unfinished record keeps its details; one that has none gets `outcome` as them.
  */
 typedef enum IDEM_ENUM32 idem_op_kind {
     /*
      * With no record, write a pending one at attempt 1 that lives for lease + TTL: GRANTED.
      * With `take_over`, replace another's abandoned record of the same fingerprint, as the
-     * next attempt: GRANTED. Its own pending record: GRANTED, with no change. Any other:
-     * DONE or PENDING (abandoned ones too). The answer always gives the record.
+     * next attempt, unless it is parked and there is no `force`: GRANTED. With `resumes`, write
+     * only by taking over this `attempt`. Its own pending record: GRANTED, with no change. Any
+     * other: DONE or PENDING (abandoned ones too). The answer always gives the record.
      */
     IDEM_OP_CLAIM,
     /* Make its own record, or none, a done one that lives for the TTL. Done stays as it is. */
@@ -93,7 +108,7 @@ typedef struct idem_op {
     idem_op_kind kind;
     bool take_over;
     bool force;
-    uint32_t attempt; /* to forget; or for an ending that finds no record */
+    uint32_t attempt; /* to forget or resume; or for an ending that finds no record */
     uint64_t owner;
     idem_digest id;
     idem_digest fingerprint;
@@ -110,6 +125,7 @@ typedef struct idem_op {
     idem_error *error;
 
     bool done_only;               /* of a peek */
+    bool resumes;                 /* of a claim */
     struct idem_request *request; /* private to the bus */
 } idem_op;
 
@@ -247,6 +263,14 @@ struct idem_store_methods {
 
     /* 1, with `submit`: some records can be out of reach while others are not. */
     uint64_t sharded;
+
+    /*
+     * Visit each record that is recoverable and abandoned, at a cost in proportion to the
+     * unfinished records and not to the store. Details may be cut to their head. Only a store with
+     * this method is given details, and it must keep them.
+     */
+    idem_status (*list_recoverable)(idem_connection *connection, idem_record_visitor *visit,
+                                    void *context, idem_error *error);
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/common.h"
 #include "base/error.h"
+#include "store/details.h"
 
 #include <idem/store.h>
 
@@ -12,6 +13,19 @@ bool idem_record_is_abandoned(const idem_record *record, int64_t now_ms)
 {
     return record->state == IDEM_RECORD_ABANDONED ||
            (record->state == IDEM_RECORD_PENDING && record->lease_until_ms <= now_ms);
+}
+
+bool idem_record_is_recoverable(const idem_record *record)
+{
+    return idem_details_head_of(record).recoverable;
+}
+
+bool idem_record_is_parked(const idem_record *record, int64_t now_ms)
+{
+    const idem_details_head head = idem_details_head_of(record);
+    return head.recoverable && idem_record_is_abandoned(record, now_ms) &&
+           (head.crashes + (record->state == IDEM_RECORD_PENDING) >= head.max_crashes ||
+            now_ms - record->claimed_at_ms > (int64_t)head.ttl_ms);
 }
 
 void idem_op_fail(idem_op *op, idem_verdict verdict, const char *format, ...)
@@ -37,17 +51,24 @@ static bool check_readable(idem_op *op, const idem_record *record)
     return false;
 }
 
+static unsigned char *copy_bytes(idem_op *op, idem_bytes *bytes)
+{
+    unsigned char *const copy =
+        (unsigned char *)idem_arena_copy(op->memory, bytes->data, bytes->size);
+    bytes->data = copy;
+    return copy;
+}
+
 /* Give the operation its own copy of what its record points to. */
 static bool keep_record(idem_op *op)
 {
     idem_record *const record = &op->record;
     if (record->state == IDEM_RECORD_DONE) {
         record->name = "";
-        record->outcome.data = (const unsigned char *)idem_arena_copy(
-            op->memory, record->outcome.data, record->outcome.size);
-        return record->outcome.data != NULL;
+        return copy_bytes(op, &record->outcome) != NULL;
     }
-    record->outcome = (idem_bytes){ 0 };
+    if (record->outcome.size > 0 && !copy_bytes(op, &record->outcome))
+        return false;
     if (record->name && record->name != op->name)
         record->name = idem_arena_copy(op->memory, record->name, strlen(record->name));
     else if (!record->name)
@@ -99,9 +120,38 @@ static idem_change write_as(idem_op *op, idem_record_state state, const idem_rec
         .claimed_at_ms = own ? own->claimed_at_ms : op->now_ms,
         .lease_until_ms = lease_until_ms,
         .name = done ? "" : op->name,
-        .outcome = done ? op->outcome : (idem_bytes){ 0 },
+        .outcome = op->outcome,
     };
     return say(op, IDEM_VERDICT_GRANTED, IDEM_CHANGE_WRITE);
+}
+
+/* Have `next`, which is to be written, go on with the details and so the age of `found`. */
+static idem_change keep_details(idem_op *op, const idem_record *found, idem_record *next)
+{
+    if (!found || found->outcome.size == 0)
+        return IDEM_CHANGE_WRITE;
+    next->claimed_at_ms = found->claimed_at_ms;
+    next->outcome = found->outcome;
+    unsigned char *const details = copy_bytes(op, &next->outcome);
+    if (!details) {
+        idem_error_no_memory(op->error);
+        return say(op, IDEM_VERDICT_NOT_APPLIED, IDEM_CHANGE_NONE);
+    }
+    /* Before the run, or a payload that crashes would kill each process in turn for ever. */
+    idem_details_head head = idem_details_head_of(found);
+    if (op->kind == IDEM_OP_CLAIM && head.recoverable && found->state == IDEM_RECORD_PENDING) {
+        head.crashes = (uint8_t)idem_min(head.crashes + 1, UINT8_MAX);
+        idem_details_head_write(details, &head);
+    }
+    return IDEM_CHANGE_WRITE;
+}
+
+static bool may_take_over(const idem_op *op, const idem_record *found)
+{
+    return op->take_over && idem_record_is_abandoned(found, op->now_ms) &&
+           idem_digest_equal(&found->fingerprint, &op->fingerprint) &&
+           (!op->resumes || op->attempt == found->attempt) &&
+           (op->force || !idem_record_is_parked(found, op->now_ms));
 }
 
 static idem_change claim(idem_op *op, const idem_record *found, idem_record *next)
@@ -112,11 +162,13 @@ static idem_change claim(idem_op *op, const idem_record *found, idem_record *nex
             idem_op_answer(op, IDEM_VERDICT_GRANTED, found, op->now_ms);
         return resent ? IDEM_CHANGE_NONE : show(op, found);
     }
-    if (found && !(op->take_over && idem_record_is_abandoned(found, op->now_ms) &&
-                   idem_digest_equal(&found->fingerprint, &op->fingerprint)))
+    if (found && !may_take_over(op, found))
         return show(op, found);
+    if (!found && op->resumes)
+        return say(op, IDEM_VERDICT_NO_RECORD, IDEM_CHANGE_NONE);
 
-    const idem_change change = write_as(op, IDEM_RECORD_PENDING, NULL, next);
+    write_as(op, IDEM_RECORD_PENDING, NULL, next);
+    const idem_change change = keep_details(op, found, next);
     next->attempt = found ? found->attempt + (found->attempt < UINT32_MAX) : 1;
     op->record = *next;
     return change;
@@ -144,8 +196,9 @@ static idem_change update(idem_op *op, const idem_record *found, idem_record *ne
     if (found->state == IDEM_RECORD_ABANDONED)
         return say(op, op->kind == IDEM_OP_RENEW ? IDEM_VERDICT_NOT_OWNER : IDEM_VERDICT_GRANTED,
                    IDEM_CHANGE_NONE);
-    return write_as(op, op->kind == IDEM_OP_RENEW ? IDEM_RECORD_PENDING : IDEM_RECORD_ABANDONED,
-                    found, next);
+    write_as(op, op->kind == IDEM_OP_RENEW ? IDEM_RECORD_PENDING : IDEM_RECORD_ABANDONED, found,
+             next);
+    return keep_details(op, found, next);
 }
 
 idem_change idem_op_decide(idem_op *op, const idem_record *found, int64_t now_ms, idem_record *next)
