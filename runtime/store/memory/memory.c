@@ -2,6 +2,7 @@
 #include "store/memory/memory.h"
 
 #include "base/clock.h"
+#include "base/common.h"
 #include "base/error.h"
 #include "store/memory/records.h"
 #include "store/open.h"
@@ -18,10 +19,7 @@
 /* Few enough for ThreadSanitizer, which follows 64 locks on one thread, to see a fork through. */
 enum { SHARD_BITS = 5, SHARD_COUNT = 1 << SHARD_BITS };
 
-/* Shards draw on the capacity in portions, so that they seldom touch a shared counter. */
-enum { PORTION_BYTES_MAX = 64 << 10, PORTIONS_PER_SHARD_MIN = 64 };
-
-enum { TRIM_BYTES_MIN = 1 << 20 };
+enum { PORTION_BYTES_MAX = 64 << 10, TRIM_BYTES_MIN = 1 << 20 };
 
 #define DEFAULT_CAPACITY_MIB UINT64_C(1024)
 
@@ -36,7 +34,6 @@ typedef struct memory_store {
     idem_memory_controls controls;
     uint64_t hash_key; /* secret, so that callers cannot choose keys that collide */
     uint64_t capacity_mib;
-    int64_t portion_bytes;
     memory_shard shards[SHARD_COUNT];
     alignas(128) _Atomic int64_t free_bytes;
 } memory_store;
@@ -46,15 +43,20 @@ static int64_t now_ms(const memory_store *store)
     return idem_rough_now_ms() + store->controls.clock_offset_ms;
 }
 
-/* Bring the shard's share of the capacity back in line with what it holds. */
+/*
+ * Shards draw on the capacity in portions, so that they seldom write to a shared counter. Portions
+ * shrink as the store fills, so that the last of its room serves any key.
+ */
 static void rebalance(memory_store *store, memory_shard *shard)
 {
     const size_t table_bytes = shard->records.table.capacity * sizeof(idem_hashtable_slot);
     const int64_t spare = shard->drawn_bytes - (int64_t)(table_bytes + shard->records.entry_bytes);
-    if (spare >= 0 && spare <= 2 * store->portion_bytes)
+    const int64_t portion =
+        idem_min(idem_max(store->free_bytes, 0) / SHARD_COUNT / 4, PORTION_BYTES_MAX);
+    if (spare >= 0 && spare <= 2 * portion)
         return;
-    shard->drawn_bytes += store->portion_bytes - spare;
-    store->free_bytes -= store->portion_bytes - spare;
+    shard->drawn_bytes += portion - spare;
+    store->free_bytes -= portion - spare;
 }
 
 static bool inject_fault(memory_store *store, idem_op *op)
@@ -242,14 +244,11 @@ idem_status idem_memory_open(idem_store **store, const char *url,
     if (!memory)
         return idem_error_no_memory(error);
 
-    const int64_t capacity_bytes = (int64_t)(capacity_mib << 20);
-    const int64_t portion_bytes = capacity_bytes / SHARD_COUNT / PORTIONS_PER_SHARD_MIN;
     *memory = (memory_store){
         .base.methods = &methods,
         .hash_key = hash_key | 1,
         .capacity_mib = capacity_mib,
-        .portion_bytes = portion_bytes < PORTION_BYTES_MAX ? portion_bytes : PORTION_BYTES_MAX,
-        .free_bytes = capacity_bytes,
+        .free_bytes = (int64_t)(capacity_mib << 20),
     };
     for (size_t i = 0; i < SHARD_COUNT; i++)
         pthread_mutex_init(&memory->shards[i].lock, NULL);

@@ -65,6 +65,15 @@ Test(capacity, a_new_key_removes_only_a_few_of_many_expired_records)
     cr_expect_gt(fill(count + 1), count * 9 / 10, "the rest make room as it is needed");
 }
 
+Test(capacity, the_room_of_a_few_expired_records_serves_as_many_new_keys)
+{
+    for (uint64_t key = 0; key < 100; key++)
+        REQUIRE(send(IDEM_OP_COMPLETE, key, HOUR_MS / 4) == IDEM_VERDICT_GRANTED);
+    const uint64_t count = fill(100);
+    advance(HOUR_MS / 4);
+    cr_expect_geq(fill(100 + count), 95);
+}
+
 Test(capacity, records_with_many_ttls_are_removed_as_each_expires)
 {
     for (uint64_t key = 0; key < 5000; key++)
