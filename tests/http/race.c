@@ -15,6 +15,7 @@ enum { CLIENTS = 8 };
 
 static int keys = 100;
 static int port;
+static char large_body[(1 << 20) + 1]; /* which is fingerprinted on yet another thread */
 static atomic_int *runs;
 static int finishers[2]; /* a pipe of exchanges */
 
@@ -48,7 +49,7 @@ static void *ask_for_every_key(void *unused)
     for (int key = 0; key < keys; key++) {
         char header[40];
         snprintf(header, sizeof header, KEY("%d"), key);
-        const answer got = client_ask(port, "POST /race", header, "{}");
+        const answer got = client_ask(port, "POST /race", header, key % 25 ? "{}" : large_body);
         REQUIRE(got.status == 201 && strtol(got.text + got.body_at, NULL, 10) == key);
     }
     return unused;
@@ -58,6 +59,7 @@ int main(int argc, char **argv)
 {
     if (argc > 1)
         keys = (int)strtol(argv[1], NULL, 10);
+    memset(large_body, 'x', sizeof large_body - 1);
     runs = calloc((size_t)keys, sizeof *runs);
     const idem_http_options options = { .routes = &(idem_http_route){ .pattern = "/race",
                                                                       .handler = handle },
