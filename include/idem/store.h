@@ -98,7 +98,7 @@ typedef enum IDEM_ENUM32 idem_verdict {
     IDEM_VERDICT_GRANTED,     /* it was applied, now or when it was first sent */
     IDEM_VERDICT_PENDING,
     IDEM_VERDICT_DONE,
-    IDEM_VERDICT_LOCKED, /* another's open transaction holds the key, and hides its record */
+    IDEM_VERDICT_LOCKED, /* another holds the key, and its record is not committed or replicated */
     IDEM_VERDICT_NOT_OWNER,
     IDEM_VERDICT_NO_RECORD,
 } idem_verdict;

@@ -1,10 +1,14 @@
 #include "store/redis/plan.h"
 
+#include "base/clock.h"
 #include "store/redis/client/barrier.h"
 #include "store/redis/commands.h"
 #include "store/redis/safety.h"
 
-enum { PTTL_NO_KEY = -2 };
+enum {
+    PTTL_NO_KEY = -2,
+    REPLAY_WAIT_MS = 1000, /* for the replicas; then a duplicate is told that it is in progress */
+};
 
 static void plan(redis_operation *operation, redis_action action)
 {
@@ -125,7 +129,7 @@ static void conclude(redis_operation *operation, redis_node *node, idem_bytes he
     redis_request *const request = &operation->request;
     const idem_op *const op = operation->op;
     const bool granted = op->verdict == IDEM_VERDICT_GRANTED;
-    const bool unconfirmed = idem_redis_value_is_unconfirmed(head);
+    const bool unconfirmed = head.data && idem_redis_value_is_unconfirmed(head);
     request->doubtful |= granted;
     if (granted && op->kind == IDEM_OP_CLAIM) {
         request->writes = true;
@@ -136,7 +140,9 @@ static void conclude(redis_operation *operation, redis_node *node, idem_bytes he
         if (unconfirmed)
             memcpy(operation->step.expected.head, head.data, REDIS_OWNER_BYTES);
         operation->step.expected_size = unconfirmed ? REDIS_OWNER_BYTES : 0;
-        idem_redis_barrier_enter(node, request);
+        const bool is_replay = !granted && (op->kind == IDEM_OP_CLAIM || op->done_only);
+        idem_redis_barrier_enter(node, request,
+                                 is_replay ? idem_now_ms() + REPLAY_WAIT_MS : INT64_MAX);
     } else if (operation->earlier && op->verdict == IDEM_VERDICT_PENDING) {
         /* The duplicate that it travelled with is still at work, and may take the record over. */
         idem_redis_request_hold(request);
@@ -146,16 +152,19 @@ static void conclude(redis_operation *operation, redis_node *node, idem_bytes he
     }
 }
 
-static void take_replicated(redis_request *request, redis_node *node)
+static void leave_barrier(redis_request *request, redis_node *node, bool passed)
 {
     redis_operation *const operation = idem_redis_operation_of(request);
-    if (operation->step.expected_size > 0) {
+    idem_op *const op = operation->op;
+    if (passed && operation->step.expected_size > 0) {
         plan(operation, REDIS_CONFIRM);
         operation->step.expected_size = REDIS_OWNER_BYTES;
         request->writes = false;
         idem_redis_request_move(request, &node->waiting, node);
         return;
     }
+    if (!passed)
+        op->verdict = op->kind == IDEM_OP_CLAIM ? IDEM_VERDICT_LOCKED : IDEM_VERDICT_NO_RECORD;
     idem_redis_operation_finish(operation);
 }
 
@@ -320,6 +329,6 @@ const redis_request_methods idem_redis_operation_methods = {
     .read = read_reply,
     .read_error = read_error,
     .restart = plan_start,
-    .replicated = take_replicated,
+    .leave_barrier = leave_barrier,
     .fail = fail,
 };

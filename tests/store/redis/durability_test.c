@@ -95,6 +95,7 @@ Test(redis_durability, a_replay_confirms_the_outcome_of_an_owner_that_could_not)
     open_store(group.default_url);
     test_redis_freeze(replica);
     expect_no_answer(IDEM_OP_COMPLETE, 0, 1);
+    assert_verdict(op_on(IDEM_OP_CLAIM, 0, 2), LOCKED);
     test_redis_thaw(replica);
     test_redis_run(primary, "CONFIG SET maxmemory 1");
     assert_verdict(op_on(IDEM_OP_CLAIM, 0, 2), DONE);

@@ -25,8 +25,9 @@ bool idem_redis_barrier_is_needed(const redis_node *node)
             (facts->replication.followers > 0 || facts->roster.count > 0));
 }
 
-void idem_redis_barrier_enter(redis_node *node, redis_request *request)
+void idem_redis_barrier_enter(redis_node *node, redis_request *request, int64_t leaves_ms)
 {
+    request->leaves_ms = leaves_ms;
     request->offset = OFFSET_UNASKED;
     idem_redis_request_move(request, &node->barrier.waiting, node);
 }
@@ -81,14 +82,17 @@ static void let_pass(redis_node *node)
     redis_barrier *const barrier = &node->barrier;
     set_offsets(barrier, OFFSET_ASKED, barrier->last.offset);
     barrier->stalls += !barrier->waited;
-    redis_request *request;
-    while ((request = TAILQ_FIRST(&barrier->waiting)) && request->offset >= 0 &&
-           request->offset <= barrier->last.reached) {
-        barrier->stalls = 0;
-        request->methods->replicated(request, node);
+    const int64_t now_ms = idem_now_ms();
+    for (redis_request *request = TAILQ_FIRST(&barrier->waiting), *next; request; request = next) {
+        next = TAILQ_NEXT(request, place);
+        const bool passed = request->offset >= 0 && request->offset <= barrier->last.reached;
+        if (passed)
+            barrier->stalls = 0;
+        if (passed || now_ms >= request->leaves_ms)
+            request->methods->leave_barrier(request, node, passed);
     }
     /* WAIT may return at once, if other replicas answer for those that matter. */
-    barrier->due_ms = barrier->waited ? 0 : idem_now_ms() + idem_redis_backoff_ms(barrier->stalls);
+    barrier->due_ms = barrier->waited ? 0 : now_ms + idem_redis_backoff_ms(barrier->stalls);
 }
 
 /* The other replies only pass the time: if they are errors, replicas still report each second. */

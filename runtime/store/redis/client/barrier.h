@@ -13,7 +13,7 @@
 bool idem_redis_barrier_is_needed(const redis_node *node);
 
 /* For a request that has just had a reply from the node. */
-void idem_redis_barrier_enter(redis_node *node, redis_request *request);
+void idem_redis_barrier_enter(redis_node *node, redis_request *request, int64_t leaves_ms);
 
 redis_reply_handler idem_redis_barrier_read;
 void idem_redis_barrier_process(redis_node *node, int64_t now_ms);

@@ -20,8 +20,8 @@ typedef struct redis_request_methods {
                        const idem_error *cause);
     /* Optional. It is about to be tried afresh, perhaps on another server. */
     void (*restart)(redis_request *request);
-    /* Only for one that enters a barrier: it has passed. */
-    void (*replicated)(redis_request *request, redis_node *node);
+    /* Only for one that enters a barrier: it has passed, or else its `leaves_ms` has come. */
+    void (*leave_barrier)(redis_request *request, redis_node *node, bool passed);
     void (*fail)(redis_request *request, const char *cause);
 } redis_request_methods;
 
@@ -51,9 +51,10 @@ struct redis_request {
     redis_node *node;   /* whose queue that is, or NULL */
     bool asking;        /* it follows an ASK */
     unsigned delays, redirects;
-    size_t sharers;   /* how many requests its command is for, counting itself */
-    uint64_t command; /* that command's number on its connection */
-    int64_t offset;   /* in a barrier, what the replicas must reach */
+    size_t sharers;    /* how many requests its command is for, counting itself */
+    uint64_t command;  /* that command's number on its connection */
+    int64_t leaves_ms; /* a barrier that is stalled */
+    int64_t offset;    /* in a barrier, what the replicas must reach */
 };
 
 /* It starts out held, until it is first sent. */
