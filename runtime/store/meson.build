@@ -1,5 +1,5 @@
 core_sources += files('op.c')
-store_helper_sources = files('methods.c', 'open.c', 'url.c')
+store_helper_sources = files('listing.c', 'methods.c', 'open.c', 'url.c')
 
 subdir('memory')
 subdir('redis')

@@ -160,6 +160,34 @@ static idem_status purge(idem_connection *connection, size_t limit, size_t *remo
     return IDEM_OK;
 }
 
+static idem_status list_some(memory_store *store, bool recoverable_only, idem_record_visitor *visit,
+                             void *context, idem_error *error)
+{
+    if (store->controls.failing)
+        return idem_error_set(error, IDEM_ERR_STORE, "the memory store was told to fail");
+    for (memory_shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
+        idem_listing listing = { .recoverable_only = recoverable_only, .now_ms = now_ms(store) };
+        pthread_mutex_lock(&shard->lock);
+        idem_memory_copy_unfinished(&shard->records, &listing);
+        pthread_mutex_unlock(&shard->lock);
+        if (!idem_listing_visit(&listing, visit, context))
+            return listing.failed ? idem_error_no_memory(error) : IDEM_OK;
+    }
+    return IDEM_OK;
+}
+
+static idem_status list(idem_connection *connection, idem_record_visitor *visit, void *context,
+                        idem_error *error)
+{
+    return list_some((memory_store *)connection->store, false, visit, context, error);
+}
+
+static idem_status list_recoverable(idem_connection *connection, idem_record_visitor *visit,
+                                    void *context, idem_error *error)
+{
+    return list_some((memory_store *)connection->store, true, visit, context, error);
+}
+
 static idem_status check(idem_connection *connection, idem_finding_visitor *visit, void *context,
                          idem_error *error)
 {
@@ -199,6 +227,8 @@ static const idem_store_methods methods = {
     .close = close_store,
     .forking = forking,
     .purge = purge,
+    .list = list,
+    .list_recoverable = list_recoverable,
     .check = check,
     .immediate = 1,
 };

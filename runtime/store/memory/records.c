@@ -19,13 +19,14 @@ struct idem_memory_entry {
     int64_t expires_at_ms;
     uint32_t attempt, size;
     unsigned char state;
-    unsigned char data[]; /* the outcome when done; else a lease and the name */
+    unsigned char data[]; /* the outcome when done; else a lease, the name and the details */
 };
 
 /* Entries that were written with one lifetime expire in the order of their writing. */
 typedef struct idem_memory_queue {
     struct idem_memory_queue *next;
     int64_t lifetime_ms;
+    bool done; /* kept apart, so that a listing passes over none of them */
     LIST_HEAD(, idem_memory_entry) oldest;
     idem_memory_entry *end; /* no record: it follows the newest */
 } queue;
@@ -54,6 +55,8 @@ idem_record idem_memory_record(const idem_memory_entry *entry)
     lease times = { 0 };
     if (!done)
         memcpy(&times, entry->data, sizeof times);
+    const char *const name = done ? "" : (const char *)entry->data + sizeof times;
+    const size_t head = done ? 0 : sizeof times + strlen(name) + 1;
     return (idem_record){
         .format = IDEM_RECORD_FORMAT,
         .state = (idem_record_state)entry->state,
@@ -63,20 +66,21 @@ idem_record idem_memory_record(const idem_memory_entry *entry)
         .expires_at_ms = entry->expires_at_ms,
         .claimed_at_ms = times.claimed_at_ms,
         .lease_until_ms = times.until_ms,
-        .name = done ? "" : (const char *)entry->data + sizeof times,
-        .outcome = { entry->data, done ? entry->size : 0 },
+        .name = name,
+        .outcome = { entry->data + head, entry->size - head },
     };
 }
 
 /* There are few: each TTL in use has one for claims, and one for what they become. */
-static queue *queue_for(idem_memory_records *records, int64_t lifetime_ms)
+static queue *queue_for(idem_memory_records *records, int64_t lifetime_ms, bool done)
 {
     queue **at = &records->queues;
-    while (*at && (*at)->lifetime_ms != lifetime_ms)
+    while (*at && ((*at)->lifetime_ms != lifetime_ms || (*at)->done != done))
         at = &(*at)->next;
     if (*at || !(*at = malloc(sizeof **at + sizeof(idem_memory_entry))))
         return *at;
-    **at = (queue){ .lifetime_ms = lifetime_ms, .end = (idem_memory_entry *)(*at + 1) };
+    **at =
+        (queue){ .lifetime_ms = lifetime_ms, .done = done, .end = (idem_memory_entry *)(*at + 1) };
     LIST_INSERT_HEAD(&(*at)->oldest, (*at)->end, link);
     return *at;
 }
@@ -92,8 +96,9 @@ bool idem_memory_put(idem_memory_records *records, idem_hashtable_slot *slot, ui
                      const idem_op *op, const idem_record *record)
 {
     const bool done = record->state == IDEM_RECORD_DONE;
-    const size_t size = done ? record->outcome.size : sizeof(lease) + strlen(record->name) + 1;
-    queue *const order = queue_for(records, record->expires_at_ms - op->now_ms);
+    const size_t head = done ? 0 : sizeof(lease) + strlen(record->name) + 1;
+    const size_t size = head + record->outcome.size;
+    queue *const order = queue_for(records, record->expires_at_ms - op->now_ms, done);
     idem_memory_entry *const old = slot ? slot->item : NULL, *entry = old;
     if (order && old && block_bytes(old->size) == block_bytes(size)) {
         LIST_REMOVE(old, link);
@@ -120,10 +125,10 @@ bool idem_memory_put(idem_memory_records *records, idem_hashtable_slot *slot, ui
     if (!done) {
         memcpy(entry->data, &(lease){ record->claimed_at_ms, record->lease_until_ms },
                sizeof(lease));
-        memcpy(entry->data + sizeof(lease), record->name, size - sizeof(lease));
-    } else if (size > 0) {
-        memcpy(entry->data, record->outcome.data, size);
+        memcpy(entry->data + sizeof(lease), record->name, head - sizeof(lease));
     }
+    if (record->outcome.size > 0)
+        memcpy(entry->data + head, record->outcome.data, record->outcome.size);
     return true;
 }
 
@@ -131,6 +136,17 @@ void idem_memory_remove(idem_memory_records *records, idem_hashtable_slot *slot)
 {
     discard(records, slot->item);
     idem_hashtable_remove(&records->table, slot);
+}
+
+void idem_memory_copy_unfinished(const idem_memory_records *records, idem_listing *listing)
+{
+    for (const queue *each = records->queues; each; each = each->next) {
+        for (const idem_memory_entry *entry = LIST_FIRST(&each->oldest);
+             !each->done && entry != each->end; entry = LIST_NEXT(entry, link)) {
+            const idem_record record = idem_memory_record(entry);
+            idem_listing_add(listing, &entry->id, &record);
+        }
+    }
 }
 
 size_t idem_memory_sweep(idem_memory_records *records, uint64_t hash_key, int64_t now_ms)

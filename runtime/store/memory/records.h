@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hashtable.h"
+#include "store/listing.h"
 
 #include <idem/store.h>
 
@@ -21,6 +22,8 @@ idem_record idem_memory_record(const idem_memory_entry *entry);
 bool idem_memory_put(idem_memory_records *records, idem_hashtable_slot *slot, uint64_t hash,
                      const idem_op *op, const idem_record *record);
 void idem_memory_remove(idem_memory_records *records, idem_hashtable_slot *slot);
+
+void idem_memory_copy_unfinished(const idem_memory_records *records, idem_listing *listing);
 
 /* Remove a few of the entries that have expired by `now_ms`, and say how many. */
 size_t idem_memory_sweep(idem_memory_records *records, uint64_t hash_key, int64_t now_ms);
