@@ -55,7 +55,8 @@ if not libpq_dep.found()
 endif
 
 torture = executable('torture',
-  'torture/faults.c', 'torture/main.c', 'torture/servers.c', 'torture/tap.c', 'torture/workers.c',
+  'torture/failovers.c', 'torture/faults.c', 'torture/main.c', 'torture/relay.c',
+  'torture/replication.c', 'torture/servers.c', 'torture/tap.c', 'torture/workers.c',
   link_with: proof_lib,
   dependencies: support_dep,
 )
@@ -66,3 +67,8 @@ foreach store, faults : {'redis': '11', 'cluster': '12', 'postgresql': '10'}
 endforeach
 test('torture catches sabotage', torture, args: ['--store', 'redis', '--sabotage', '--seconds', '150'],
   suite: 'proof', env: test_env, timeout: 240)
+test('torture by failovers', torture, args: ['--store', 'failovers', '--failovers', '4'],
+  suite: 'proof', env: test_env, timeout: 240, priority: 1)
+test('torture by failovers catches relaxed durability', torture,
+  args: ['--store', 'replicated-cluster', '--sabotage', '--seconds', '150'],
+  suite: 'proof', env: test_env, timeout: 240, priority: 1)

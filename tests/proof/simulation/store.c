@@ -19,7 +19,7 @@ typedef struct simulated_connection {
     idem_connection base;
     bool in_use;
     world_session session;
-    int fd; /* never readable: patience_ms() says when an answer is due */
+    int fd; /* never readable: timeout_ms_of() says when an answer is due */
     size_t count;
     struct {
         idem_op *op;
@@ -151,7 +151,7 @@ static size_t collect(idem_connection *connection, idem_op **answered, size_t ca
     return count;
 }
 
-static int patience_ms(const idem_connection *connection)
+static int timeout_ms_of(const idem_connection *connection)
 {
     const simulated_connection *const self = (const simulated_connection *)connection;
     int64_t due_ms = INT64_MAX;
@@ -194,7 +194,7 @@ static void close_store(idem_store *store)
 #define CONNECTED \
     .connect = open_connection, .disconnect = close_connection, .begin = begin, .end = end
 #define PIPELINED \
-    .submit = submit, .collect = collect, .descriptor = descriptor, .patience_ms = patience_ms
+    .submit = submit, .collect = collect, .descriptor = descriptor, .patience_ms = timeout_ms_of
 
 idem_store *store_new(store_shape shape, process *home)
 {

@@ -5,21 +5,21 @@
 
 enum { FAULT_KINDS = 12 };
 
-typedef struct tormentor {
+typedef struct nemesis {
     dice dice;
     servers *store;
-    crew *team;
+    workload *load;
     uint64_t answers_between;          /* two faults */
     int64_t stopped_until_ms[WORKERS]; /* 0: the worker is running */
     uint32_t deck[FAULT_KINDS];        /* every kind is dealt before any comes again */
     uint32_t left_in_deck;
     uint64_t inflicted[FAULT_KINDS];
-} tormentor;
+} nemesis;
 
 /* Inflict the next fault, and heal it, unless it stops a worker. False if it had no effect. */
-bool inflict_fault(tormentor *self);
+bool inflict_fault(nemesis *self);
 
 /* Let every stopped worker go on. */
-void heal_workers(tormentor *self);
+void heal_workers(nemesis *self);
 
-void faults_print(const tormentor *self, FILE *out);
+void faults_print(const nemesis *self, FILE *out);

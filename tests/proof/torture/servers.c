@@ -5,8 +5,7 @@
 
 #include <signal.h>
 
-#define DURABLE "appendonly yes\nappendfsync always"
-#define PREFIX "torture:"
+#define PREFIX "idem:"
 
 static void await_cluster(const servers *store)
 {
@@ -41,9 +40,15 @@ static void start_cluster(servers *store)
     await_cluster(store);
 }
 
-void servers_start(servers *store, backend kind)
+void servers_start(servers *store, backend kind, bool relaxed)
 {
-    *store = (servers){ .kind = kind, .count = 1 };
+    *store = (servers){ .kind = kind, .count = !has_replicas(kind) };
+    if (has_replicas(kind)) {
+        replication_start(&store->replication, kind == BACKEND_REPLICATED_CLUSTER);
+        snprintf(store->url, sizeof store->url, "%s%s", store->replication.url,
+                 relaxed ? "?durability=relaxed" : "");
+        return;
+    }
     if (kind == BACKEND_POSTGRESQL) {
         store->postgresql = test_postgresql_start(true);
         PGconn *const session = test_postgresql_connect(store->postgresql.url);
@@ -60,7 +65,7 @@ void servers_start(servers *store, backend kind)
         store->redis.nodes[store->redis.count++] = test_redis_start(DURABLE);
         store->proxies[0] = test_proxy_start(store->redis.nodes[0].port);
     }
-    snprintf(store->url, sizeof store->url, "redis%s://127.0.0.1:%d?prefix=" PREFIX,
+    snprintf(store->url, sizeof store->url, "redis%s://127.0.0.1:%d",
              kind == BACKEND_CLUSTER ? "+cluster" : "", store->proxies[0]->port);
 }
 
@@ -68,7 +73,9 @@ void servers_stop(servers *store)
 {
     for (uint32_t i = 0; i < store->count; i++)
         test_proxy_stop(store->proxies[i]);
-    if (store->kind == BACKEND_POSTGRESQL)
+    if (has_replicas(store->kind))
+        replication_stop(&store->replication);
+    else if (store->kind == BACKEND_POSTGRESQL)
         test_postgresql_stop(&store->postgresql);
     else
         test_cluster_stop(&store->redis);
@@ -92,12 +99,21 @@ void servers_freeze(const servers *store, uint32_t which, bool frozen)
         REQUIRE(kill(store->redis.nodes[which].pid, frozen ? SIGSTOP : SIGCONT) == 0);
 }
 
-static int slot_of(uint32_t key)
+static int slot_of(const idem_digest *id)
 {
-    const idem_digest id = record_id_of(MEDIUM_COMMAND, key);
     redis_key name;
-    idem_redis_key_write(&name, PREFIX, &id);
+    idem_redis_key_write(&name, PREFIX, id);
     return (int)idem_redis_key_slot(&name);
+}
+
+uint32_t servers_shard_of(const servers *store, const idem_digest *id)
+{
+    const bool sharded =
+        store->kind == BACKEND_CLUSTER || store->kind == BACKEND_REPLICATED_CLUSTER;
+    uint32_t shard = 0;
+    for (int i = 1; sharded && i < TEST_CLUSTER_PRIMARIES; i++)
+        shard += slot_of(id) >= i * TEST_CLUSTER_SLOTS / TEST_CLUSTER_PRIMARIES;
+    return shard;
 }
 
 /*
@@ -107,9 +123,10 @@ static int slot_of(uint32_t key)
 slot_move servers_plan_move(servers *store, uint32_t key)
 {
     const test_redis *const nodes = store->redis.nodes;
-    slot_move move = { .slot = slot_of(key), .from = nodes, .to = &nodes[store->count - 1] };
-    for (uint32_t i = 1; i < store->count; i++)
-        move.from += (uint32_t)move.slot >= i * TEST_CLUSTER_SLOTS / store->count;
+    const idem_digest id = record_id_of(MEDIUM_COMMAND, key);
+    slot_move move = { .slot = slot_of(&id),
+                       .from = &nodes[servers_shard_of(store, &id)],
+                       .to = &nodes[store->count - 1] };
     if (move.from == move.to || store->slot_moved[move.slot])
         move.from = NULL;
     store->slot_moved[move.slot] = true;

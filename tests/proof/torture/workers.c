@@ -15,6 +15,7 @@
 
 enum {
     BLOCKING_THREADS = 4,
+    AUDITORS = 8,
     RECENT_KEYS = 24,
     LARGE_TEXT_BYTES = 20000, /* too much for an early reply */
     LINGER_MS = 50,
@@ -25,11 +26,12 @@ enum {
 typedef struct worker_thread {
     client client;
     way how;
+    uint32_t share; /* of an audit */
     pthread_t handle;
 } worker_thread;
 
-static crew *shared;
-static atomic_int *lure; /* in a worker */
+static workload *shared;
+static uint32_t self_index = WORKERS; /* below that in a worker */
 
 static request request_for(uint32_t key)
 {
@@ -41,9 +43,9 @@ static request request_for(uint32_t key)
     };
 }
 
-uint32_t crew_new_key(crew *team, uint32_t kind)
+uint32_t workload_new_key(workload *load, uint32_t kind)
 {
-    return team->keys[kind].used++ * KEY_KINDS + kind;
+    return load->keys[kind].used++ * KEY_KINDS + kind;
 }
 
 static uint32_t pick_key(dice *luck, const request *asked)
@@ -54,7 +56,7 @@ static uint32_t pick_key(dice *luck, const request *asked)
     const uint32_t roll = dice_below(luck, 100);
     uint32_t key;
     if (roll < 35 || used < RECENT_KEYS)
-        key = crew_new_key(shared, kind);
+        key = workload_new_key(shared, kind);
     else if (roll < 65)
         key = (used - 1 - dice_below(luck, RECENT_KEYS)) * KEY_KINDS;
     else if (roll < 85)
@@ -80,10 +82,20 @@ static void on_run(idem_call *call, const request *asked, const trail *by)
         snprintf(sql, sizeof sql, "INSERT INTO ledger VALUES (%u)", by->run);
         PQclear(PQexec(idem_postgresql(call), sql));
     }
-    if (lure && atomic_exchange(lure, 0)) {
+    if (self_index < WORKERS && atomic_exchange(&shared->lures[self_index], 0)) {
         shared->keys[asked->key % KEY_KINDS].spotlit[by->run % SPOTLIT] = asked->key;
         test_sleep_ms(LINGER_MS);
     }
+}
+
+static void observe(void *context, const idem_notice *notice)
+{
+    witness_notice(context, notice);
+    if (self_index == WORKERS)
+        return;
+    shared->notices[self_index][servers_shard_of(shared->store, &notice->id)][notice->kind]++;
+    if (notice->kind == IDEM_NOTICE_STORE_ERROR)
+        idem_error_set(&shared->last_errors[self_index], IDEM_ERR_STORE, "%s", notice->message);
 }
 
 /* A client of a new bus. */
@@ -100,7 +112,7 @@ static client open_client(idem_bus_options options, bool ignores_tokens)
     }
     witness_start(shared->log);
     options.ttl_s = TTL_S;
-    options.observer = witness_notice;
+    options.observer = observe;
     return (client){
         .bus = tap_open_bus(store, &options, ignores_tokens),
         .store = store,
@@ -127,7 +139,9 @@ static void *dispatch_until_stopped(void *argument)
         const size_t count = dice_between(luck, 1, one_by_one ? 6 : by == MEDIUM_EVENT ? 30 : 80);
         const size_t answered = client_dispatch(&self->client, self->how, kind, count);
         shared->answered += answered;
-        test_sleep_ms(answered < count ? 20 : dice_below(luck, 4));
+        /* Failovers take their time, and their servers need the processors. */
+        const uint32_t pause_ms = has_replicas(shared->store->kind) ? 40 : 4;
+        test_sleep_ms(answered < count ? 20 : dice_below(luck, pause_ms));
     }
     client_close(&self->client);
     return NULL;
@@ -136,8 +150,10 @@ static void *dispatch_until_stopped(void *argument)
 static void work(uint32_t worker, dice luck)
 {
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
-    options.lease_ms = LEASE_MS;
-    options.timeout_ms = TIMEOUT_MS;
+    /* A write that waits for replicas waits for several syncs, one after another. */
+    const uint32_t slowness = has_replicas(shared->store->kind) ? 3 : 1;
+    options.lease_ms = slowness * LEASE_MS;
+    options.timeout_ms = slowness * TIMEOUT_MS;
     options.wait_ms = dice_chance(&luck, 500) ? 5 : 0;
     options.max_connections = dice_between(&luck, 1, BLOCKING_THREADS);
     options.early_reply = worker == WORKERS - 1;
@@ -165,19 +181,19 @@ static void work(uint32_t worker, dice luck)
     idem_bus_close(user.bus);
 }
 
-static void start_worker(crew *team, uint32_t worker, dice *luck)
+static void start_worker(workload *load, uint32_t worker, dice *luck)
 {
     const dice own = { dice_next(luck) };
     const pid_t child = test_fork();
     if (child == 0) {
-        lure = &team->lures[worker];
+        self_index = worker;
         work(worker, own);
         exit(0);
     }
-    team->pids[worker] = child;
+    load->pids[worker] = child;
 }
 
-crew *crew_start(const servers *store, history *log, bool ignores_tokens, dice *luck)
+workload *workload_start(const servers *store, history *log, bool ignores_tokens, dice *luck)
 {
     shared = test_shared_memory(sizeof *shared);
     shared->store = store;
@@ -188,17 +204,17 @@ crew *crew_start(const servers *store, history *log, bool ignores_tokens, dice *
     return shared;
 }
 
-void crew_free(crew *team)
+void workload_free(workload *load)
 {
-    munmap(team, sizeof *team);
+    munmap(load, sizeof *load);
 }
 
-void crew_replace(crew *team, uint32_t worker, dice *luck)
+void workload_replace(workload *load, uint32_t worker, dice *luck)
 {
-    REQUIRE(kill(team->pids[worker], SIGKILL) == 0);
-    const int status = test_wait(team->pids[worker]);
+    REQUIRE(kill(load->pids[worker], SIGKILL) == 0);
+    const int status = test_wait(load->pids[worker]);
     REQUIRE(status == 128 + SIGKILL || status == 0);
-    start_worker(team, worker, luck);
+    start_worker(load, worker, luck);
 }
 
 static bool has_exited(pid_t child)
@@ -207,12 +223,12 @@ static bool has_exited(pid_t child)
     return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
 }
 
-void crew_stop(crew *team)
+void workload_stop(workload *load)
 {
-    team->stopping = true;
+    load->stopping = true;
     for (uint32_t worker = 0; worker < WORKERS; worker++) {
-        AWAIT(has_exited(team->pids[worker]));
-        REQUIRE(test_wait(team->pids[worker]) == 0);
+        AWAIT(has_exited(load->pids[worker]));
+        REQUIRE(test_wait(load->pids[worker]) == 0);
     }
 }
 
@@ -234,15 +250,28 @@ static void await_final_answer(client *auditor, uint32_t key)
     }
 }
 
-void crew_audit(crew *team)
+static void *audit_share(void *argument)
+{
+    worker_thread *const self = argument;
+    for (uint32_t kind = 0; kind < KEY_KINDS; kind++)
+        for (uint32_t i = self->share; i < shared->keys[kind].used; i += AUDITORS)
+            await_final_answer(&self->client, i * KEY_KINDS + kind);
+    client_close(&self->client);
+    return NULL;
+}
+
+void workload_audit(void)
 {
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
     options.lease_ms = 10 * LEASE_MS;
     options.timeout_ms = 10 * TIMEOUT_MS;
-    client auditor = open_client(options, false);
-    for (uint32_t kind = 0; kind < KEY_KINDS; kind++)
-        for (uint32_t i = 0; i < team->keys[kind].used; i++)
-            await_final_answer(&auditor, i * KEY_KINDS + kind);
-    client_close(&auditor);
+    const client auditor = open_client(options, false);
+    worker_thread threads[AUDITORS];
+    for (uint32_t i = 0; i < AUDITORS; i++) {
+        threads[i] = (worker_thread){ .client = auditor, .share = i };
+        REQUIRE(pthread_create(&threads[i].handle, NULL, audit_share, &threads[i]) == 0);
+    }
+    for (uint32_t i = 0; i < AUDITORS; i++)
+        pthread_join(threads[i].handle, NULL);
     idem_bus_close(auditor.bus);
 }

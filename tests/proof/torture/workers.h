@@ -14,13 +14,15 @@ enum { RETRIES = 64, SPOTLIT = 8 };
 enum { WORKERS = WAY_COUNT + 1 };
 
 /* What the workers share with each other and with their parent. */
-typedef struct crew {
+typedef struct workload {
     const servers *store;
     history *log;
     bool ignores_tokens;
 
     atomic_bool stopping;
     _Atomic uint64_t answered; /* dispatches that did not end with IDEM_ERR_STORE */
+    _Atomic uint32_t notices[WORKERS][TEST_CLUSTER_PRIMARIES][IDEM_NOTICE_KINDS]; /* by shard */
+    idem_error last_errors[WORKERS]; /* of the store; only for a person to read, and may be torn */
     struct {
         _Atomic uint32_t used;
         _Atomic uint32_t retry_count;
@@ -29,19 +31,19 @@ typedef struct crew {
     } keys[KEY_KINDS];
     atomic_int lures[WORKERS]; /* while set, its next handler lingers, so as to be struck */
     pid_t pids[WORKERS];
-} crew;
+} workload;
 
-/* Start every worker. A process has one crew at a time. */
-crew *crew_start(const servers *store, history *log, bool ignores_tokens, dice *luck);
-void crew_free(crew *team);
+/* Start every worker. A process has one workload at a time. */
+workload *workload_start(const servers *store, history *log, bool ignores_tokens, dice *luck);
+void workload_free(workload *load);
 
 /* SIGKILL a worker, and start another in its place. */
-void crew_replace(crew *team, uint32_t worker, dice *luck);
+void workload_replace(workload *load, uint32_t worker, dice *luck);
 
 /* Have every worker close its bus and exit. */
-void crew_stop(crew *team);
+void workload_stop(workload *load);
 
-uint32_t crew_new_key(crew *team, uint32_t kind);
+uint32_t workload_new_key(workload *load, uint32_t kind);
 
-/* After crew_stop(): dispatch each key until it has a final answer. */
-void crew_audit(crew *team);
+/* After workload_stop(): dispatch each key until it has a final answer. */
+void workload_audit(void);
