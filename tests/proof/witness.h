@@ -17,7 +17,8 @@ void witness_start(history *log);
 void witness_name(const idem_digest *id, uint32_t key);
 uint32_t witness_key(const idem_digest *id);
 
-/* The store has granted `claim`, at `made_ms` or, if that is 0, at some time. Returns its event. */
+/* The store has granted `claim`, at `made_ms` or, if that is 0, at some time. Returns its event, or
+ * 0 for a fence, which no handler may use. */
 uint32_t witness_grant(const idem_op *claim, const void *via, int64_t made_ms);
 
 /* A handler starts. Returns the event of the claim that it uses up, or 0 if there is none. */

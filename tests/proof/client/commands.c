@@ -101,7 +101,7 @@ static order begin(dispatch *self, const receipt *result)
 {
     dispatch_begin(self);
     self->result = result;
-    return (order){ .key = self->asked.key, .payload = self->asked.payload, .dispatch = self };
+    return (order){ .key = self->key, .payload = self->asked.payload, .dispatch = self };
 }
 
 static void end(dispatch *self, const idem_reply *reply)
@@ -208,6 +208,8 @@ void send_commands(client *user, way how, dispatch *group, size_t count)
 void client_forget(client *user, uint32_t key)
 {
     idem_reply reply = IDEM_REPLY_INIT;
-    order_forget(user->bus, &(const order){ .key = key }, &reply);
+    char text[KEY_SIZE];
+    write_key(text, key, false);
+    order_forget(user->bus, &(const order){ .key = text }, &reply);
     idem_reply_free(&reply);
 }

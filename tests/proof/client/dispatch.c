@@ -8,22 +8,36 @@
 
 #include <poll.h>
 
-idem_digest record_id_of(medium by, uint32_t key)
+void write_key(char text[KEY_SIZE], uint32_t key, bool capitals)
+{
+    if (key % 5 != 1)
+        snprintf(text, KEY_SIZE, "%u", key);
+    else
+        snprintf(text, KEY_SIZE, "%08u-0000-4000-8000-00000000%s", key % 100000000,
+                 capitals ? "CAFE" : "cafe");
+}
+
+static idem_digest id_of_text(medium by, const char *key)
 {
     static const idem_address addresses[MEDIA] = {
         [MEDIUM_COMMAND] = { .kind = IDEM_RECORD_OF_COMMAND, .name = "order" },
         [MEDIUM_HTTP] = { .kind = IDEM_RECORD_OF_HTTP, .name = ROUTE, .scope_count = 1 },
         [MEDIUM_EVENT] = { .kind = IDEM_RECORD_OF_EVENT, .name = EVENT_HANDLER },
     };
-    char digits[DECIMAL_SIZE];
-    snprintf(digits, sizeof digits, "%u", key);
-    const idem_bytes parts[] = { idem_text("*"), idem_text(digits) };
+    const idem_bytes parts[] = { idem_text("*"), idem_text(key) };
     idem_address address = addresses[by];
     address.name_space = "";
     address.scopes = &parts[0];
     address.keys = &parts[1];
     address.key_count = 1;
     return idem_record_id(&address);
+}
+
+idem_digest record_id_of(medium by, uint32_t key)
+{
+    char text[KEY_SIZE];
+    write_key(text, key, false);
+    return id_of_text(by, text);
 }
 
 ending pick_ending(dice *from, uint32_t mishaps)
@@ -62,8 +76,11 @@ dispatch dispatch_of_kind(client *user, dice *luck, request kind)
 
 void dispatch_begin(dispatch *self)
 {
+    write_key(self->key, self->asked.key, dice_chance(&self->dice, 500));
     const idem_digest id = record_id_of(self->asked.medium, self->asked.key);
+    const idem_digest former_id = id_of_text(self->asked.medium, self->key);
     witness_name(&id, self->asked.key);
+    witness_name(&former_id, self->asked.key);
     self->trail.call =
         history_add(self->user->log, (event){ .kind = EVENT_CALL, .request = self->asked });
 }

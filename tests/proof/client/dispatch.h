@@ -9,13 +9,14 @@
 #define ROUTE "POST /orders"
 #define EVENT_HANDLER "orders.handle"
 
-enum { GROUP_MAX = 160, DECIMAL_SIZE = 11 };
+enum { GROUP_MAX = 160, KEY_SIZE = 37 };
 
 /* It has dice of its own, since its handler may run on another thread. */
 typedef struct dispatch {
     client *user;
     dice dice;
     request asked;
+    char key[KEY_SIZE];
     uint32_t depth;
     bool on_loop; /* its handler runs on the loop's thread */
 
@@ -32,6 +33,9 @@ typedef struct dispatch {
     const receipt *result;
     struct connection *connection; /* of an HTTP request */
 } dispatch;
+
+/* Some keys are UUIDs, which have two spellings. */
+void write_key(char text[KEY_SIZE], uint32_t key, bool capitals);
 
 dispatch dispatch_of(client *user, dice *luck, request asked);
 

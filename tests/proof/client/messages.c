@@ -34,11 +34,9 @@ static void note_dead_letter(void *context, const idem_report *report)
 
 static void publish(idem_transport *transport, dispatch *self)
 {
-    char id[DECIMAL_SIZE];
-    snprintf(id, sizeof id, "%u", self->asked.key);
     const idem_header header = { DISPATCH_HEADER, { (const unsigned char *)&self, sizeof self } };
     idem_publish_options options = IDEM_PUBLISH_OPTIONS_INIT;
-    options.id = id;
+    options.id = self->key;
     options.headers = &header;
     options.header_count = 1;
     dispatch_begin(self);

@@ -4,7 +4,7 @@
 #include <idem/idem.h>
 
 typedef struct IDEM_COMMAND order {
-    IDEM_KEY uint32_t key;
+    IDEM_KEY const char *key;
     uint32_t payload;
     IDEM_IGNORE struct dispatch *dispatch;
 } order;

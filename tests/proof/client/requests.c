@@ -13,7 +13,7 @@ enum { STATUS_OK = 201, STATUS_REJECTED = 402, STATUS_FAILED = 503, STATUS_UNKNO
 typedef struct connection {
     idem_http_request request;
     idem_http_header header;
-    char key[DECIMAL_SIZE];
+    char key[KEY_SIZE];
     uint32_t body;
     idem_http_exchange *exchange;
     bool submitted;
@@ -58,7 +58,7 @@ static connection *accept_request(dispatch *self)
         .header = { "Idempotency-Key", accepted->key },
         .body = self->asked.payload,
     };
-    snprintf(accepted->key, sizeof accepted->key, "%u", self->asked.key);
+    memcpy(accepted->key, self->key, KEY_SIZE);
     return accepted;
 }
 

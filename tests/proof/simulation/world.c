@@ -37,8 +37,8 @@ typedef struct packet {
     bool keep_writes;
 } packet;
 
-/* A keeper peeks at a record that is nobody's. */
-enum { ROWS_MAX = WORLD_KEYS_MAX + 1 };
+/* A key may have a fence under another id, and a keeper peeks at a record that is nobody's. */
+enum { ROWS_MAX = 2 * WORLD_KEYS_MAX + 1 };
 
 simulated_world world;
 
