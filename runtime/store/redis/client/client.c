@@ -191,7 +191,8 @@ void idem_redis_client_process(redis_client *client, int64_t now_ms)
     redis_request *first;
     while ((first = TAILQ_FIRST(&client->requests.open)) && first->deadline_ms <= now_ms)
         expire(client, first, now_ms);
-    discover(client, now_ms);
+    if (client->poller.shared->options.topology != REDIS_SINGLE)
+        discover(client, now_ms);
     route(client, now_ms);
     for (size_t i = 0; i < routes->node_count; i++) {
         idem_redis_node_process(routes->nodes[i], now_ms);
