@@ -85,6 +85,10 @@ typedef struct idem_digest {
     unsigned char bytes[16];
 } idem_digest;
 
+/** A record's id as idemctl prints it: 32 hex digits and a NUL. Returns `text`. */
+#define IDEM_ID_TEXT_SIZE 33
+IDEM_API char *idem_id_text(const idem_digest *id, char text[IDEM_ID_TEXT_SIZE]);
+
 /** Bytes that belong to someone else. */
 typedef struct idem_bytes {
     const unsigned char *data;
@@ -113,11 +117,17 @@ typedef struct idem_reply {
     uint64_t retry_after_ms; /* set with IDEM_ERR_IN_PROGRESS */
     idem_error error;
     struct idem_reply_memory *memory; /* private */
+    idem_digest id;                   /* its record's; zero if it has none */
 } idem_reply;
 
 #define IDEM_REPLY_INIT \
     { \
-        IDEM_OK, false, false, 0, { 0, { 0 } }, NULL \
+        IDEM_OK, false, false, 0, { 0, { 0 } }, NULL, \
+        { \
+            { \
+                0 \
+            } \
+        } \
     }
 
 /** Free a reply's memory. The reply, which may be NULL, can then be used again. */
@@ -136,7 +146,7 @@ typedef struct idem_call idem_call;
 /** The bus's `context` option. */
 IDEM_API void *idem_context(const idem_call *call);
 
-/** 1 at first; higher when an IDEM_RERUN handler follows an abandoned attempt. */
+/** 1 at first; higher when a handler or recovery function follows an abandoned attempt. */
 IDEM_API uint32_t idem_attempt(const idem_call *call);
 
 /**
@@ -195,6 +205,9 @@ IDEM_API idem_reply *idem_call_reply(idem_call *call);
 /** The command's stored name. */
 IDEM_API const char *idem_call_name(const idem_call *call);
 
+/** Its record's id, for logs. It is zero without a key, and until the key has been found. */
+IDEM_API idem_digest idem_call_id(const idem_call *call);
+
 /** The struct that was dispatched. */
 IDEM_API const void *idem_call_payload(const idem_call *call);
 
@@ -226,7 +239,8 @@ typedef struct idem_middleware {
     X(IDEM_NOTICE_RELEASED, "released")       /* a claim was given back unused */ \
     X(IDEM_NOTICE_ABANDONED, "abandoned")     /* an unknown outcome was left, or met */ \
     X(IDEM_NOTICE_LEASE_LOST, "lease_lost")   /* a running handler lost its claim */ \
-    X(IDEM_NOTICE_STORE_ERROR, "store_error") /* the store did not do what was asked */
+    X(IDEM_NOTICE_STORE_ERROR, "store_error") /* the store did not do what was asked */ \
+    X(IDEM_NOTICE_UNRECOVERED, "unrecovered") /* a recovery left a record to another */
 
 #define IDEM_ENUMERATOR(name, text) name,
 typedef enum IDEM_ENUM32 idem_notice_kind {
@@ -243,7 +257,7 @@ typedef struct idem_notice {
     uint32_t attempt;    /* 0 if unknown */
     const char *name;    /* the stored name of the command, route or event handler */
     idem_digest id;      /* the record's id; never the raw key */
-    const char *message; /* the cause of a store error; otherwise "" */
+    const char *message; /* the cause of a store error, or of leaving a record; otherwise "" */
 } idem_notice;
 
 /**
@@ -269,6 +283,14 @@ typedef struct idem_bus_options {
     idem_observer *observer;
     const idem_middleware *middleware;
     size_t middleware_count;
+    uint64_t unsettled_ttl_s; /* the least time for which an unknown outcome is kept; 0: 30 days */
+    uint64_t max_crashes;     /* after which a recoverable command is parked; 0: 10 */
+
+    /*
+     * Keys of 64 hex digits, between spaces, commas or line ends. The first seals outcomes,
+     * payloads and labels in the store, and any opens them. NULL: nothing is sealed.
+     */
+    const char *seal_keys;
 } idem_bus_options;
 
 #define IDEM_BUS_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_bus_options)

@@ -7,7 +7,7 @@
 #ifndef IDEM_TESTING_H
 #define IDEM_TESTING_H
 
-#include <idem/idem.h>
+#include <idem/map.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,6 +24,13 @@ IDEM_API idem_status idem_testing_fail_store(idem_bus *bus, bool failing);
  * result with `recorded` false, and its key is in progress until the lease has lapsed.
  */
 IDEM_API idem_status idem_testing_crash_next(idem_bus *bus);
+
+/**
+ * Do now, on this thread and with no back-off, what an idem_recovery would do for `map`. `*count`,
+ * which may be NULL, is how many records it went on with. Unlike the others, it works on any store.
+ */
+IDEM_API idem_status idem_testing_recover(idem_bus *bus, const idem_map *map, size_t *count,
+                                          idem_error *error);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@
 #include "bus/frame.h"
 #include "bus/nesting.h"
 #include "bus/token.h"
+#include "store/details.h"
 
 struct idem_attempt *idem_attempt_new(idem_arena *memory)
 {
@@ -19,6 +20,8 @@ void idem_attempt_open(idem_owner *owner, idem_bus *bus, idem_lineage lineage)
     attempt->bus = (idem_bus){ .engine = bus->engine, .parent = attempt };
     attempt->owner = owner;
     attempt->parent = lineage == IDEM_NESTED ? idem_nesting_parent(bus) : NULL;
+    attempt->recovered =
+        lineage == IDEM_RECOVERED || (attempt->parent && attempt->parent->recovered);
     attempt->forks = bus->engine->forks;
     attempt->keyed = attempt->running = false;
     attempt->resume = NULL;
@@ -73,6 +76,39 @@ static void nest(struct idem_attempt *attempt)
                             attempt->owner->name, obstacle);
 }
 
+static void add_details(struct idem_attempt *attempt, const idem_details *details)
+{
+    const idem_engine *const engine = attempt->bus.engine;
+    idem_state *const state = &attempt->state;
+    idem_buffer written = { .arena = state->op.memory };
+    state->status =
+        idem_details_write(details, &engine->keyring, &state->op.id, &written, &attempt->error);
+    if (state->status != IDEM_OK) {
+        idem_attempt_stop(attempt);
+        return;
+    }
+    idem_details_head_write(written.data, &(const idem_details_head){
+                                              .recoverable = attempt->recoverable,
+                                              .max_crashes = (uint8_t)engine->options.max_crashes,
+                                              .name_space = engine->name_space_digest,
+                                              .ttl_ms = state->done_ttl_ms,
+                                          });
+    state->op.outcome = idem_buffer_bytes(&written);
+}
+
+static void set_lifetimes(struct idem_attempt *attempt, uint64_t ttl_s)
+{
+    const idem_bus_options *const options = &attempt->bus.engine->options;
+    idem_state *const state = &attempt->state;
+    state->op.lease_ms = options->lease_ms;
+    state->op.ttl_ms = state->done_ttl_ms = (uint64_t)idem_max(
+        (int64_t)(1000 * ttl_s), attempt->parent ? (int64_t)idem_nesting_ttl_ms(attempt) : 0);
+    /* Whatever only a person can settle must be there when they come. */
+    if ((attempt->recoverable || !attempt->reruns) &&
+        state->op.ttl_ms < 1000 * options->unsettled_ttl_s)
+        state->op.ttl_ms = 1000 * options->unsettled_ttl_s;
+}
+
 void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim)
 {
     idem_engine *const engine = attempt->bus.engine;
@@ -82,18 +118,23 @@ void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim)
     attempt->state = (idem_state){ .step = IDEM_STEP_ASK, .op.kind = IDEM_OP_CLAIM };
     attempt->state.transactional = claim->transactional;
     idem_op *const op = &attempt->state.op;
-    op->take_over = claim->rerun;
+    op->take_over = claim->rerun || claim->settles;
+    op->force = claim->force;
+    op->resumes = claim->resumes != 0;
+    op->attempt = claim->resumes;
     op->owner = idem_token_new();
     op->id = claim->identity->id;
     op->fingerprint = claim->identity->fingerprint;
-    op->lease_ms = engine->options.lease_ms;
-    op->ttl_ms = 1000 * ttl_s;
     op->name = name;
     op->memory = claim->memory;
     op->error = &attempt->error;
 
     attempt->keyed = true;
     attempt->in_turn = claim->in_turn;
+    attempt->reruns = claim->rerun || claim->reruns_later;
+    attempt->recoverable = (attempt->recovered && claim->resumes != 0) ||
+                           (claim->details && claim->details->payload.data);
+    set_lifetimes(attempt, ttl_s);
     attempt->reply_early = claim->reply_early && engine->replies_early;
     attempt->lease.lock = NULL;
     attempt->level = (idem_level){ 0 };
@@ -115,6 +156,8 @@ void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim)
     else if (attempt->parent)
         nest(attempt);
 
+    if (claim->details && attempt->state.step == IDEM_STEP_ASK)
+        add_details(attempt, claim->details);
     const idem_identity *const identity = claim->identity;
     if (identity->has_former && attempt->state.step == IDEM_STEP_ASK)
         idem_state_fence(&attempt->state, &identity->former_id, &identity->former_fingerprint,
@@ -180,6 +223,30 @@ static bool adopt_former_fingerprint(struct idem_attempt *attempt)
     return op->take_over && idem_record_is_abandoned(&op->record, op->now_ms);
 }
 
+/* An outcome that cannot be opened is no answer: the key may be on its way to this process. */
+static void unseal_outcome(struct idem_attempt *attempt)
+{
+    idem_op *const op = &attempt->state.op;
+    if (op->verdict == IDEM_VERDICT_DONE && idem_is_sealed(op->record.outcome) &&
+        idem_unseal(&attempt->bus.engine->keyring,
+                    (idem_seal_place){ &op->id, IDEM_SEALED_OUTCOME }, &op->record.outcome,
+                    op->memory, op->error) != IDEM_OK)
+        op->verdict = IDEM_VERDICT_NOT_APPLIED;
+}
+
+/* Its caller must not be told that nothing happened, while a recovery may yet run it. */
+static void admit_doubt(struct idem_attempt *attempt)
+{
+    const idem_error cause = attempt->error;
+    const idem_state *const state = &attempt->state;
+    if (state->step == IDEM_STEP_END && state->op.kind == IDEM_OP_RELEASE &&
+        !state->transactional &&
+        (state->unsettled || state->op.attempt > 1 || state->op.verdict == IDEM_VERDICT_NOT_OWNER))
+        idem_attempt_refuse(attempt, IDEM_ERR_ABANDONED,
+                            "'%s' has not run to its end, and a recovery may yet run it%s%s",
+                            state->op.name, *cause.message ? ": " : "", cause.message);
+}
+
 static void drop_lease(struct idem_attempt *attempt)
 {
     if (!attempt->lease.lock)
@@ -199,6 +266,7 @@ void idem_attempt_answered(struct idem_attempt *attempt)
         return;
     }
     see_through_own_backlog(attempt);
+    unseal_outcome(attempt);
     /* The keeper reads the token, which a postponed claim changes. */
     if (state->next_owner != 0)
         drop_lease(attempt);
@@ -211,6 +279,8 @@ void idem_attempt_answered(struct idem_attempt *attempt)
     if (state->commits_in_doubt > 0)
         wait_at_least_a_timeout(attempt);
     idem_notify_raised(&engine->notices, state);
+    if (attempt->recoverable)
+        admit_doubt(attempt);
 
     if (state->unsettled)
         idem_backlog_add(&engine->keeper.backlog, state);
@@ -263,10 +333,25 @@ static bool confirms_claim(struct idem_attempt *attempt)
     return true;
 }
 
+/* The handler has run, so something must be recorded, if only that its outcome is lost. */
+static idem_bytes seal_outcome(struct idem_attempt *attempt, idem_bytes outcome)
+{
+    static const unsigned char unsealable[] = "\x92\x02\xbf"
+                                              "its outcome could not be sealed";
+    const idem_op *const op = &attempt->state.op;
+    return idem_seal(&attempt->bus.engine->keyring,
+                     (idem_seal_place){ &op->id, IDEM_SEALED_OUTCOME }, &outcome, op->memory,
+                     NULL) == IDEM_OK
+               ? outcome
+               : (idem_bytes){ unsealable, sizeof unsealable - 1 };
+}
+
 static void end_run(struct idem_attempt *attempt, idem_ending ending, idem_bytes outcome)
 {
     idem_state *const state = &attempt->state;
     attempt->running = false;
+    if (ending == IDEM_ENDING_NONE)
+        return;
     if (!attempt->keyed) {
         idem_attempt_stop(attempt);
         return;
@@ -277,6 +362,8 @@ static void end_run(struct idem_attempt *attempt, idem_ending ending, idem_bytes
                             "a command that '%s' dispatched ended with an unknown outcome",
                             state->op.name);
     }
+    if (ending <= IDEM_ENDING_REJECTION && attempt->bus.engine->keyring.count > 0)
+        outcome = seal_outcome(attempt, outcome);
     atomic_store_explicit(&attempt->lease.ending, true, memory_order_release);
     idem_state_ran(state, ending, outcome);
     if (!drop_if_inherited(attempt))
@@ -391,6 +478,7 @@ idem_result idem_attempt_result(const struct idem_attempt *attempt)
     result.retry_after_ms = state->status == IDEM_ERR_IN_PROGRESS ? state->retry_after_ms : 0;
     result.replay = state->step == IDEM_STEP_REPLAY ? &state->op.record.outcome : NULL;
     result.found = &state->op.record;
+    result.id = &state->op.id;
     return result;
 }
 
@@ -407,6 +495,11 @@ const idem_digest *idem_attempt_id(const struct idem_attempt *attempt)
 uint32_t idem_attempt_number(const struct idem_attempt *attempt)
 {
     return attempt->keyed && attempt->state.op.attempt > 0 ? attempt->state.op.attempt : 1;
+}
+
+bool idem_attempt_is_recovered(const struct idem_attempt *attempt)
+{
+    return attempt->recovered;
 }
 
 idem_bus *idem_attempt_bus(struct idem_attempt *attempt)

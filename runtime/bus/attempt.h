@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bus/state.h"
+#include "codec/details.h"
 #include "codec/identity.h"
 
 #include <sys/queue.h>
@@ -45,16 +46,22 @@ typedef struct idem_claim {
     const idem_identity *identity;
     uint64_t ttl_s; /* 0: the bus's */
     uint64_t wait_ms;
-    bool rerun;
+    bool rerun;        /* it takes over an abandoned record */
+    bool reruns_later; /* it does not, but another claim of its owner's would */
+    bool settles;      /* only to find out or say how that ended, and not to run again */
     bool transactional;
-    bool in_turn;       /* it is never claimed ahead */
-    bool reply_early;   /* if the bus does */
+    bool in_turn;                /* it is never claimed ahead */
+    bool reply_early;            /* if the bus does */
+    bool force;                  /* it takes over a parked record too */
+    uint32_t resumes;            /* not 0: it does nothing but take over this attempt */
+    const idem_details *details; /* or NULL */
     idem_arena *memory; /* for a replayed outcome; not to be touched while a driver has it */
 } idem_claim;
 
 typedef enum idem_lineage {
-    IDEM_NESTED,   /* it ends before the call that dispatched it, if there is one */
-    IDEM_DETACHED, /* it may outlive that call */
+    IDEM_NESTED,    /* it ends before the call that dispatched it, if there is one */
+    IDEM_DETACHED,  /* it may outlive that call */
+    IDEM_RECOVERED, /* no caller has dispatched it */
 } idem_lineage;
 
 /* Room for an attempt, or NULL. */
@@ -87,6 +94,7 @@ typedef struct idem_result {
     const idem_error *error;  /* the cause of `status`, or of an outcome that is not recorded */
     const idem_bytes *replay; /* an earlier run's outcome, or NULL */
     const idem_record *found; /* what made it IDEM_ERR_KEY_REUSED or IDEM_ERR_ABANDONED */
+    const idem_digest *id;    /* of the record that it ended at, or NULL */
 } idem_result;
 
 IDEM_API idem_result idem_attempt_result(const struct idem_attempt *attempt);
@@ -97,7 +105,8 @@ bool idem_attempt_is_waiting(const struct idem_attempt *attempt);
 /* Its record's id, or NULL if it has none. */
 IDEM_API const idem_digest *idem_attempt_id(const struct idem_attempt *attempt);
 
-/* As idem_attempt(), idem_call_bus() and idem_call_transaction(). */
+/* As the functions of a call that have the like names. */
 IDEM_API uint32_t idem_attempt_number(const struct idem_attempt *attempt);
+bool idem_attempt_is_recovered(const struct idem_attempt *attempt);
 idem_bus *idem_attempt_bus(struct idem_attempt *attempt);
 idem_connection *idem_attempt_transaction(const struct idem_attempt *attempt);

@@ -32,6 +32,7 @@ struct idem_attempt {
     unsigned forks;
     bool keyed; /* without a key, only the state's step and status are set */
     bool running;
+    bool recovered; /* it, or an ancestor */
 
     _Atomic idem_handoff handoff;
     void (*resume)(struct idem_attempt *attempt); /* told of the finish; NULL: block for it */
@@ -40,6 +41,7 @@ struct idem_attempt {
     /* The rest is set by the claim. */
     idem_state state;
     bool in_turn, reply_early;
+    bool reruns, recoverable;
     idem_lease lease;
     idem_level level;
     int64_t claimed_ms; /* roughly when it last asked for a whole lease */

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "base/thread.h"
 #include "bus/fork.h"
+#include "codec/details.h"
 #include "store/methods.h"
 #include "store/open.h"
 
@@ -15,6 +16,8 @@ enum {
     DEFAULT_LEASE_MS = 30 * 1000,
     DEFAULT_MAX_RUN_MS = 60 * 60 * 1000,
     DEFAULT_MAX_CONNECTIONS = 8,
+    DEFAULT_UNSETTLED_TTL_S = 30 * DEFAULT_TTL_S,
+    DEFAULT_MAX_CRASHES = 10,
 };
 
 idem_status idem_bus_options_read(idem_bus_options *options, const idem_bus_options *given,
@@ -33,6 +36,9 @@ idem_status idem_bus_options_read(idem_bus_options *options, const idem_bus_opti
         { "max_run_ms", &options->max_run_ms, DEFAULT_MAX_RUN_MS, IDEM_DURATION_S_MAX * 1000 },
         { "max_connections", &options->max_connections, 0, UINT16_MAX },
         { "early_reply", &options->early_reply, 0, 1 },
+        { "unsettled_ttl_s", &options->unsettled_ttl_s, DEFAULT_UNSETTLED_TTL_S,
+          IDEM_DURATION_S_MAX },
+        { "max_crashes", &options->max_crashes, DEFAULT_MAX_CRASHES, UINT8_MAX },
         { 0 },
     };
     if (!options->middleware != (options->middleware_count == 0))
@@ -61,6 +67,7 @@ static void init_parts(idem_engine *engine)
     if (options->max_connections == 0)
         options->max_connections = DEFAULT_MAX_CONNECTIONS;
     engine->root.engine = engine;
+    engine->name_space_digest = idem_name_space_digest(options->name_space);
     engine->replies_early = options->early_reply && engine->methods.submit;
     engine->notices.observer = options->observer;
     engine->notices.context = options->context;
@@ -112,12 +119,15 @@ idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bu
 
     *opened = (idem_engine){ .options = settings, .store = store, .methods = methods };
     init_parts(opened);
-    if (!idem_fork_watch(opened) || !copy_borrowed_options(opened)) {
+    status = idem_fork_watch(opened) && copy_borrowed_options(opened)
+                 ? idem_keyring_read(&opened->keyring, settings.seal_keys, error)
+                 : idem_error_no_memory(error);
+    opened->options.seal_keys = NULL;
+    if (status == IDEM_OK)
+        *bus = &opened->root;
+    else
         idem_bus_close(&opened->root);
-        return idem_error_no_memory(error);
-    }
-    *bus = &opened->root;
-    return IDEM_OK;
+    return status;
 }
 
 void idem_bus_close(idem_bus *bus)
@@ -135,6 +145,7 @@ void idem_bus_close(idem_bus *bus)
     idem_leases_destroy(&engine->leases);
     engine->methods.close(engine->store);
     idem_arena_free(&engine->memory);
+    explicit_bzero(&engine->keyring, sizeof engine->keyring);
     free(engine);
     idem_cancellation_restore(cancellation);
 }

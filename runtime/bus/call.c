@@ -2,8 +2,11 @@
 #include "bus/call.h"
 
 #include "base/error.h"
+#include "base/hex.h"
 #include "bus/engine.h"
 #include "bus/token.h"
+
+#include <idem/recovery.h>
 
 #include <stdio.h>
 
@@ -25,6 +28,23 @@ idem_bus *idem_call_bus(const idem_call *call)
 const char *idem_call_name(const idem_call *call)
 {
     return call->command->name;
+}
+
+idem_digest idem_call_id(const idem_call *call)
+{
+    const idem_digest *const id = idem_attempt_id(call->owner.attempt);
+    return id ? *id : (idem_digest){ 0 };
+}
+
+char *idem_id_text(const idem_digest *id, char text[IDEM_ID_TEXT_SIZE])
+{
+    idem_hex_write(text, id->bytes, sizeof id->bytes);
+    return text;
+}
+
+bool idem_call_is_recovered(const idem_call *call)
+{
+    return idem_attempt_is_recovered(call->owner.attempt);
 }
 
 const void *idem_call_payload(const idem_call *call)
@@ -104,7 +124,8 @@ const char *idem_derive_key(idem_call *call, const char *step)
     idem_error_vset(&call->error, code, format, arguments); \
     va_end(arguments); \
     call->submitted = false; \
-    return call->declared = (status)
+    call->declared = (status); \
+    return status
 
 idem_status idem_reject(idem_call *call, int code, const char *format, ...)
 {

@@ -9,6 +9,12 @@
 
 #include <stdatomic.h>
 
+/* The abandoned attempt that a recovery goes on with. */
+typedef struct idem_resumption {
+    idem_identity identity;
+    uint32_t attempt;
+} idem_resumption;
+
 struct idem_call {
     idem_owner owner;
     struct idem_engine *engine;
@@ -18,6 +24,8 @@ struct idem_call {
     const idem_digest *unrecorded_id; /* for derived keys, where there is no record; or NULL */
     bool reruns;                      /* even after idem_abandon() in a transaction */
 
+    bool asking;              /* this run is of the recovery function */
+    uint32_t cleared_attempt; /* in which that has found that nothing had happened */
     bool out_of_memory;
     bool nested_reply_ready;
     atomic_bool deferred;
@@ -31,6 +39,8 @@ struct idem_call {
     idem_bus *bus; /* the handle that it came through */
     void *result;  /* the caller's, which is written last, since the payload may point into it */
     idem_reply *reply;
+    const idem_resumption *resumption; /* or NULL */
+    const char *function_key;
     bool owns_memory; /* the reply's, as opposed to sharing an outer call's */
     void **middleware_states;
     size_t middleware_passed;

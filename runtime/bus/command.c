@@ -1,5 +1,6 @@
 #include "bus/command.h"
 
+#include "base/common.h"
 #include "base/error.h"
 #include "bus/engine.h"
 
@@ -12,6 +13,7 @@ void idem_command_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
     call->bus = nesting && nesting->engine == bus->engine ? nesting : bus;
     call->result = result;
     call->reply = reply;
+    call->resumption = NULL;
     call->middleware_passed = 0;
     call->owns_memory = !shares_memory && idem_reply_take(reply);
     idem_call_open(call, call->bus, lineage, command, payload);
@@ -44,8 +46,10 @@ static void pass_middleware(idem_call *call)
             if (status != call->declared)
                 idem_fail(call, IDEM_ERR_FAILED, "middleware %zu refused '%s' with %s", i + 1,
                           call->command->name, idem_status_name(status));
-            idem_call_stop(call, call->declared == IDEM_ERR_REJECTED ? IDEM_ERR_REJECTED
-                                                                     : IDEM_ERR_FAILED);
+            /* A step that is refused for want of a client must not pass for the final word. */
+            const bool is_final = call->declared == IDEM_ERR_REJECTED &&
+                                  !idem_attempt_is_recovered(call->owner.attempt);
+            idem_call_stop(call, is_final ? IDEM_ERR_REJECTED : IDEM_ERR_FAILED);
             return;
         }
         call->middleware_passed++;
@@ -60,9 +64,9 @@ bool idem_command_identify(idem_call *call, idem_identity *identity)
     if (command->strategy == IDEM_STRATEGY_NONE || call->status != IDEM_OK)
         return false;
 
-    const char *key = NULL;
+    const char *key = call->function_key = NULL;
     if (command->strategy == IDEM_STRATEGY_FUNCTION) {
-        key = command->key_function(call->payload, call);
+        key = call->function_key = command->key_function(call->payload, call);
         if (call->out_of_memory)
             idem_call_stop(call, idem_error_no_memory(&call->error));
         else if (!key && command->transactional)
@@ -82,20 +86,60 @@ bool idem_command_identify(idem_call *call, idem_identity *identity)
     return status == IDEM_OK;
 }
 
+/* NULL if its record is to have none, or if the call has ended. */
+static const idem_details *take_details(idem_call *call, idem_details *details)
+{
+    const idem_command *const command = call->command;
+    idem_status status = IDEM_OK;
+    if (call->resumption || !(command->durable || command->recovery || command->label_type))
+        return NULL;
+    if (call->engine->methods.list_recoverable)
+        status = idem_details_take(details, command, call->payload, call->function_key,
+                                   call->memory, &call->error);
+    else if (command->durable)
+        status = idem_error_set(&call->error, IDEM_ERR_ARGUMENT,
+                                "'%s' is IDEM_DURABLE, and this store cannot recover it, since it "
+                                "has no `list_recoverable` method",
+                                command->name);
+    if (status != IDEM_OK)
+        idem_call_stop(call, status);
+    return status == IDEM_OK && call->engine->methods.list_recoverable ? details : NULL;
+}
+
+/* The step that was running in a crash has a lease of its own, which lapses a little later. */
+static uint64_t wait_ms_of(const idem_call *call)
+{
+    const idem_bus_options *const options = &call->engine->options;
+    return idem_attempt_is_recovered(call->owner.attempt)
+               ? (uint64_t)idem_max(
+                     (int64_t)options->wait_ms,
+                     idem_min((int64_t)options->lease_ms, (int64_t)options->timeout_ms))
+               : options->wait_ms;
+}
+
 void idem_command_begin(idem_call *call)
 {
+    const idem_command *const command = call->command;
+    const idem_resumption *const resumption = call->resumption;
     pass_middleware(call);
     idem_identity identity;
-    if (idem_command_identify(call, &identity))
-        idem_attempt_claim(call->owner.attempt, &(const idem_claim){
-                                                    .identity = &identity,
-                                                    .ttl_s = call->command->ttl_s,
-                                                    .wait_ms = call->engine->options.wait_ms,
-                                                    .rerun = call->command->rerun,
-                                                    .transactional = call->command->transactional,
-                                                    .reply_early = true,
-                                                    .memory = call->memory,
-                                                });
+    if (call->status != IDEM_OK || (!resumption && !idem_command_identify(call, &identity)))
+        return;
+    idem_details details;
+    const idem_claim claim = {
+        .identity = resumption ? &resumption->identity : &identity,
+        .resumes = resumption ? resumption->attempt : 0,
+        .details = take_details(call, &details),
+        .ttl_s = command->ttl_s,
+        .wait_ms = wait_ms_of(call),
+        .rerun = command->rerun,
+        .settles = command->recovery != NULL,
+        .transactional = command->transactional,
+        .reply_early = true,
+        .memory = call->memory,
+    };
+    if (call->status == IDEM_OK)
+        idem_attempt_claim(call->owner.attempt, &claim);
 }
 
 idem_status idem_command_end(idem_call *call)
@@ -108,6 +152,7 @@ idem_status idem_command_end(idem_call *call)
     reply->status = status;
     reply->replayed = ended.replay != NULL;
     reply->recorded = ended.recorded;
+    reply->id = ended.id ? *ended.id : (idem_digest){ 0 };
     reply->retry_after_ms = ended.retry_after_ms;
     if (status == IDEM_OK) {
         idem_error_clear(&reply->error);

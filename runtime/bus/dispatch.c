@@ -1,4 +1,5 @@
-/* Dispatching one command, blocking. */
+#include "bus/dispatch.h"
+
 #include "bus/attempt_private.h"
 #include "bus/command.h"
 #include "bus/drive.h"
@@ -20,15 +21,24 @@ static void unwound(void *argument)
     idem_command_end(call);
 }
 
-idem_status idem_dispatch(idem_bus *bus, const idem_command *command, const void *payload,
-                          void *result, idem_reply *reply)
+idem_status idem_dispatch_resumed(idem_bus *bus, const idem_command *command, const void *payload,
+                                  void *result, idem_reply *reply,
+                                  const idem_resumption *resumption)
 {
-    if (!bus || !reply)
-        return idem_command_refuse(command, result, reply, IDEM_ERR_ARGUMENT, "the bus is NULL");
     struct idem_attempt attempt;
     idem_call call;
     call.owner.attempt = &attempt;
-    idem_command_open(&call, bus, IDEM_NESTED, command, payload, result, reply);
+    idem_command_open(&call, bus, resumption ? IDEM_RECOVERED : IDEM_NESTED, command, payload,
+                      result, reply);
+    call.resumption = resumption;
     idem_guard(dispatch, unwound, &call);
     return reply->status;
+}
+
+idem_status idem_dispatch(idem_bus *bus, const idem_command *command, const void *payload,
+                          void *result, idem_reply *reply)
+{
+    return bus && reply
+               ? idem_dispatch_resumed(bus, command, payload, result, reply, NULL)
+               : idem_command_refuse(command, result, reply, IDEM_ERR_ARGUMENT, "the bus is NULL");
 }

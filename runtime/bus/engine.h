@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "bus/keeper.h"
 #include "bus/pace.h"
+#include "codec/seal.h"
 
 typedef struct idem_engine idem_engine;
 
@@ -22,6 +23,8 @@ struct idem_engine {
     idem_store *store;
     idem_store_methods methods; /* the store's, with those that it lacks NULL */
     bool replies_early;
+    uint32_t name_space_digest;
+    idem_keyring keyring;
     unsigned forks; /* how many lie between the process that opened the bus and this one */
     idem_arena memory;
     LIST_ENTRY(idem_engine) link; /* among the process's open buses */

@@ -1,6 +1,7 @@
 #include "bus/frame.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 /* glibc runs these handlers at a longjmp() too, unlike those of pthread_cleanup_push(). */
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*run)(void *), void *arg);
@@ -43,4 +44,10 @@ __attribute__((no_sanitize_address)) void idem_guard(void (*work)(void *), void 
     _pthread_cleanup_push(&guarded.buffer, leave, &guarded);
     work(argument);
     guarded.unwound = NULL;
+}
+
+void idem_own_thread_unwound(void *argument)
+{
+    (void)argument;
+    abort();
 }

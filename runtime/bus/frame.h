@@ -30,3 +30,7 @@ idem_frame *idem_thread_frame(void);
  * cancellation leaves it, call `unwound` on the way. That must not need the stack that `work` used.
  */
 void idem_guard(void (*work)(void *), void (*unwound)(void *), void *argument);
+
+/* The `unwound` for a thread of idem's own, whose work could then only hang: it stops the process.
+ */
+void idem_own_thread_unwound(void *argument);

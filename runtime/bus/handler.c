@@ -13,15 +13,20 @@ static idem_call *call_of(idem_owner *owner)
 static bool run(idem_owner *owner)
 {
     idem_call *const call = call_of(owner);
+    const idem_command *const command = call->command;
+    const uint32_t attempt = command->recovery ? idem_attempt_number(owner->attempt) : 1;
+    call->asking = attempt > 1 && attempt != call->cleared_attempt;
     call->out_of_memory = false;
     atomic_store_explicit(&call->declared, IDEM_OK, memory_order_relaxed);
     atomic_store_explicit(&call->deferred, false, memory_order_relaxed);
     call->draft = idem_arena_struct(call->memory, call->command->result_size);
     if (!call->draft) {
-        call->declared = call->status = idem_error_no_memory(&call->error);
+        call->status = idem_error_no_memory(&call->error);
+        call->declared = call->status;
         return true;
     }
-    const idem_status status = call->command->handler(call, call->payload, call->draft);
+    const idem_status status =
+        (call->asking ? command->recovery : command->handler)(call, call->payload, call->draft);
     if (status == IDEM_DEFERRED && call->deferred)
         return false;
     call->status = status;
@@ -65,12 +70,19 @@ static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
     if (call->status != declared) {
         call->status = idem_error_set(
             &call->error, IDEM_ERR_ABANDONED,
-            "the handler of '%s' returned %d (%s), which did not come from "
+            "the %s of '%s' returned %d (%s), which did not come from "
             "idem_reject(), idem_fail() or idem_abandon(), so its outcome is unknown",
-            call->command->name, (int)call->status, idem_status_name(call->status));
+            call->asking ? "recovery function" : "handler", call->command->name, (int)call->status,
+            idem_status_name(call->status));
     } else if (declared == IDEM_ERR_REJECTED) {
         *outcome = idem_outcome_rejected(&call->outcome_space, &call->error);
         return IDEM_ENDING_REJECTION;
+    } else if (declared == IDEM_ERR_FAILED && call->asking) {
+        call->cleared_attempt = idem_attempt_number(owner->attempt);
+        call->status = IDEM_OK;
+        return IDEM_ENDING_NONE;
+    } else if (declared == IDEM_ERR_FAILED && call->command->durable) {
+        call->status = IDEM_ERR_ABANDONED; /* it runs again until it has an outcome */
     } else if (declared != IDEM_ERR_ABANDONED) {
         return IDEM_ENDING_FAILURE;
     }
@@ -101,6 +113,7 @@ void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
     call->command = command;
     call->payload = payload;
     call->unrecorded_id = NULL;
+    call->cleared_attempt = 0;
     call->reruns = call->out_of_memory = call->nested_reply_ready = false;
     atomic_init(&call->submitted, false);
     atomic_init(&call->declared, IDEM_OK);

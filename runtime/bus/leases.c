@@ -28,7 +28,7 @@ void idem_leases_destroy(idem_leases *leases)
 void idem_lease_hold(idem_leases *leases, idem_lease *lease, const idem_op *claim)
 {
     idem_lease_stripe *const stripe = &leases->stripes[idem_stripe()];
-    *lease = (idem_lease){ .lock = &stripe->lock, .claim = claim };
+    *lease = (idem_lease){ .lock = &stripe->lock, .claim = claim, .ttl_ms = claim->ttl_ms };
     pthread_mutex_lock(&stripe->lock);
     LIST_INSERT_HEAD(&stripe->held, lease, link);
     pthread_mutex_unlock(&stripe->lock);
@@ -42,8 +42,9 @@ void idem_lease_drop(idem_lease *lease)
     lease->lock = NULL;
 }
 
-static renewal *copy_claim(const idem_op *claim, idem_arena *memory)
+static renewal *copy_claim(const idem_lease *lease, idem_arena *memory)
 {
+    const idem_op *const claim = lease->claim;
     renewal *const copy = idem_arena_alloc(memory, sizeof *copy);
     const char *const name = idem_arena_copy(memory, claim->name, strlen(claim->name));
     if (!copy || !name)
@@ -55,7 +56,7 @@ static renewal *copy_claim(const idem_op *claim, idem_arena *memory)
         .id = claim->id,
         .fingerprint = claim->fingerprint,
         .lease_ms = claim->lease_ms,
-        .ttl_ms = claim->ttl_ms,
+        .ttl_ms = lease->ttl_ms,
         .name = name,
         .memory = memory,
         .error = &copy->error,
@@ -72,7 +73,7 @@ static renewal *list_renewals(idem_leases *leases, uint64_t max_run_ms, idem_are
         pthread_mutex_lock(&stripe->lock);
         idem_lease *lease;
         LIST_FOREACH (lease, &stripe->held, link) {
-            renewal *const copy = lease->lost ? NULL : copy_claim(lease->claim, memory);
+            renewal *const copy = lease->lost ? NULL : copy_claim(lease, memory);
             if (!copy)
                 continue;
             if (lease->first_renewed_ms == 0)

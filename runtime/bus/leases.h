@@ -8,7 +8,8 @@
 typedef struct idem_lease {
     LIST_ENTRY(idem_lease) link;
     pthread_mutex_t *lock; /* its stripe's; NULL while it is not held */
-    const idem_op *claim;  /* only its id, fingerprint, owner, attempt, name and times are read */
+    const idem_op *claim;  /* only its id, fingerprint, owner, attempt, name and lease are read */
+    uint64_t ttl_ms;
     int64_t first_renewed_ms;
     atomic_bool ending; /* the run is over, so a record that has changed is no surprise */
     bool lost;          /* and the observer knows */

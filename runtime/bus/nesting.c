@@ -36,6 +36,14 @@ struct idem_attempt *idem_nesting_transaction(const struct idem_attempt *attempt
     return ancestor;
 }
 
+uint64_t idem_nesting_ttl_ms(const struct idem_attempt *attempt)
+{
+    const struct idem_attempt *ancestor = attempt->parent;
+    while (ancestor && !(holds_claim(ancestor) && ancestor->recoverable))
+        ancestor = ancestor->parent;
+    return ancestor ? ancestor->state.done_ttl_ms + ancestor->bus.engine->options.max_run_ms : 0;
+}
+
 const char *idem_nesting_join(struct idem_attempt *attempt)
 {
     idem_state *const state = &attempt->state;
@@ -53,7 +61,7 @@ const char *idem_nesting_join(struct idem_attempt *attempt)
         attempt->level.beside_another = true;
         return single_writer ? "it would wait for that to end; dispatch it outside" : NULL;
     }
-    if (!state->transactional && !state->op.take_over)
+    if (!state->transactional && !(attempt->reruns && state->op.take_over))
         return "a rollback would erase its record; mark its handler IDEM_TRANSACTIONAL or "
                "IDEM_RERUN, or dispatch it outside";
     state->transactional = state->joined = true;

@@ -12,5 +12,8 @@ const struct idem_attempt *idem_nesting_holder(const struct idem_attempt *attemp
 /* The nearest ancestor with a transaction open on the attempt's bus, or NULL. */
 struct idem_attempt *idem_nesting_transaction(const struct idem_attempt *attempt);
 
+/* How long its record must last for every ancestor that may be resumed to find it; or 0. */
+uint64_t idem_nesting_ttl_ms(const struct idem_attempt *attempt);
+
 /* Have a new claim join that transaction where it should. If it cannot run there, say why. */
 const char *idem_nesting_join(struct idem_attempt *attempt);

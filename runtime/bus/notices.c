@@ -24,7 +24,9 @@ void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op
         .attempt = op->attempt ? op->attempt : op->record.attempt,
         .name = op->name,
         .id = op->id,
-        .message = kind == IDEM_NOTICE_STORE_ERROR ? op->error->message : "",
+        .message = kind == IDEM_NOTICE_STORE_ERROR || kind == IDEM_NOTICE_UNRECOVERED
+                       ? op->error->message
+                       : "",
     };
     const int cancellation = idem_cancellation_off();
     notices->observer(notices->context, &notice);

@@ -126,7 +126,8 @@ static idem_status take_over_and_record(reconciliation *self, const idem_identit
     idem_attempt_claim(&attempt, &(const idem_claim){
                                      .identity = identity,
                                      .ttl_s = call->command->ttl_s,
-                                     .rerun = true,
+                                     .settles = true,
+                                     .force = true,
                                      .memory = call->memory,
                                  });
     idem_attempt_drive(&attempt);

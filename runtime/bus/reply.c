@@ -56,6 +56,7 @@ idem_status idem_reply_refuse(idem_reply *reply, idem_status status, const char 
     reply->status = status;
     reply->replayed = reply->recorded = false;
     reply->retry_after_ms = 0;
+    reply->id = (idem_digest){ 0 };
     va_list arguments;
     va_start(arguments, format);
     idem_error_vset(&reply->error, (int)status, format, arguments);

@@ -16,8 +16,13 @@ static void notice(idem_state *state, idem_notice_kind kind)
 
 static void ask(idem_state *state, idem_op_kind kind)
 {
-    state->op.kind = kind;
-    state->op.verdict = IDEM_VERDICT_UNKNOWN;
+    idem_op *const op = &state->op;
+    if (op->kind == IDEM_OP_COMPLETE) {
+        op->outcome = state->details;
+        op->ttl_ms = state->unfinished_ttl_ms;
+    }
+    op->kind = kind;
+    op->verdict = IDEM_VERDICT_UNKNOWN;
     state->step = IDEM_STEP_ASK;
 }
 
@@ -73,6 +78,12 @@ static void claim_met_record(idem_state *state)
         notice(state, own_commit ? IDEM_NOTICE_RECORDED : IDEM_NOTICE_REPLAYED);
         state->recorded = true;
         state->step = own_commit ? IDEM_STEP_END : IDEM_STEP_REPLAY;
+    } else if (idem_record_is_parked(&op->record, op->now_ms)) {
+        idem_error_set(op->error, IDEM_ERR_ABANDONED,
+                       "'%s' is parked after %" PRIu32 " attempts; find out whether it took "
+                       "effect, then resolve the record if it did, or forget it if it did not",
+                       op->name, op->record.attempt);
+        refuse(state, IDEM_ERR_ABANDONED, IDEM_NOTICE_ABANDONED);
     } else if (idem_record_is_abandoned(&op->record, op->now_ms) && !op->take_over) {
         idem_error_set(op->error, IDEM_ERR_ABANDONED,
                        "attempt %" PRIu32 " of '%s' ended with an unknown outcome; find out "
@@ -87,9 +98,20 @@ static void claim_met_record(idem_state *state)
 
 static void claim_answered(idem_state *state)
 {
-    switch (state->op.verdict) {
+    const idem_verdict verdict = state->op.verdict;
+    if (state->op.resumes && verdict > IDEM_VERDICT_GRANTED) {
+        state->status = idem_error_set(state->op.error, IDEM_ERR_NOT_ABANDONED,
+                                       "the abandoned attempt of '%s' has just been taken over, "
+                                       "finished or forgotten",
+                                       state->op.name);
+        state->step = IDEM_STEP_END;
+        return;
+    }
+    switch (verdict) {
     case IDEM_VERDICT_GRANTED:
         state->op.attempt = state->op.record.attempt;
+        if (state->op.record.outcome.size > 0)
+            state->op.outcome = state->op.record.outcome;
         notice(state, IDEM_NOTICE_STARTED);
         state->step = IDEM_STEP_RUN;
         break;
@@ -122,6 +144,7 @@ static void fence_answered(idem_state *state)
         if (!met_record) {
             op->id = claim->id;
             op->fingerprint = claim->fingerprint;
+            op->outcome = claim->details;
         }
         op->owner = claim->owner;
         op->lease_ms = claim->lease_ms;
@@ -275,13 +298,14 @@ void idem_state_fence(idem_state *state, const idem_digest *id, const idem_diges
                       bool only_look)
 {
     idem_op *const op = &state->op;
-    state->fenced = (idem_fenced_claim){ op->id,       op->fingerprint, op->owner,
-                                         op->lease_ms, op->ttl_ms,      op->take_over };
+    state->fenced = (idem_fenced_claim){ op->id,     op->fingerprint, op->owner,    op->lease_ms,
+                                         op->ttl_ms, op->outcome,     op->take_over };
     state->fencing = true;
     op->id = *id;
     op->fingerprint = *fingerprint;
     op->owner = IDEM_FENCE_OWNER;
-    op->lease_ms += op->ttl_ms;
+    op->outcome = (idem_bytes){ 0 };
+    op->lease_ms += state->done_ttl_ms ? state->done_ttl_ms : op->ttl_ms;
     op->ttl_ms = 1;
     op->take_over = false;
     ask(state, only_look ? IDEM_OP_PEEK : IDEM_OP_CLAIM);
@@ -308,7 +332,11 @@ void idem_state_confirm(idem_state *state)
 void idem_state_ran(idem_state *state, idem_ending ending, idem_bytes outcome)
 {
     if (ending == IDEM_ENDING_RESULT || ending == IDEM_ENDING_REJECTION) {
+        state->details = state->op.outcome;
+        state->unfinished_ttl_ms = state->op.ttl_ms;
         state->op.outcome = outcome;
+        if (state->done_ttl_ms != 0)
+            state->op.ttl_ms = state->done_ttl_ms;
         state->keep_writes = ending == IDEM_ENDING_RESULT;
         ask(state, IDEM_OP_COMPLETE);
     } else if (ending == IDEM_ENDING_FAILURE ||

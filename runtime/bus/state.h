@@ -34,12 +34,14 @@ typedef enum idem_ending {
     IDEM_ENDING_FAILURE,   /* nothing happened */
     IDEM_ENDING_UNKNOWN,   /* something may have; in a transaction, nothing outlasts the rollback */
     IDEM_ENDING_ABANDONED, /* something may have, and no rollback undoes it */
+    IDEM_ENDING_NONE,      /* not for the state: this run has only cleared the way for another */
 } idem_ending;
 
 /* The claim that follows a fence. */
 typedef struct idem_fenced_claim {
     idem_digest id, fingerprint;
     uint64_t owner, lease_ms, ttl_ms;
+    idem_bytes details;
     bool take_over;
 } idem_fenced_claim;
 
@@ -50,6 +52,7 @@ typedef struct idem_state {
     /* IDEM_OK if the run's own ending stands. Otherwise `op.error` says why there is none. */
     idem_status status;
     uint64_t retry_after_ms;
+    uint64_t done_ttl_ms; /* of the outcome; 0: the same as of the claim */
 
     unsigned notices;   /* for the observer, a bit per idem_notice_kind; the driver clears them */
     bool transactional; /* a claim goes to the store's `begin`, and what follows it to `end` */
@@ -62,6 +65,8 @@ typedef struct idem_state {
     bool unsettled;
     bool claim_in_doubt; /* `op` releases a claim that was never answered */
     uint64_t next_owner; /* not 0: `op` releases a claim that is to be made again */
+    idem_bytes details;  /* these two are the claim's, while `op` is a completion */
+    uint64_t unfinished_ttl_ms;
     unsigned commits_in_doubt;
     unsigned confirmations;
 

@@ -33,17 +33,10 @@ static void serve(void *argument)
     }
 }
 
-/* A handler has ended a thread that is not its own. Its loop could only hang. */
-static void unwound(void *argument)
-{
-    (void)argument;
-    abort();
-}
-
 static void *work(void *argument)
 {
     pthread_setname_np(pthread_self(), "idem-worker");
-    idem_guard(serve, unwound, argument);
+    idem_guard(serve, idem_own_thread_unwound, argument);
     return NULL;
 }
 

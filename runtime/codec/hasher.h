@@ -13,6 +13,9 @@ typedef enum idem_hash_domain {
     IDEM_HASH_HTTP_PAYLOAD,
     IDEM_HASH_EVENT_PAYLOAD,
     IDEM_HASH_DERIVED_KEY = 32,
+    IDEM_HASH_NAME_SPACE,
+    IDEM_HASH_SEAL_KEY_ID,
+    IDEM_HASH_SEAL_KEY,
 } idem_hash_domain;
 
 enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK, IDEM_LEB128_MAX = 10 };

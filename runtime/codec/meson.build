@@ -1,4 +1,4 @@
 codec_sources = files(
-  'decode.c', 'drift.c', 'encode.c', 'fingerprint.c', 'hasher.c', 'identity.c', 'outcome.c',
-  'reader.c', 'scalar.c', 'walk.c',
+  'decode.c', 'details.c', 'drift.c', 'encode.c', 'fingerprint.c', 'hasher.c', 'identity.c', 'outcome.c',
+  'reader.c', 'scalar.c', 'seal.c', 'walk.c',
 )

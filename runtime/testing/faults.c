@@ -1,4 +1,4 @@
-#include "bus/engine.h"
+#include "bus/resume.h"
 #include "store/memory/memory.h"
 
 #include <idem/testing.h>
@@ -35,4 +35,10 @@ idem_status idem_testing_crash_next(idem_bus *bus)
         return IDEM_ERR_ARGUMENT;
     controls->crash_next = true;
     return IDEM_OK;
+}
+
+idem_status idem_testing_recover(idem_bus *bus, const idem_map *map, size_t *count,
+                                 idem_error *error)
+{
+    return idem_resume_all(bus, map, count ? count : &(size_t){ 0 }, error);
 }

@@ -23,7 +23,8 @@ Test(faults, options_of_zero_are_the_documented_defaults)
 {
     OPEN(0);
     CHARGE("k");
-    CHECK(spy.last_claim.ttl_ms == 86400000 && spy.last_claim.lease_ms == 30000);
+    CHECK(spy.last_claim.ttl_ms == UINT64_C(30) * 86400000 && spy.last_claim.lease_ms == 30000);
+    CHECK(bus->engine->options.ttl_s == 86400 && bus->engine->options.max_crashes == 10);
     CHECK(bus->engine->options.timeout_ms == 5000 && bus->engine->options.max_run_ms == 3600000);
 }
 

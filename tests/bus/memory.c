@@ -32,7 +32,7 @@ Test(memory, crashed_attempt_is_in_progress_and_then_abandoned_or_rerun)
 
     idem_testing_advance_clock(bus, 86300000);
     EXPECT_STATUS(IDEM_ERR_ABANDONED, CHARGE("k"));
-    idem_testing_advance_clock(bus, 100000);
+    idem_testing_advance_clock(bus, UINT64_C(30) * 86400000);
     CHECK(CHARGE("k") == IDEM_OK && result.attempt == 1);
 }
 

@@ -26,6 +26,10 @@ on_any_store = executable('bus',
 in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',
   dependencies: [fixture_dep, allocations_dep],
 )
+recovering = executable('recovering',
+  'recovery.c', 'sealing.c', 'payouts.c', 'spy.c', idem_generator.process('payouts.h'),
+  dependencies: fixture_dep,
+)
 add_languages('cpp', native: false)
 unwinding = executable('unwinding', 'unwinding.c', 'exception.cpp', dependencies: fixture_dep)
 bus_race = executable('bus-race', 'race.c', dependencies: handlers_dep)
@@ -36,6 +40,11 @@ foreach kind : store_kinds
   test('bus on ' + kind, with_store, args: [kind, on_any_store, '--jobs', '4', only],
     suite: 'bus', env: test_env, timeout: 240, priority: 1,
   )
+  if kind in ['memory']
+  test('recovery on ' + kind, with_store, args: [kind, recovering, '--jobs', '4'],
+    suite: 'bus', env: test_env, timeout: 120,
+  )
+  endif
   test('unwinding on ' + kind, with_store, args: [kind, unwinding, '--jobs', '4'],
     suite: 'bus', env: test_env, timeout: 120,
   )

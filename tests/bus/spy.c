@@ -60,6 +60,20 @@ static idem_status purge(idem_connection *connection, size_t limit, size_t *remo
     return IDEM_OK;
 }
 
+static idem_status list_recoverable(idem_connection *connection, idem_record_visitor *visit,
+                                    void *context, idem_error *cause)
+{
+    (void)connection;
+    idem_pool own;
+    idem_pool_init(&own, &real_bus->engine->keeper.upkeep.settings);
+    idem_pooled *pooled = idem_pool_borrow(&own, IDEM_BORROW_OR_WAIT, cause);
+    idem_status status =
+        real_bus->engine->methods.list_recoverable(pooled->connection, visit, context, cause);
+    idem_pool_give_back(&own, pooled, false);
+    idem_pool_destroy(&own);
+    return status;
+}
+
 static void close_store(idem_store *store)
 {
     (void)store;
@@ -69,7 +83,8 @@ static void close_store(idem_store *store)
 idem_bus *open_spied_bus(idem_bus_options options)
 {
     static const idem_store_methods methods = { sizeof methods, execute, close_store,
-                                                .purge = purge };
+                                                .purge = purge,
+                                                .list_recoverable = list_recoverable };
     static idem_store store = { &methods };
     real_bus = test_bus_open(NULL, (idem_bus_options){ 0 });
     options = test_bus_options(options);
