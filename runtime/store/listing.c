@@ -8,12 +8,16 @@ typedef struct idem_listed {
     idem_record record;
 } idem_listed;
 
+bool idem_listing_shows(bool recoverable_only, const idem_record *record, int64_t now_ms)
+{
+    return record->state != IDEM_RECORD_DONE && record->expires_at_ms > now_ms &&
+           (!recoverable_only ||
+            (idem_record_is_recoverable(record) && idem_record_is_abandoned(record, now_ms)));
+}
+
 void idem_listing_add(idem_listing *listing, const idem_digest *id, const idem_record *record)
 {
-    if (record->state == IDEM_RECORD_DONE || record->expires_at_ms <= listing->now_ms)
-        return;
-    if (listing->recoverable_only &&
-        !(idem_record_is_recoverable(record) && idem_record_is_abandoned(record, listing->now_ms)))
+    if (!idem_listing_shows(listing->recoverable_only, record, listing->now_ms))
         return;
     idem_arena *const memory = &listing->memory;
     const size_t size = listing->recoverable_only ? IDEM_DETAILS_HEAD_SIZE : record->outcome.size;
@@ -28,6 +32,7 @@ void idem_listing_add(idem_listing *listing, const idem_digest *id, const idem_r
     copy->record.name = name;
     copy->record.outcome = (idem_bytes){ (const unsigned char *)details, size };
     listing->records = copy;
+    listing->bytes += size;
 }
 
 bool idem_listing_visit(idem_listing *listing, idem_record_visitor *visit, void *context)

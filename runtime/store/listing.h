@@ -8,10 +8,13 @@
 typedef struct idem_listing {
     bool recoverable_only; /* as for `list_recoverable` */
     int64_t now_ms;
-    bool failed; /* for lack of memory */
+    size_t bytes; /* of the details so far */
+    bool failed;  /* for lack of memory */
     idem_arena memory;
     struct idem_listed *records;
 } idem_listing;
+
+bool idem_listing_shows(bool recoverable_only, const idem_record *record, int64_t now_ms);
 
 /* Copy `record`, if the listing is to show it. */
 void idem_listing_add(idem_listing *listing, const idem_digest *id, const idem_record *record);

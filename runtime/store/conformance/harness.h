@@ -22,7 +22,7 @@ typedef struct idem_case {
 
 /* Each list ends with a case that has no name. */
 extern const idem_case idem_rule_cases[], idem_value_cases[], idem_race_cases[], idem_async_cases[],
-    idem_transaction_cases[], idem_maintenance_cases[], idem_fork_cases[];
+    idem_transaction_cases[], idem_maintenance_cases[], idem_details_cases[], idem_fork_cases[];
 
 /* These run through `submit` too. */
 void idem_case_every_pair(idem_test *test);
@@ -58,6 +58,9 @@ void idem_test_send(idem_test *test);
 
 /* Send the queue, then check that the store holds what it should for every key. */
 void idem_test_check_all(idem_test *test);
+
+/* Check what `list`, or `list_recoverable`, gives of the keys. */
+void idem_test_check_list(idem_test *test, bool recoverable_only);
 
 /* Send the queue, then wait until every brief duration has ended on the store's clock. */
 void idem_test_let_time_pass(idem_test *test);

@@ -1,6 +1,8 @@
 /* Cases for the methods that operators and housekeeping use. */
 #include "store/conformance/harness.h"
 
+#include "store/listing.h"
+
 #include <string.h>
 
 static void fill(idem_test *test, size_t count)
@@ -40,14 +42,19 @@ static void purge_takes_only_expired(idem_test *test)
 typedef struct listing {
     idem_test *test;
     size_t visits;
-    bool stop;
+    bool recoverable_only, stop;
     bool seen[IDEM_TEST_CAPACITY];
 } listing;
 
-static bool is_unfinished(const idem_test *test, const idem_test_key *key)
+static const char *method_of(const listing *list)
 {
-    return key->stored && key->record.state != IDEM_RECORD_DONE &&
-           key->record.expires_at_ms > test->model_ms;
+    return list->recoverable_only ? "list_recoverable" : "list";
+}
+
+static bool belongs(const listing *list, const idem_test_key *key)
+{
+    return key->stored &&
+           idem_listing_shows(list->recoverable_only, &key->record, list->test->model_ms);
 }
 
 static bool visit_record(void *context, const idem_digest *id, const idem_record *record,
@@ -61,11 +68,17 @@ static bool visit_record(void *context, const idem_digest *id, const idem_record
         if (key->id.bytes[0] != id->bytes[0] || memcmp(&key->id, id, sizeof *id) != 0)
             continue;
         list->seen[i] = true;
-        const char *const field = idem_test_difference(test, &key->record, record, now_ms, true);
-        if (!is_unfinished(test, key))
-            idem_test_fail(test, "`list` visited a record that is done or expired");
-        else if (field)
-            idem_test_fail(test, "`list` gave a record with the wrong `%s`", field);
+        if (!belongs(list, key)) {
+            idem_test_fail(test, "`%s` visited a record that is %sdone or expired", method_of(list),
+                           list->recoverable_only ? "live, not recoverable, " : "");
+            continue;
+        }
+        idem_record wanted = key->record;
+        if (list->recoverable_only && record->outcome.size == IDEM_DETAILS_HEAD_SIZE)
+            wanted.outcome.size = IDEM_DETAILS_HEAD_SIZE;
+        const char *const field = idem_test_difference(test, &wanted, record, now_ms, true);
+        if (field)
+            idem_test_fail(test, "`%s` gave a record with the wrong `%s`", method_of(list), field);
     }
     return !list->stop;
 }
@@ -75,8 +88,18 @@ static void list_into(listing *list)
     idem_test *const test = list->test;
     idem_error error = { 0 };
     if (!test->failed &&
-        test->methods->list(test->connection, visit_record, list, &error) != IDEM_OK)
-        idem_test_fail(test, "`list` failed: %s", error.message);
+        (list->recoverable_only ? test->methods->list_recoverable : test->methods->list)(
+            test->connection, visit_record, list, &error) != IDEM_OK)
+        idem_test_fail(test, "`%s` failed: %s", method_of(list), error.message);
+}
+
+void idem_test_check_list(idem_test *test, bool recoverable_only)
+{
+    listing list = { .test = test, .recoverable_only = recoverable_only };
+    list_into(&list);
+    for (size_t i = 0; i < test->key_count; i++)
+        if (belongs(&list, &test->keys[i]) && !list.seen[i])
+            idem_test_fail(test, "`%s` missed an unfinished record", method_of(&list));
 }
 
 static void list_gives_unfinished(idem_test *test)
@@ -86,12 +109,7 @@ static void list_gives_unfinished(idem_test *test)
     while (test->key_count < IDEM_TEST_CAPACITY * 2 / 3)
         idem_test_key_in(test, IDEM_TEST_LIVE);
     idem_test_send(test);
-
-    listing list = { .test = test };
-    list_into(&list);
-    for (size_t i = 0; i < test->key_count; i++)
-        if (is_unfinished(test, &test->keys[i]) && !list.seen[i])
-            idem_test_fail(test, "`list` missed an unfinished record");
+    idem_test_check_list(test, false);
 }
 
 static void list_stops(idem_test *test)

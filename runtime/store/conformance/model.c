@@ -34,7 +34,10 @@ static const char *verdict_name(idem_verdict verdict)
 
 static const char *flag_of(const idem_op *op)
 {
-    return op->take_over ? " with take_over" : op->force ? " with force" : "";
+    return op->resumes     ? " with resumes"
+           : op->take_over ? " with take_over"
+           : op->force     ? " with force"
+                           : "";
 }
 
 void idem_test_wrong_verdict(idem_test *test, const idem_op *op, const char *situation,
@@ -77,9 +80,12 @@ const char *idem_test_difference(const idem_test *test, const idem_record *wante
         return "name";
     if (whole && !same_time(test, wanted->expires_at_ms, got->expires_at_ms, now_ms))
         return "expires_at_ms";
+    if (!same_bytes(wanted->outcome, got->outcome))
+        return "outcome";
     if (wanted->state == IDEM_RECORD_DONE)
-        return same_bytes(wanted->outcome, got->outcome) ? NULL : "outcome";
-    if (whole && !same_time(test, wanted->claimed_at_ms, got->claimed_at_ms, now_ms))
+        return NULL;
+    if ((whole || wanted->outcome.size > 0) &&
+        !same_time(test, wanted->claimed_at_ms, got->claimed_at_ms, now_ms))
         return "claimed_at_ms";
     if (wanted->state == IDEM_RECORD_PENDING &&
         (!same_time(test, wanted->lease_until_ms, got->lease_until_ms, now_ms) ||

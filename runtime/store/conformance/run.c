@@ -10,8 +10,8 @@
 #include <string.h>
 
 static const idem_case *const groups[] = {
-    idem_rule_cases,        idem_value_cases,       idem_race_cases, idem_async_cases,
-    idem_transaction_cases, idem_maintenance_cases, idem_fork_cases,
+    idem_rule_cases,        idem_value_cases,       idem_race_cases,    idem_async_cases,
+    idem_transaction_cases, idem_maintenance_cases, idem_details_cases, idem_fork_cases,
 };
 
 static idem_case_report run_case(idem_test *test, const idem_case *chosen)
@@ -21,9 +21,13 @@ static idem_case_report run_case(idem_test *test, const idem_case *chosen)
         const char *prefix;
         bool applies;
     } optional[] = {
-        { "submit/", has->submit }, { "transactions/", has->begin },
-        { "purge/", has->purge },   { "list/", has->list },
-        { "check/", has->check },   { "fork/", has->connect || has->forking },
+        { "submit/", has->submit },
+        { "transactions/", has->begin },
+        { "purge/", has->purge },
+        { "list/", has->list },
+        { "check/", has->check },
+        { "fork/", has->connect || has->forking },
+        { "details/", has->list_recoverable },
     };
     for (size_t i = 0; i < sizeof optional / sizeof *optional; i++)
         if (!optional[i].applies && strstr(chosen->name, optional[i].prefix) == chosen->name)

@@ -46,6 +46,9 @@ int64_t idem_sql_lock_number(const char *table, const idem_digest *id);
  */
 void idem_sql_deny_resent(idem_op *claim);
 
+/* A page of a listing ends once its details come to this much. */
+enum { IDEM_SQL_PAGE_BYTES = 16 << 20 };
+
 /* Operations in one transaction. On PostgreSQL each takes a slot in the server's lock table. */
 enum { IDEM_SQL_BATCH_MAX = 256 };
 

@@ -58,6 +58,8 @@ static void put(store *s, entry *e, idem_record record)
         record.outcome.size = strnlen((const char *)record.outcome.data, record.outcome.size);
     if (s->flaw == FLAW_OUTCOME_CAPPED && record.outcome.size >= IDEM_RESULT_MAX)
         record.outcome.size = IDEM_RESULT_MAX - 1;
+    if (s->flaw == FLAW_DETAILS_DROPPED && record.state != IDEM_RECORD_DONE)
+        record.outcome.size = 0;
     if (s->flaw != FLAW_OUTCOME_NOT_COPIED)
         record.outcome.data =
             (unsigned char *)idem_arena_copy(&s->memory, record.outcome.data, record.outcome.size);
@@ -77,6 +79,9 @@ static void misread(flaw chosen, idem_op *op, idem_record *found)
     op->force |= chosen == FLAW_FORGET_ALWAYS_FORCED;
     if (chosen == FLAW_FORGET_IGNORES_OWNER && op->kind == IDEM_OP_FORGET)
         op->owner = 0;
+    op->resumes &= chosen != FLAW_RESUMES_ANYTHING;
+    if (chosen == FLAW_DETAILS_NOT_KEPT && op->kind == IDEM_OP_RENEW)
+        found->outcome.size = 0;
     if (chosen == FLAW_32_BIT_TTL)
         op->ttl_ms = (uint32_t)op->ttl_ms;
     if ((chosen == FLAW_ANYONE_RELEASES && op->kind == IDEM_OP_RELEASE) ||
@@ -275,6 +280,22 @@ static idem_status list(idem_connection *base, idem_record_visitor *visit, void 
     return IDEM_OK;
 }
 
+static idem_status list_recoverable(idem_connection *base, idem_record_visitor *visit,
+                                    void *context, idem_error *error)
+{
+    (void)error;
+    store *const s = (store *)base->store;
+    for (entry *e = after(s, NULL); e; e = after(s, e)) {
+        const int64_t now_ms = idem_now_ms();
+        if (e->record.expires_at_ms > now_ms && idem_record_is_recoverable(&e->record) &&
+            (idem_record_is_abandoned(&e->record, now_ms) ||
+             s->flaw == FLAW_LISTS_LIVE_AS_RECOVERABLE) &&
+            !visit(context, &e->id, &e->record, now_ms))
+            break;
+    }
+    return IDEM_OK;
+}
+
 static idem_status check(idem_connection *base, idem_finding_visitor *visit, void *context,
                          idem_error *error)
 {
@@ -326,6 +347,7 @@ idem_store *flawed_store_open(flaw chosen)
         .purge = purge,
         .list = list,
         .check = check,
+        .list_recoverable = list_recoverable,
     };
     store *const s = malloc(sizeof *s);
     *s = (store){ .base.methods = &methods, .flaw = chosen, .lock = PTHREAD_MUTEX_INITIALIZER };

@@ -102,6 +102,24 @@ Test(conformance, catches_broken_optional_groups)
     expect_caught(FLAW_CHILD_CUT_OFF, "fork/", "in the child, CLAIM");
 }
 
+Test(conformance, catches_lost_details)
+{
+    expect_caught(FLAW_DETAILS_DROPPED, "details/every", "wrong `outcome`");
+    expect_caught(FLAW_DETAILS_NOT_KEPT, "details/small", "wrong `outcome`");
+    expect_caught(FLAW_RESUMES_ANYTHING, "details/every", "GRANTED, not NO_RECORD");
+    expect_caught(FLAW_LISTS_LIVE_AS_RECOVERABLE, "details/recoverable", "that is live");
+}
+
+Test(conformance, a_store_from_before_details_passes_without_them)
+{
+    idem_store *const store = flawed_store_open(FLAW_DETAILS_DROPPED);
+    idem_store_methods methods = *store->methods;
+    methods.size = offsetof(idem_store_methods, sharded);
+    store->methods = &methods;
+    cr_expect_eq(idem_conformance_run(store, NULL, NULL), IDEM_OK);
+    methods.close(store);
+}
+
 static void count_failure(void *context, const idem_case_report *report)
 {
     *(size_t *)context += report->result == IDEM_CASE_FAILED;

@@ -1,6 +1,7 @@
 #include "fixture.h"
 
 #include "base/arena.h"
+#include "store/details.h"
 
 #include <criterion/options.h>
 #include <unistd.h>
@@ -96,6 +97,29 @@ idem_verdict end(idem_connection *connection, idem_op_kind kind, unsigned char k
     idem_op op = op_on(kind, key);
     connection->store->methods->end(connection, &op, kind == IDEM_OP_COMPLETE, LONG_TIMEOUT_MS);
     return op.verdict;
+}
+
+void abandon_recoverable(idem_connection *connection, unsigned char key)
+{
+    unsigned char details[IDEM_DETAILS_HEAD_SIZE];
+    idem_details_head_write(details, &(idem_details_head){ .recoverable = true });
+    idem_op op = op_on(IDEM_OP_ABANDON, key);
+    op.outcome = (idem_bytes){ details, sizeof details };
+    cr_assert_eq(test_execute(connection, &op, LONG_TIMEOUT_MS), IDEM_VERDICT_GRANTED);
+}
+
+static bool count_record(void *count, const idem_digest *id, const idem_record *record, int64_t now)
+{
+    (void)id, (void)record, (void)now;
+    return ++*(int *)count;
+}
+
+int count_recoverable(idem_connection *connection)
+{
+    int count = 0;
+    EXPECT_STATUS(IDEM_OK, connection->store->methods->list_recoverable(connection, count_record,
+                                                                        &count, &error));
+    return count;
 }
 
 static void add_risk(void *context, const idem_finding *finding)

@@ -34,6 +34,10 @@ idem_verdict execute(idem_connection *connection, idem_op_kind kind, unsigned ch
 idem_verdict begin(idem_connection *connection, unsigned char key);
 idem_verdict end(idem_connection *connection, idem_op_kind kind, unsigned char key);
 
+/* Leave a record that can be recovered, and count those that there are. */
+void abandon_recoverable(idem_connection *connection, unsigned char key);
+int count_recoverable(idem_connection *connection);
+
 /* The risks that `check` reports, as "setting=value " each. */
 const char *risks_of(const char *store_url);
 

@@ -18,7 +18,7 @@ endif
 foreach store : sql_stores
   test(store,
     executable(store + '_test', sql_test_sources, store + '_database.c', store + '_test.c',
-      store == 'sqlite' ? 'sqlite_files_test.c' : [],
+      store + '_index_test.c', store == 'sqlite' ? 'sqlite_files_test.c' : [],
       c_args: '-DMANUAL="@0@"'.format(meson.project_source_root() / 'docs/sql.md'),
       dependencies: criterion_dep,
     ),

@@ -42,7 +42,7 @@ static void expect_row(idem_connection *connection, idem_op_kind kind, const cha
         .lease_ms = 30000,
         .ttl_ms = 86400000,
         .name = "pay\xff",
-        .outcome = { (const unsigned char *)"\x92\x00\x80", 3 },
+        .outcome = { (const unsigned char *)"\x92\x00\x80", kind == IDEM_OP_COMPLETE ? 3 : 0 },
         .memory = &memory,
     };
     connection->store->methods->execute(connection, &(idem_op *){ &op }, 1, LONG_TIMEOUT_MS);

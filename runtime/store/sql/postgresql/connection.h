@@ -5,6 +5,7 @@
 
 #include <libpq-fe.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 typedef struct idem_pg_store {
@@ -13,6 +14,8 @@ typedef struct idem_pg_store {
     idem_pg_config config;
     const char *table;                      /* with its schema, quoted */
     const struct idem_pg_query *statements; /* NULL until the table is known */
+    atomic_bool indexed;                    /* the table is known to have its index of details */
+    idem_connection *_Atomic builder;       /* on which that was last asked for */
 
     pthread_mutex_t lock; /* guards the list, and changes to each connection's `session` */
     LIST_HEAD(, idem_pg_connection) connections;

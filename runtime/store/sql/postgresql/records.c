@@ -18,7 +18,7 @@ void idem_pg_request_start(const idem_pg_connection *connection, idem_pg_request
     request->next = IDEM_PG_READ;
     if (op->kind == IDEM_OP_COMPLETE)
         request->next = IDEM_PG_COMPLETE;
-    else if (op->kind == IDEM_OP_CLAIM && connection->replays < REPLAY_STREAK)
+    else if (op->kind == IDEM_OP_CLAIM && !op->resumes && connection->replays < REPLAY_STREAK)
         request->next = IDEM_PG_CLAIM;
     if (request->next != IDEM_PG_READ)
         idem_op_decide(op, NULL, 0, &record);
@@ -221,24 +221,4 @@ idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, 
     PGresult *const result = idem_pg_run(base, IDEM_PG_PURGE, &arguments, error);
     *removed = result ? strtoul(PQcmdTuples(result), NULL, 10) : 0;
     return result ? IDEM_OK : IDEM_ERR_STORE;
-}
-
-idem_status idem_pg_list(idem_connection *base, idem_record_visitor *visit, void *context,
-                         idem_error *error)
-{
-    idem_digest id;
-    for (idem_pg_arguments after = { .id = { id.bytes, 0 } };; after.id.size = sizeof id) {
-        const PGresult *const page = idem_pg_run(base, IDEM_PG_PAGE, &after, error);
-        if (!page || PQntuples(page) == 0)
-            return page ? IDEM_OK : IDEM_ERR_STORE;
-        for (int row = 0; row < PQntuples(page); row++) {
-            const idem_record record = idem_pg_record(page, row);
-            const int64_t now_ms = idem_pg_now_ms(page, row);
-            if (!idem_sql_digest(&id, idem_pg_bytes(page, row, IDEM_PG_ID)))
-                return idem_error_set(error, IDEM_ERR_STORE, "the table has a corrupt id");
-            if (record.state != IDEM_RECORD_DONE && record.expires_at_ms > now_ms &&
-                !visit(context, &id, &record, now_ms))
-                return IDEM_OK;
-        }
-    }
 }

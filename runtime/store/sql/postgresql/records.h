@@ -31,5 +31,3 @@ bool idem_pg_request_advance(idem_pg_connection *connection, idem_pg_request *re
 
 void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, uint64_t timeout_ms);
 idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error);
-idem_status idem_pg_list(idem_connection *base, idem_record_visitor *visit, void *context,
-                         idem_error *error);

@@ -1,5 +1,7 @@
 #include "store/sql/postgresql/schema.h"
 
+#include "store/sql/postgresql/index.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -41,14 +43,16 @@ static bool quote(char *out, const char *name)
 
 static idem_status create(idem_pg_connection *connection, const char *quoted, idem_error *error)
 {
-    char table[sizeof create_table + QUOTED_MAX], index[64 + QUOTED_MAX];
+    char table[sizeof create_table + QUOTED_MAX], index[64 + QUOTED_MAX], details[128 + QUOTED_MAX];
     snprintf(table, sizeof table, create_table, quoted);
     snprintf(index, sizeof index, "CREATE INDEX ON %s (expires_at_ms)", quoted);
+    snprintf(details, sizeof details, "CREATE INDEX ON %s " IDEM_PG_DETAILS_INDEX, quoted);
     if (idem_pg_start(connection, IDEM_PG_FOR_RECORDS)) {
         idem_pg_queue_text(connection, "BEGIN", NULL);
         idem_pg_queue_text(connection, "SET LOCAL synchronous_commit = on", NULL);
         idem_pg_queue_text(connection, table, NULL);
         idem_pg_queue_text(connection, index, NULL);
+        idem_pg_queue_text(connection, details, NULL);
         idem_pg_queue_text(connection, "COMMIT", NULL);
         if (idem_pg_sync(connection) == IDEM_PG_OK)
             return IDEM_OK;
@@ -134,5 +138,5 @@ idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, vo
               &(const idem_finding){ rules[i].setting, value,
                                      strcmp(value, rules[i].unsafe) == 0 ? rules[i].risk : NULL });
     }
-    return result ? IDEM_OK : IDEM_ERR_STORE;
+    return result ? idem_pg_check_index(base, visit, context, error) : IDEM_ERR_STORE;
 }

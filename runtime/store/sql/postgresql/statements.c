@@ -41,9 +41,10 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
     [IDEM_PG_CLAIM_MANY] =
         "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "  lease_until_ms, fingerprint, name, outcome) "
-        "SELECT id, 1, 1, owner, now + life_ms, now, now + lease_ms, fingerprint, name, '' "
-        "FROM {clock}, unnest($id, $lock, $owner, $expires_at_ms, $lease_until_ms, $fingerprint, "
-        "  $name) AS a (id, lock, owner, life_ms, lease_ms, fingerprint, name) "
+        "SELECT id, 1, 1, owner, now + life_ms, now, now + lease_ms, fingerprint, name, "
+        "  outcome FROM {clock}, unnest($id, $lock, $owner, $expires_at_ms, $lease_until_ms, "
+        "  $fingerprint, $name, $outcome) "
+        "  AS a (id, lock, owner, life_ms, lease_ms, fingerprint, name, outcome) "
         "WHERE CASE WHEN EXISTS (SELECT FROM {table} AS r WHERE r.id = a.id OFFSET 0) THEN false "
         "  ELSE pg_try_advisory_xact_lock_shared(lock) AND {durable} END "
         "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()",
@@ -81,22 +82,35 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "WHEN '0' THEN set_config('idle_in_transaction_session_timeout', '1h', true) END",
     /* As it searches for nothing, serializable transactions on other keys do not conflict. */
     [IDEM_PG_FINISH] =
-        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "INSERT INTO {table} AS r (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "  lease_until_ms, fingerprint, name, outcome) "
         "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, "
         "  $name, $outcome FROM {clock} WHERE {durable} "
         "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, "
-        "  lease_until_ms = excluded.lease_until_ms, name = $name, outcome = $outcome",
+        "  lease_until_ms = excluded.lease_until_ms, name = $name, "
+        "  outcome = CASE WHEN $state = 3 OR r.outcome = '' THEN $outcome ELSE r.outcome END",
     [IDEM_PG_PURGE] = "DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT id FROM {table} "
                       "WHERE expires_at_ms <= (SELECT now FROM {clock}) "
                       "ORDER BY expires_at_ms LIMIT $limit FOR UPDATE SKIP LOCKED))",
-    /* The unfinished rows of a page, and its last. */
+    /* The unfinished rows of a page, and its last. Details of `$limit` bytes in all end it early.
+     */
     [IDEM_PG_PAGE] =
-        "WITH page AS (SELECT id, statement_timestamp(), format, state, attempt, owner, "
-        "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name FROM {table} "
-        "  WHERE id > $id ORDER BY id LIMIT 1000) "
-        "SELECT *, ''::bytea FROM page "
+        "WITH rows AS (SELECT id, statement_timestamp() AS now, format, state, attempt, owner, "
+        "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name, "
+        "  CASE WHEN state <> 3 THEN outcome ELSE '' END AS details FROM {table} "
+        "  WHERE id > $id ORDER BY id LIMIT 1000), "
+        "page AS (SELECT * FROM (SELECT *, sum(length(details)) OVER (ORDER BY id) AS bytes "
+        "  FROM rows) AS summed WHERE bytes - length(details) < $limit) "
+        "SELECT * FROM page "
         "WHERE state <> 3 OR id = (SELECT id FROM page ORDER BY id DESC LIMIT 1) ORDER BY id",
+    /* No other index has this order, so no plan can go through the finished rows. */
+    [IDEM_PG_PAGE_RECOVERABLE] =
+        "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
+        "  claimed_at_ms, lease_until_ms, fingerprint, name, substring(outcome FOR 16) "
+        "FROM {table} WHERE state <> 3 AND outcome <> '' AND (fingerprint, id) > ($fingerprint, "
+        "$id) "
+        "AND (state = 2 OR lease_until_ms <= (SELECT now FROM {clock})) "
+        "ORDER BY fingerprint, id LIMIT 1000",
 };
 
 static const char clock_sql[] =

@@ -18,6 +18,7 @@ typedef enum idem_pg_statement {
     IDEM_PG_FINISH,
     IDEM_PG_PURGE,
     IDEM_PG_PAGE,
+    IDEM_PG_PAGE_RECOVERABLE,
     IDEM_PG_STATEMENTS
 } idem_pg_statement;
 

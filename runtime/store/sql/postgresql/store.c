@@ -1,5 +1,6 @@
 /* The postgresql: store: its life cycle and its methods. */
 #include "base/error.h"
+#include "store/sql/postgresql/list.h"
 #include "store/sql/postgresql/records.h"
 #include "store/sql/postgresql/schema.h"
 #include "store/sql/postgresql/transaction.h"
@@ -11,6 +12,8 @@
 static void close_store(idem_store *base)
 {
     idem_pg_store *const store = (idem_pg_store *)base;
+    if (store->builder)
+        idem_pg_disconnect(store->builder, false);
     pthread_mutex_destroy(&store->lock);
     idem_arena_free(&store->memory);
     free(store);
@@ -28,6 +31,7 @@ static const idem_store_methods methods = {
     .end = idem_pg_end,
     .purge = idem_pg_purge,
     .list = idem_pg_list,
+    .list_recoverable = idem_pg_list_recoverable,
     .check = idem_pg_check,
 };
 

@@ -33,7 +33,7 @@ typedef struct idem_sqlite_store {
     LIST_HEAD(, idem_sqlite_connection) connections;
 } idem_sqlite_store;
 
-enum { IDEM_SQLITE_STATEMENTS_MAX = 12 };
+enum { IDEM_SQLITE_STATEMENTS_MAX = 16 };
 
 typedef struct idem_sqlite_connection {
     idem_connection base;
@@ -44,10 +44,11 @@ typedef struct idem_sqlite_connection {
 
     sqlite3 *db; /* NULL until it is used */
     sqlite3_stmt *statements[IDEM_SQLITE_STATEMENTS_MAX];
-    int lock_file;     /* or -1 */
-    _Atomic ino_t log; /* the write-ahead log that it has open */
-    int log_pages;     /* after its last commit */
-    int64_t commits;   /* before its open transaction */
+    int lock_file;       /* or -1 */
+    _Atomic ino_t log;   /* the write-ahead log that it has open */
+    int log_pages;       /* after its last commit */
+    int64_t commits;     /* before its open transaction */
+    uint8_t purge_start; /* the first byte of the recoverable ids to look over next */
     idem_error error;
 
     unsigned depth;     /* how many handlers are running in its transaction */

@@ -12,3 +12,5 @@ idem_status idem_sqlite_purge(idem_connection *base, size_t limit, size_t *remov
                               idem_error *error);
 idem_status idem_sqlite_list(idem_connection *base, idem_record_visitor *visit, void *context,
                              idem_error *error);
+idem_status idem_sqlite_list_recoverable(idem_connection *base, idem_record_visitor *visit,
+                                         void *context, idem_error *error);

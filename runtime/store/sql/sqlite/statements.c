@@ -25,11 +25,23 @@ static const char *const statements[IDEM_SQLITE_STATEMENTS] = {
                           "(SELECT rowid FROM main.\"%w\" WHERE expires_at_ms <= ?1 LIMIT ?2)",
     [IDEM_SQLITE_PAGE] =
         "SELECT rowid, id, format, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "lease_until_ms, fingerprint, name, NULL FROM main.\"%w\" WHERE rowid > ?1 "
-        "ORDER BY rowid LIMIT 1000",
+        "lease_until_ms, fingerprint, name, CASE WHEN state <> 3 THEN outcome END "
+        "FROM main.\"%w\" WHERE rowid > ?1 ORDER BY rowid LIMIT 1000",
     [IDEM_SQLITE_READ_COMMITS] = "SELECT idem_commits FROM main.\"%w_commits\"",
     [IDEM_SQLITE_WRITE_COMMITS] =
         "REPLACE INTO main.\"%w_commits\" (rowid, idem_commits) VALUES (1, ?1)",
+    [IDEM_SQLITE_ADD_RECOVERABLE] = "INSERT OR IGNORE INTO main.\"%w_recoverable\" VALUES (?1)",
+    [IDEM_SQLITE_REMOVE_RECOVERABLE] = "DELETE FROM main.\"%w_recoverable\" WHERE idem_id = ?1",
+    /* Purges, operators and older releases leave ids behind. Each purge looks over a stretch. */
+    [IDEM_SQLITE_PURGE_RECOVERABLE] =
+        "DELETE FROM main.\"%w_recoverable\" WHERE idem_id IN (SELECT idem_id "
+        "FROM main.\"%w_recoverable\" WHERE idem_id > ?1 ORDER BY idem_id LIMIT ?2) AND NOT EXISTS "
+        "(SELECT 1 FROM main.\"%w\" WHERE id = idem_id AND state <> 3)",
+    [IDEM_SQLITE_PAGE_RECOVERABLE] =
+        "SELECT r.rowid, id, format, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "lease_until_ms, fingerprint, name, CASE WHEN state = 2 OR lease_until_ms <= ?2 "
+        "THEN outcome END FROM main.\"%w_recoverable\" AS r CROSS JOIN main.\"%w\" ON id = idem_id "
+        "WHERE r.rowid > ?1 AND state <> 3 ORDER BY r.rowid LIMIT 1000",
 };
 
 /* It has a rowid because, without one, every search would read the outcomes that it passes. */
@@ -40,6 +52,11 @@ static const char create_table[] =
     "lease_until_ms INTEGER NOT NULL, fingerprint BLOB NOT NULL, name TEXT NOT NULL, "
     "outcome BLOB NOT NULL); "
     "CREATE INDEX IF NOT EXISTS \"%w_expiry\" ON \"%w\" (expires_at_ms); COMMIT";
+
+/* The second serves as an index. Building a real one would keep every writer out meanwhile. */
+static const char create_side_tables[] =
+    "CREATE TABLE IF NOT EXISTS \"%w_commits\" (idem_commits INTEGER); "
+    "CREATE TABLE IF NOT EXISTS \"%w_recoverable\" (idem_id BLOB PRIMARY KEY)";
 
 static const char read_version[] = "SELECT max(CASE name WHEN 'format' THEN dflt_value END) "
                                    "FROM pragma_table_info(%Q, 'main') GROUP BY ''";
@@ -58,9 +75,7 @@ static int find_table(idem_sqlite_connection *connection)
                                &connection->error) != IDEM_OK)
         return SQLITE_ERROR;
     if (code == SQLITE_OK && connection->store->creating)
-        code = idem_sqlite_exec(connection, NULL,
-                                "CREATE TABLE IF NOT EXISTS \"%w_commits\" (idem_commits INTEGER)",
-                                table);
+        code = idem_sqlite_exec(connection, NULL, create_side_tables, table, table);
     return code;
 }
 
@@ -71,7 +86,7 @@ int idem_sqlite_prepare(idem_sqlite_connection *connection)
     const size_t count =
         connection->store->settings.inspect ? IDEM_SQLITE_READ_COMMITS : IDEM_SQLITE_STATEMENTS;
     for (size_t i = 0; i < count && code == SQLITE_OK; i++) {
-        char *const sql = sqlite3_mprintf(statements[i], table, table);
+        char *const sql = sqlite3_mprintf(statements[i], table, table, table);
         code = idem_sqlite_result(
             connection, sql ? sqlite3_prepare_v3(connection->db, sql, -1, SQLITE_PREPARE_PERSISTENT,
                                                  &connection->statements[i], NULL)

@@ -14,8 +14,12 @@ typedef enum idem_sqlite_statement {
     IDEM_SQLITE_ANY_EXPIRED,
     IDEM_SQLITE_PURGE,
     IDEM_SQLITE_PAGE,
-    IDEM_SQLITE_READ_COMMITS, /* an operator's connection lacks these two */
+    IDEM_SQLITE_READ_COMMITS, /* an operator's connection lacks this and the rest */
     IDEM_SQLITE_WRITE_COMMITS,
+    IDEM_SQLITE_ADD_RECOVERABLE,
+    IDEM_SQLITE_REMOVE_RECOVERABLE,
+    IDEM_SQLITE_PURGE_RECOVERABLE,
+    IDEM_SQLITE_PAGE_RECOVERABLE,
     IDEM_SQLITE_STATEMENTS
 } idem_sqlite_statement;
 

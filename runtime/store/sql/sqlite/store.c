@@ -98,6 +98,7 @@ static const idem_store_methods methods = {
     .single_writer = 1,
     .purge = idem_sqlite_purge,
     .list = idem_sqlite_list,
+    .list_recoverable = idem_sqlite_list_recoverable,
     .check = check,
 };
 
