@@ -55,12 +55,17 @@ static void open_round(workload *work)
     }
 }
 
+static uint64_t runs_on(const idem_bus *bus)
+{
+    return idem_bus_count(bus, IDEM_NOTICE_STARTED) - idem_bus_count(bus, IDEM_NOTICE_RELEASED);
+}
+
 double own_round(void *context)
 {
     workload *work = context;
     open_round(work);
     double *latencies = work->untimed_ops ? NULL : calloc(work->count, sizeof *latencies);
-    uint64_t runs_before = idem_bus_count(work->bus, IDEM_NOTICE_STARTED);
+    uint64_t runs_before = runs_on(work->bus);
     redis_totals before = read_totals(work->redis);
 
     double start = bench_seconds();
@@ -68,7 +73,7 @@ double own_round(void *context)
     double seconds = bench_seconds() - start;
 
     redis_totals after = read_totals(work->redis);
-    uint64_t runs = idem_bus_count(work->bus, IDEM_NOTICE_STARTED) - runs_before;
+    uint64_t runs = runs_on(work->bus) - runs_before;
     REQUIRE(runs == (work->replay || runs_before == 0 ? 0 : work->count));
     work->redis_cpu_us = (after.cpu_us - before.cpu_us) / (double)work->count;
     work->redis_reads = (after.reads - before.reads) / (double)work->count;
