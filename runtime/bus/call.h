@@ -24,8 +24,9 @@ struct idem_call {
     const idem_digest *unrecorded_id; /* for derived keys, where there is no record; or NULL */
     bool reruns;                      /* even after idem_abandon() in a transaction */
 
-    bool asking;              /* this run is of the recovery function */
-    uint32_t cleared_attempt; /* in which that has found that nothing had happened */
+    idem_status (*admit)(idem_call *call); /* until it has let the first run start; or NULL */
+    bool asking;                           /* this run is of the recovery function */
+    uint32_t cleared_attempt;              /* in which that has found that nothing had happened */
     bool out_of_memory;
     bool nested_reply_ready;
     atomic_bool deferred;

@@ -28,11 +28,11 @@ void idem_command_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
         call->memory = reply->memory->current;
 }
 
-static void pass_middleware(idem_call *call)
+static idem_status pass_middleware(idem_call *call)
 {
     const idem_bus_options *const options = &call->engine->options;
-    if (call->status != IDEM_OK || options->middleware_count == 0)
-        return;
+    if (options->middleware_count == 0)
+        return IDEM_OK;
     call->middleware_states = idem_alloc(call, options->middleware_count * sizeof(void *));
 
     while (!call->out_of_memory && call->middleware_passed < options->middleware_count) {
@@ -47,15 +47,14 @@ static void pass_middleware(idem_call *call)
                 idem_fail(call, IDEM_ERR_FAILED, "middleware %zu refused '%s' with %s", i + 1,
                           call->command->name, idem_status_name(status));
             /* A step that is refused for want of a client must not pass for the final word. */
-            const bool is_final = call->declared == IDEM_ERR_REJECTED &&
-                                  !idem_attempt_is_recovered(call->owner.attempt);
-            idem_call_stop(call, is_final ? IDEM_ERR_REJECTED : IDEM_ERR_FAILED);
-            return;
+            return call->declared == IDEM_ERR_REJECTED &&
+                           !idem_attempt_is_recovered(call->owner.attempt)
+                       ? IDEM_ERR_REJECTED
+                       : IDEM_ERR_FAILED;
         }
         call->middleware_passed++;
     }
-    if (call->out_of_memory)
-        idem_call_stop(call, idem_error_no_memory(&call->error));
+    return call->out_of_memory ? idem_error_no_memory(&call->error) : IDEM_OK;
 }
 
 bool idem_command_identify(idem_call *call, idem_identity *identity)
@@ -69,12 +68,12 @@ bool idem_command_identify(idem_call *call, idem_identity *identity)
         key = call->function_key = command->key_function(call->payload, call);
         if (call->out_of_memory)
             idem_call_stop(call, idem_error_no_memory(&call->error));
-        else if (!key && command->transactional)
-            idem_call_stop(call,
-                           idem_error_set(&call->error, IDEM_ERR_KEY_MISSING,
-                                          "'%s' is IDEM_TRANSACTIONAL, so it needs a key, and "
-                                          "its key function returned NULL",
-                                          command->name));
+        else if (!key && (command->transactional || command->durable))
+            idem_call_stop(
+                call, idem_error_set(
+                          &call->error, IDEM_ERR_KEY_MISSING,
+                          "'%s' is %s, so it needs a key, and its key function returned NULL",
+                          command->name, command->durable ? "IDEM_DURABLE" : "IDEM_TRANSACTIONAL"));
         if (!key || call->out_of_memory)
             return false;
     }
@@ -121,7 +120,12 @@ void idem_command_begin(idem_call *call)
 {
     const idem_command *const command = call->command;
     const idem_resumption *const resumption = call->resumption;
-    pass_middleware(call);
+    /* Under the claim, a middleware that crashes on a recovered command is counted and held off. */
+    const idem_status passed =
+        resumption || call->status != IDEM_OK ? IDEM_OK : pass_middleware(call);
+    call->admit = resumption ? pass_middleware : NULL;
+    if (passed != IDEM_OK)
+        idem_call_stop(call, passed);
     idem_identity identity;
     if (call->status != IDEM_OK || (!resumption && !idem_command_identify(call, &identity)))
         return;

@@ -13,6 +13,9 @@ static idem_call *call_of(idem_owner *owner)
 static bool run(idem_owner *owner)
 {
     idem_call *const call = call_of(owner);
+    if (call->admit && (call->status = call->admit(call)) != IDEM_OK)
+        return true;
+    call->admit = NULL;
     const idem_command *const command = call->command;
     const uint32_t attempt = command->recovery ? idem_attempt_number(owner->attempt) : 1;
     call->asking = attempt > 1 && attempt != call->cleared_attempt;
@@ -66,6 +69,8 @@ static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
         *outcome = encode_result(call);
         return IDEM_ENDING_RESULT;
     }
+    if (call->admit)
+        return IDEM_ENDING_UNKNOWN;
     const idem_status declared = call->declared;
     if (call->status != declared) {
         call->status = idem_error_set(
@@ -113,6 +118,7 @@ void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
     call->command = command;
     call->payload = payload;
     call->unrecorded_id = NULL;
+    call->admit = NULL;
     call->cleared_attempt = 0;
     call->reruns = call->out_of_memory = call->nested_reply_ready = false;
     atomic_init(&call->submitted, false);

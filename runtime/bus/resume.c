@@ -127,8 +127,7 @@ static idem_status run(idem_engine *engine, const idem_command *command, const i
     };
     idem_reply reply = { .memory =
                              &(idem_reply_memory){ .current = peek->memory, .in_use = true } };
-    /* Once it has a claim, the caller of a recoverable command is never told that nothing happened.
-     */
+    /* Only middleware can tell the caller of a later attempt that nothing happened. */
     if (idem_dispatch_resumed(&engine->root, command, payload, result, &reply, &resumption) !=
         IDEM_ERR_FAILED)
         return IDEM_OK;

@@ -1,6 +1,7 @@
 #include "bus/state.h"
 
 #include "base/common.h"
+#include "store/details.h"
 
 #include <inttypes.h>
 
@@ -96,6 +97,15 @@ static void claim_met_record(idem_state *state)
     }
 }
 
+/* A step that is finished without its parent must still last as long as that needs it to. */
+static void inherit_details(idem_state *state)
+{
+    const int64_t first_ttl_ms = (int64_t)idem_details_head_of(&state->op.record).ttl_ms;
+    state->op.outcome = state->op.record.outcome;
+    state->op.ttl_ms = (uint64_t)idem_max((int64_t)state->op.ttl_ms, first_ttl_ms);
+    state->done_ttl_ms = (uint64_t)idem_max((int64_t)state->done_ttl_ms, first_ttl_ms);
+}
+
 static void claim_answered(idem_state *state)
 {
     const idem_verdict verdict = state->op.verdict;
@@ -111,7 +121,7 @@ static void claim_answered(idem_state *state)
     case IDEM_VERDICT_GRANTED:
         state->op.attempt = state->op.record.attempt;
         if (state->op.record.outcome.size > 0)
-            state->op.outcome = state->op.record.outcome;
+            inherit_details(state);
         notice(state, IDEM_NOTICE_STARTED);
         state->step = IDEM_STEP_RUN;
         break;

@@ -214,6 +214,7 @@ Test(recovery, durable_failure_is_not_the_end)
     bank.on_pay = be_down;
     EXPECT_STATUS(IDEM_ERR_ABANDONED, order_dispatch(bus, &(order){ "k", 5 }, &reply));
     CHECK(recover_now() == 1);
+    EXPECT_STATUS(IDEM_ERR_KEY_MISSING, order_dispatch(bus, &(order){ NULL, 5 }, &reply));
 }
 
 static int recovered_calls;
@@ -222,6 +223,9 @@ static idem_status authorise(void *refused, idem_call *call, void **state)
 {
     (void)state;
     recovered_calls += idem_call_is_recovered(call);
+    /* So that a crash here is counted. */
+    if (idem_call_is_recovered(call) && !strcmp(idem_call_name(call), "order"))
+        CHECK(idem_attempt(call) > 1);
     return idem_call_is_recovered(call) && !strcmp(idem_call_name(call), *(const char **)refused)
                ? idem_reject(call, 401, "no token")
                : IDEM_OK;
@@ -421,4 +425,20 @@ Test(lifetimes, step_outlives_its_own_ttl_while_its_parent_may_be_resumed)
     order_dispatch(bus, &(order){ "k", 5 }, &reply);
     idem_testing_advance_clock(bus, 24 * HOUR_MS - 60000);
     CHECK(recover_now() == 1 && bank.steps[0] == 1);
+}
+
+static idem_status pay_out(idem_call *call)
+{
+    bank.on_pay = time_out;
+    return payout_dispatch(idem_call_bus(call), &(payout){ 7, "k", 1500, "DE02 SECRET" }, &got,
+                           idem_call_reply(call));
+}
+
+Test(lifetimes, so_does_a_step_that_is_finished_without_its_parent)
+{
+    bank.on_pay = pay_out;
+    order_dispatch(bus, &(order){ "k", 5 }, &reply);
+    CHECK(PAYOUT("k") == IDEM_OK && got.found);
+    idem_testing_advance_clock(bus, 24 * HOUR_MS);
+    CHECK(PAYOUT("k") == IDEM_OK && reply.replayed);
 }
