@@ -3,6 +3,7 @@
 #define ON_A_COMMAND "mark the struct IDEM_COMMAND, or remove this"
 #define IN_A_COMMAND \
     "mark its struct IDEM_COMMAND, hold that struct by value in one, or remove this"
+#define IN_A_STORED_STRUCT "it is for a field of a keyed command, its result or an event; remove it"
 #define ON_A_HANDLER "mark the function IDEM_HANDLER, or remove this"
 #define ON_AN_EVENT_HANDLER "mark the function IDEM_EVENT_HANDLER, or remove this"
 #define ON_A_COMMAND_OR_ROUTE \

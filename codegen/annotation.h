@@ -16,7 +16,9 @@ typedef enum site {
 #define ANNOTATIONS(X) \
     X(COMMAND, "command", SITE_STRUCT) \
     X(TTL, "ttl", SITE_STRUCT | SITE_FUNCTION, ON_A_COMMAND_OR_ROUTE, .has_constants = true) \
-    X(NAME, "name", SITE_STRUCT | SITE_FIELD, ON_A_COMMAND) \
+    X(NAME, "name", SITE_STRUCT | SITE_FIELD | SITE_FUNCTION, ON_A_COMMAND_OR_ROUTE) \
+    X(FORMERLY, "formerly", SITE_STRUCT, ON_A_COMMAND, .repeats = true) \
+    X(DEFAULT, "default", SITE_FIELD, IN_A_STORED_STRUCT, .has_constants = true) \
     X(KEY, "key", SITE_FIELD, IN_A_COMMAND) \
     X(SCOPE, "scope", SITE_FIELD, IN_A_COMMAND) \
     X(LABEL, "label", SITE_FIELD, IN_A_COMMAND) \
@@ -35,7 +37,7 @@ typedef enum site {
     X(EVENT_HANDLER, "event-handler", SITE_FUNCTION) \
     X(AT_MOST_ONCE, "at-most-once", SITE_FUNCTION, ON_AN_EVENT_HANDLER) \
     X(IDEMPOTENT, "idempotent", SITE_FUNCTION, ON_AN_EVENT_HANDLER) \
-    X(ROUTE, "route", SITE_FUNCTION)
+    X(ROUTE, "route", SITE_FUNCTION, .repeats = true)
 
 #define ANNOTATION_KIND(name, ...) ANNOTATION_##name,
 typedef enum annotation_kind { ANNOTATIONS(ANNOTATION_KIND) ANNOTATION_KINDS } annotation_kind;
@@ -46,6 +48,7 @@ typedef struct annotation_rule {
     unsigned sites;
     const char *if_unused; /* the fix when no check takes it up; NULL if that is harmless */
     bool has_constants;
+    bool repeats; /* a declaration may have several, with different arguments */
 } annotation_rule;
 
 extern const annotation_rule annotation_rules[ANNOTATION_KINDS];
@@ -54,6 +57,9 @@ extern const annotation_rule annotation_rules[ANNOTATION_KINDS];
 typedef struct constants {
     LIST(int64_t) values;
     bool all_integers;
+    const char *text; /* the last that is a string, or NULL */
+    bool is_real;     /* one is, and `real` is the last */
+    double real;
 } constants;
 
 typedef struct annotation {

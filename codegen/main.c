@@ -70,7 +70,19 @@ static unit name_unit(const options *given, const flags *compiler)
     return names;
 }
 
-static void write_outputs(const options *given, const plan *checked, const unit *names)
+/* Returns its path, or NULL if there is no such file. */
+static const char *keep_lock_file(const options *given, const plan *checked)
+{
+    lock_request request = given->lock;
+    const char *const header = given->headers.items[0];
+    if (!request.path)
+        request.path = format("%.*s%s.idem.lock", (int)(file_name(header) - header), header,
+                              file_name(given->output));
+    return keep_lock(&request, checked) ? request.path : NULL;
+}
+
+static void write_outputs(const options *given, const plan *checked, const unit *names,
+                          const char *lock)
 {
     text_list targets = { 0 };
     LIST_APPEND(targets, format("%s.idem.c", given->output));
@@ -86,6 +98,8 @@ static void write_outputs(const options *given, const plan *checked, const unit 
                 LIST_APPEND(inputs, file->path);
         if (given->database)
             LIST_APPEND(inputs, given->database);
+        if (lock)
+            LIST_APPEND(inputs, lock);
         emit_depfile(open_output(given->depfile), &targets, &inputs);
     }
     commit_outputs();
@@ -103,11 +117,13 @@ int main(int argc, char **argv)
     if (!source)
         return EXIT_FAILURE;
     const plan *const checked = check_model(source, names.prefix);
+    const bool locks = given.output && !given.no_lock && error_count() == 0;
+    const char *const lock = locks ? keep_lock_file(&given, checked) : NULL;
     if (error_count() > 0)
         return EXIT_FAILURE;
 
     if (given.output)
-        write_outputs(&given, checked, &names);
+        write_outputs(&given, checked, &names, lock);
     if (given.list == LIST_TEXT)
         emit_list(stdout, checked);
     else if (given.list == LIST_JSON)

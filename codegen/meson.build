@@ -50,12 +50,14 @@ if libclang_dep.found()
     'annotation.c', 'flags.c', 'main.c', 'model.c', 'options.c', 'output.c', 'plan.c',
     'base/diagnostics.c', 'base/memory.c', 'base/table.c', 'base/text.c',
     'scan/annotations.c', 'scan/database.c', 'scan/declarations.c', 'scan/parse.c',
-    'scan/source.c', 'scan/types.c',
+    'scan/numbers.c', 'scan/source.c', 'scan/types.c',
     'check/annotations.c', 'check/check.c', 'check/commands.c', 'check/key_functions.c',
     'check/events.c', 'check/keys.c', 'check/layouts.c', 'check/lengths.c', 'check/mentions.c',
-    'check/recovery.c', 'check/routes.c', 'check/shapes.c',
+    'check/defaults.c', 'check/formerly.c', 'check/recovery.c', 'check/routes.c', 'check/shapes.c',
     'emit/commands.c', 'emit/events.c', 'emit/files.c', 'emit/list.c', 'emit/members.c',
     'emit/routes.c', 'emit/types.c',
+    'lock/breaks.c', 'lock/describe.c', 'lock/facts.c', 'lock/identities.c', 'lock/lock.c',
+    'lock/names.c', 'lock/types.c', 'lock/values.c',
     base_sources, http_pattern_sources,
     c_args: strict_args + [
       '-DIDEM_VERSION="@0@"'.format(meson.project_version()),
@@ -74,18 +76,25 @@ else
 endif
 
 # idem_generator.process('shop.h') gives shop.idem.c and shop.idem.h. Its `extra_args` are
-# compiler flags.
+# compiler flags. The examples use idem_locking_generator, and have their lock files checked in.
 if idem_gen.found()
+  generator_outputs = ['@BASENAME@.idem.c', '@BASENAME@.idem.h']
+  generator_arguments = [
+    '-o', '@BUILD_DIR@/@BASENAME@', '--depfile', '@DEPFILE@', '@INPUT@', '--',
+    '-D_GNU_SOURCE',
+    '-I' + meson.project_source_root() / 'include',
+    '-idirafter', msgpack_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include'),
+    '@EXTRA_ARGS@',
+  ]
   idem_generator = generator(idem_gen,
-    output: ['@BASENAME@.idem.c', '@BASENAME@.idem.h'],
+    output: generator_outputs,
     depfile: '@BASENAME@.idem.d',
-    arguments: [
-      '-o', '@BUILD_DIR@/@BASENAME@', '--depfile', '@DEPFILE@', '@INPUT@', '--',
-      '-D_GNU_SOURCE',
-      '-I' + meson.project_source_root() / 'include',
-      '-idirafter', msgpack_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include'),
-      '@EXTRA_ARGS@',
-    ],
+    arguments: ['--no-lock'] + generator_arguments,
+  )
+  idem_locking_generator = generator(idem_gen,
+    output: generator_outputs,
+    depfile: '@BASENAME@.idem.d',
+    arguments: generator_arguments,
   )
 endif
 

@@ -20,6 +20,18 @@ typedef enum type_kind {
     TYPE_RECORD,
 } type_kind;
 
+typedef struct enumerator {
+    const char *name;
+    int64_t value;
+    place place;
+} enumerator;
+
+typedef struct enumeration {
+    const char *name; /* its tag or typedef; its first enumerator if that would not be unique */
+    LIST(enumerator) enumerators;
+    place place;
+} enumeration;
+
 /* A type with its typedefs resolved. */
 typedef struct c_type {
     type_kind kind;
@@ -27,14 +39,17 @@ typedef struct c_type {
     bool is_unsigned;
     bool is_flexible;            /* an array without a length */
     size_t size;                 /* of a number or an array; for checks, never for output */
+    size_t length;               /* of an array */
     const char *name;            /* of an enum, or of TYPE_OTHER without its const */
     const struct c_type *target; /* of a pointer or an array */
     record *record;
+    const enumeration *enumeration;
 } c_type;
 
 typedef struct member {
     const char *name; /* "" for an anonymous struct or union; unnamed bit-fields are left out */
     const c_type *type;
+    bool is_long;       /* it leads to an integer whose width depends on the target */
     unsigned bit_width; /* 0: not a bit-field */
     annotation_list annotations;
     place place;

@@ -18,6 +18,10 @@ static const char help[] =
     "                               build/shop gives the map shop_map\n"
     "      --depfile FILE           also write a make rule on every file that was read\n"
     "  -p, --compile-commands PATH  take flags from a compile_commands.json, or its folder\n"
+    "      --lock FILE              keep the lock file here, not beside the first header\n"
+    "      --locked                 fail instead of writing the lock file; for CI\n"
+    "      --no-lock                neither read nor write a lock file\n"
+    "      --accept NAME            take the break of the lock file that an error named\n"
     "      --list[=text|json]       print each command's strategy, handler and TTL\n"
     "      --json                   the same as --list=json\n"
     "  -h, --help                   print this\n"
@@ -32,6 +36,10 @@ static const struct option long_options[] = {
     { "output", required_argument, NULL, 'o' },
     { "depfile", required_argument, NULL, 'd' },
     { "compile-commands", required_argument, NULL, 'p' },
+    { "lock", required_argument, NULL, 'k' },
+    { "locked", no_argument, NULL, 'f' },
+    { "no-lock", no_argument, NULL, 'n' },
+    { "accept", required_argument, NULL, 'a' },
     { "list", optional_argument, NULL, 'l' },
     { "json", no_argument, NULL, 'j' },
     { "help", no_argument, NULL, 'h' },
@@ -57,6 +65,18 @@ static void read_option(options *into, int letter, const char *value)
     case 'p':
         into->database = value;
         break;
+    case 'k':
+        into->lock.path = value;
+        break;
+    case 'f':
+        into->lock.is_frozen = true;
+        break;
+    case 'n':
+        into->no_lock = true;
+        break;
+    case 'a':
+        LIST_APPEND(into->lock.accepted, value);
+        break;
     case 'l':
         if (value && !equal(value, "text") && !equal(value, "json"))
             refuse(format("--list can be text or json, not '%s'", value));
@@ -77,9 +97,23 @@ static void read_option(options *into, int letter, const char *value)
     }
 }
 
+static void check_lock_options(const options *given)
+{
+    const lock_request *const lock = &given->lock;
+    const bool is_used = lock->path || lock->is_frozen || lock->accepted.count > 0;
+    if (is_used && (!given->output || given->no_lock))
+        refuse("--lock, --locked and --accept need -o, and cannot go with --no-lock");
+    if (lock->is_frozen && lock->accepted.count > 0)
+        refuse("--accept writes the lock file, so it cannot go with --locked");
+    if (lock->path && !*file_name(lock->path))
+        refuse("--lock needs a file name");
+}
+
 options read_options(int argc, char **argv)
 {
     options given = { 0 };
+    for (int i = 0; i < argc; i++)
+        LIST_APPEND(given.lock.arguments, argv[i]);
     int own_count = 1;
     while (own_count < argc && !equal(argv[own_count], "--"))
         own_count++;
@@ -97,6 +131,7 @@ options read_options(int argc, char **argv)
         refuse("give -o PREFIX, or --list");
     if (given.depfile && (!given.output || !*given.depfile))
         refuse("--depfile needs a file name, and -o");
+    check_lock_options(&given);
     if (given.database && !equal(file_name(given.database), "compile_commands.json"))
         given.database = format("%s/compile_commands.json", given.database);
     if (given.output) {

@@ -1,7 +1,7 @@
 /* The command line. */
 #pragma once
 
-#include "base/memory.h"
+#include "lock/lock.h"
 
 typedef enum list_format { LIST_NOTHING, LIST_TEXT, LIST_JSON } list_format;
 
@@ -9,6 +9,8 @@ typedef struct options {
     const char *output; /* without ".idem.c"; NULL if only listing */
     const char *depfile;
     const char *database;
+    lock_request lock; /* its path is NULL unless --lock gave one */
+    bool no_lock;
     list_format list;
     text_list headers;
     text_list compiler_flags;

@@ -47,7 +47,8 @@ typedef struct field {
     const struct field *count;
     const struct field *tag;
     const arm *arm;
-    size_t index; /* in its layout */
+    const annotation *usual; /* IDEM_DEFAULT */
+    size_t index;            /* in its layout */
     bool is_count;
 } field;
 
@@ -70,6 +71,24 @@ typedef struct identity {
     const function *key_function;
 } identity;
 
+/* An IDEM_FORMERLY. */
+typedef struct former {
+    const char *name;
+    identity identity;
+    field_list without;
+    place place;
+} former;
+
+/* Whether their ids have as many scope parts and as many key parts. */
+bool have_same_form(const identity *one, const identity *other);
+
+/* `inner` as the outermost struct sees it. `outer` may be NULL. */
+field *nested_in(const field *outer, field *inner);
+
+/* The always present field with this dotted path or stored name, as `in` sees it; or NULL. */
+typedef enum field_naming { BY_PATH, BY_STORED_NAME } field_naming;
+field *find_nested_field(const layout *in, const char *wanted, field_naming naming);
+
 typedef struct command {
     record *record;
     const char *name; /* the stored name */
@@ -78,6 +97,7 @@ typedef struct command {
     record *result;
     idem_strategy strategy;
     identity identity;
+    LIST(former) formers;
     field_list labels; /* named and sorted as keys are */
     const annotation *ttl;
     bool rerun;
@@ -123,6 +143,8 @@ typedef struct event_handler {
 typedef struct route {
     const char *text; /* the pattern as written */
     idem_http_pattern pattern;
+    const char *name;       /* its IDEM_NAME, or NULL */
+    text_list stored_names; /* one for each method */
     const function *function;
     bool is_bound;    /* the function is an idem_http_handler, so the table points to it */
     const char *key;  /* "required", "optional" or "forwarded" */

@@ -13,7 +13,8 @@ enum { STORED_NAME_BYTES_MAX = 255 };
 static const char *where_it_belongs(unsigned sites)
 {
     if ((sites & SITE_STRUCT) && (sites & SITE_FIELD))
-        return "write it right after 'struct', or before the type of a named field";
+        return "write it right after 'struct', before the type of a named field, or beside an "
+               "IDEM_ROUTE";
     if ((sites & SITE_STRUCT) && (sites & SITE_FUNCTION))
         return "write it right after 'struct', or beside an IDEM_ROUTE";
     if (sites & SITE_STRUCT)
@@ -49,6 +50,7 @@ static void check_conflicts(const member *of)
             mark->used = true;
         } else if (ignore && mark != ignore && kind != ANNOTATION_CASE) {
             report_conflict(mark, ignore);
+            mark->used = true;
         } else if (codec && describes) {
             report_conflict(mark, codec);
         } else if (key && kind == ANNOTATION_SCOPE) {
@@ -130,6 +132,16 @@ const annotation *check_ttl(const annotation_list *list)
                (long long)TTL_SECONDS_MAX);
     }
     return ttl;
+}
+
+idem_span take_option(idem_span *list)
+{
+    size_t size = 0;
+    for (bool quoted = false; size < list->size && (quoted || list->at[size] != ','); size++)
+        quoted ^= list->at[size] == '"';
+    const idem_span option = idem_span_trim((idem_span){ list->at, size });
+    *list = idem_span_after(*list, size + (size < list->size));
+    return option;
 }
 
 void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix)

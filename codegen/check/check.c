@@ -13,7 +13,9 @@ plan *check_model(const model *source, const char *prefix)
     check_annotation_sites(source);
     summarise_records(source);
     check_commands(into);
+    check_formers(into);
     check_events(into);
+    check_defaults(into);
     check_routes(into);
     check_unstored_records(into);
     check_annotations_used(into);

@@ -27,6 +27,9 @@ const char *stored_name(const annotation_list *list, const char *c_name);
 /* The IDEM_TTL in `list`, checked, or NULL. */
 const annotation *check_ttl(const annotation_list *list);
 
+/* Remove the next option from `list`. A comma between quotes is part of it. */
+idem_span take_option(idem_span *list);
+
 /* Add `name` to `seen`, or report that "two `what`" share it. */
 void check_unique(table *seen, const char *name, place *at, const char *what, const char *fix);
 
@@ -70,6 +73,9 @@ void check_for_lengths(const layout *of);
 /* Check that a named struct can be stored, with all that it reaches, and add their tables. */
 const layout *layout_of(plan *into, record *of);
 
+/* Whether an integer member has room for `value`. */
+bool member_can_hold(const member *of, int64_t value);
+
 /* Sort by stored name, and report any two that share one. */
 void sort_fields(field_list *fields);
 
@@ -87,7 +93,12 @@ void summarise_records(const model *source);
 /* Collect the command's key, scope and label fields, once it has its layout if it needs one. */
 void check_keys(command *of);
 
+/* Report a field that cannot be part of an id, as `macro` would have it. */
+void check_key_type(const field *key, const char *macro);
+
 /* key_functions.c */
+
+bool has_key_function_signature(const function *of, const command *owner);
 
 /* Give each command its key function. */
 void check_key_functions(plan *into);
@@ -117,6 +128,16 @@ void find_recovery_functions(const plan *into);
 const annotation *recovery_mark(const command *of);
 
 void check_recovery(const command *of);
+
+/* formerly.c */
+
+/* Run after check_commands(). */
+void check_formers(const plan *into);
+
+/* defaults.c */
+
+/* Run after every layout_of(). */
+void check_defaults(const plan *into);
 
 /* events.c */
 

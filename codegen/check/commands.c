@@ -104,6 +104,7 @@ static void check_keyless(const command *of)
     check_needs_key(of, of->record->scope);
     check_needs_key(of, of->record->label);
     check_needs_key(of, of->ttl);
+    check_needs_key(of, FIND(of->record, FORMERLY));
     check_needs_key(of, recovery_mark(of));
     if (of->handler) {
         check_needs_key(of, FIND(of->handler, RERUN));

@@ -53,7 +53,7 @@ command *command_among_parameters(const function *of)
     return NULL;
 }
 
-static bool has_key_function_signature(const function *of, const command *owner)
+bool has_key_function_signature(const function *of, const command *owner)
 {
     const size_t count = of->parameters.count;
     return is_string(of->returns) && of->returns->target->is_const && !of->is_variadic &&

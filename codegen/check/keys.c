@@ -110,33 +110,17 @@ static void find_indirections(record *holder, indirection_list *list)
     }
 }
 
-static void check_key_type(const field *key, const annotation *mark)
+void check_key_type(const field *key, const char *macro)
 {
     const idem_kind kind = key->shape->kind;
     if (kind == IDEM_KIND_STRING || kind == IDEM_KIND_TEXT || kind == IDEM_KIND_BYTES ||
         kind == IDEM_KIND_BLOB || (kind == IDEM_KIND_INT && key->shape->type->kind != TYPE_BOOL))
         return;
     report(key->member->place, "bad-key-type", "the type of '%s' does not suit %s", key->path,
-           macro_of(mark));
+           macro);
     advise(key->member->place,
            "use a string, a char or byte array, counted bytes, an integer or an "
            "enum; in a struct, mark its fields instead");
-}
-
-/* `inner` as the outermost struct sees it. */
-static field *nested_in(const field *outer, field *inner)
-{
-    if (!outer)
-        return inner;
-    field *const nested = NEW(field, 0);
-    *nested = *inner;
-    nested->name = format("%s.%s", outer->name, inner->name);
-    nested->path = format("%s.%s", outer->path, inner->path);
-    if (inner->count) {
-        field count = *inner->count;
-        nested->count = nested_in(outer, &count);
-    }
-    return nested;
 }
 
 static void collect(const layout *from, const field *outer, identity *found)
@@ -147,7 +131,7 @@ static void collect(const layout *from, const field *outer, identity *found)
         if (!each->shape || each->arm || found->keys.count + found->scopes.count > KEY_FIELDS_MAX)
             continue;
         if (mark) {
-            check_key_type(each, mark);
+            check_key_type(each, macro_of(mark));
             field_list *const list = mark->kind == ANNOTATION_KEY ? &found->keys : &found->scopes;
             LIST_APPEND(*list, nested_in(outer, each));
             if (found->keys.count + found->scopes.count > KEY_FIELDS_MAX) {

@@ -135,11 +135,11 @@ static field *find_sibling(const layout_builder *in, const annotation *mark, con
     return found;
 }
 
-static bool fits(int64_t value, const member *tag)
+bool member_can_hold(const member *of, int64_t value)
 {
-    const c_type *const type = tag->type;
+    const c_type *const type = of->type;
     const size_t bits = type->kind == TYPE_BOOL ? 1
-                        : tag->bit_width        ? tag->bit_width
+                        : of->bit_width         ? of->bit_width
                                                 : 8 * type->size;
     if (bits >= 64)
         return true;
@@ -156,7 +156,7 @@ static void check_cases(const record *of, const field *tag)
             continue;
         bool valid = cases->constants->all_integers;
         LIST_FOREACH (const int64_t, value, cases->constants->values) {
-            valid = valid && fits(*value, tag->member);
+            valid = valid && member_can_hold(tag->member, *value);
             const annotation *const other =
                 table_add(&taken, format("%lld", (long long)*value), cases);
             if (other && valid) {

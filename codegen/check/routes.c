@@ -6,17 +6,6 @@
 
 static const char *const key_words[] = { "required", "optional", "forwarded", NULL };
 
-/* Remove the next option from `list`. A comma between quotes is part of it. */
-static idem_span take_option(idem_span *list)
-{
-    size_t size = 0;
-    for (bool quoted = false; size < list->size && (quoted || list->at[size] != ','); size++)
-        quoted ^= list->at[size] == '"';
-    const idem_span option = idem_span_trim((idem_span){ list->at, size });
-    *list = idem_span_after(*list, size + (size < list->size));
-    return option;
-}
-
 static void read_keep(route *into, idem_span value)
 {
     const bool quoted = value.size > 2 && value.at[0] == '"' && value.at[value.size - 1] == '"';
@@ -72,6 +61,36 @@ static bool read_route(route *into, const char *argument)
     return !fault;
 }
 
+/* Routes of one function may share their records, as an old path and a new one do. */
+static void name_route(route *of, const annotation *mark, table *owners)
+{
+    of->name = mark && *mark->argument ? mark->argument : NULL;
+    idem_http_pattern stored;
+    const char *const fault = idem_http_name_read(&stored, &of->pattern, of->name);
+    if (fault && mark) {
+        report(mark->place, "bad-name", "this cannot be the stored name of %s", c_string(of->text));
+        advise(mark->place, "the name %s", fault);
+        return;
+    }
+    for (unsigned i = 0; i < IDEM_HTTP_METHODS; i++) {
+        if (!(of->pattern.methods & 1U << i))
+            continue;
+        char *const name =
+            allocate(strlen(of->text) + (of->name ? strlen(of->name) : 0) + IDEM_HTTP_NAME_SPARE);
+        idem_http_name_write(name, &stored, i);
+        const route *const other = table_add(owners, name, of);
+        if (!other) {
+            LIST_APPEND(of->stored_names, name);
+        } else if (other->function != of->function && (other->name || of->name)) {
+            report(of->place, "duplicate-name", "two routes have the stored name %s",
+                   c_string(name));
+            advise(other->place, "the other is here; put both routes on one function, or give one "
+                                 "another IDEM_NAME");
+            return;
+        }
+    }
+}
+
 static bool is_http_handler(const function *of)
 {
     const c_type *const *const parameters = of->parameters.items;
@@ -82,8 +101,9 @@ static bool is_http_handler(const function *of)
            !parameters[1]->target->is_const;
 }
 
-static void check_function(plan *into, const function *of)
+static void check_function(plan *into, const function *of, table *owners)
 {
+    const annotation *const name = USE(of, NAME);
     const annotation *const ttl = check_ttl(&of->annotations);
     const bool rerun = USE(of, RERUN);
     LIST_FOREACH (annotation, mark, of->annotations) {
@@ -93,8 +113,10 @@ static void check_function(plan *into, const function *of)
         route *const found =
             NEW(route, .place = mark->place, .function = of, .is_bound = is_http_handler(of),
                 .ttl = ttl, .rerun = rerun, .serial = into->routes.count);
-        if (read_route(found, mark->argument))
+        if (read_route(found, mark->argument)) {
+            name_route(found, name, owners);
             LIST_APPEND(into->routes, found);
+        }
     }
 }
 
@@ -127,9 +149,10 @@ static void check_twins(const plan *into)
 
 void check_routes(plan *into)
 {
+    table owners = { 0 };
     LIST_FOREACH (const function, each, into->model->functions)
         if (FIND(each, ROUTE))
-            check_function(into, each);
+            check_function(into, each, &owners);
     LIST_SORT(into->routes, by_path);
     check_twins(into);
 }

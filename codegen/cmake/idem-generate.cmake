@@ -1,7 +1,8 @@
-# idem_generate(<target> <header>... [NAME <name>] [FLAGS <flag>...])
+# idem_generate(<target> <header>... [NAME <name>] [LOCK <file> | NO_LOCK] [FLAGS <flag>...])
 #
 # Runs idem-gen on the headers, and compiles <name>.idem.c into the target. The target, and those
 # that link it, can include "<name>.idem.h". The name defaults to the first header's stem.
+# With IDEM_LOCKED set, a build fails instead of writing a lock file.
 
 # What decides how the compiler reads a header of this target.
 function(_idem_compile_flags result target)
@@ -35,9 +36,10 @@ function(_idem_compile_flags result target)
 endfunction()
 
 function(idem_generate target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" NAME FLAGS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NO_LOCK "NAME;LOCK" FLAGS)
   if(NOT TARGET "${target}" OR NOT arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "usage: idem_generate(<target> <header>... [NAME <name>] [FLAGS <flag>...])")
+    message(FATAL_ERROR "usage: idem_generate(<target> <header>... [NAME <name>] "
+                        "[LOCK <file> | NO_LOCK] [FLAGS <flag>...])")
   endif()
   get_target_property(home ${target} SOURCE_DIR)
   if(NOT home STREQUAL CMAKE_CURRENT_SOURCE_DIR)
@@ -64,12 +66,23 @@ function(idem_generate target)
     cmake_path(GET first STEM LAST_ONLY arg_NAME)
   endif()
 
+  set(locking "")
+  if(arg_LOCK)
+    cmake_path(ABSOLUTE_PATH arg_LOCK NORMALIZE)
+    list(APPEND locking --lock "${arg_LOCK}")
+  endif()
+  if(arg_NO_LOCK)
+    list(APPEND locking --no-lock)
+  elseif(IDEM_LOCKED)
+    list(APPEND locking --locked)
+  endif()
+
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.idem")
   set(prefix "${folder}/${arg_NAME}")
   _idem_compile_flags(flags ${target})
   add_custom_command(
     OUTPUT "${prefix}.idem.c" "${prefix}.idem.h"
-    COMMAND "${generator}" -o "${prefix}" --depfile "${prefix}.idem.d" ${headers}
+    COMMAND "${generator}" -o "${prefix}" --depfile "${prefix}.idem.d" ${locking} ${headers}
             -- "${flags}" ${arg_FLAGS}
     DEPENDS "${generator}" ${headers}
     DEPFILE "${prefix}.idem.d"

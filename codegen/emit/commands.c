@@ -74,23 +74,58 @@ static void emit_handler_thunk(FILE *out, const command *of, const char *verb, c
                 spelling);
 }
 
+static void emit_key_thunk(FILE *out, const command *of, const char *role, const function *to)
+{
+    if (!to)
+        return;
+    const bool takes_call = to->parameters.count == 2;
+    fprintf(out,
+            "static const char *idem_%s_of_%s(const void *cmd_, idem_call *call_)\n"
+            "{\n%s    return %s((const %s *)cmd_%s);\n}\n",
+            role, record_name(of->record), takes_call ? "" : "    (void)call_;\n", to->name,
+            record_spelling(of->record), takes_call ? ", call_" : "");
+}
+
 static void emit_thunks(FILE *out, const command *of)
 {
-    const char *const type = record_name(of->record);
-    const char *const spelling = record_spelling(of->record);
     emit_handler_thunk(out, of, "handle", of->handler);
     if (of->recovery)
         emit_handler_thunk(out, of, "recovery_of", of->recovery);
+    emit_key_thunk(out, of, "key", of->identity.key_function);
+}
 
-    const function *const key_function = of->identity.key_function;
-    if (!key_function)
+static void emit_former_list(FILE *out, const command *of, size_t index, const char *role,
+                             const char *count, const field_list *fields)
+{
+    if (fields->count > 0)
+        fprintf(out, "        .%s = idem_former%zu_%s_%s,\n        .%s = %zu,\n", role, index, role,
+                of->layout->id, count, fields->count);
+}
+
+static void emit_formers(FILE *out, const command *of)
+{
+    if (of->formers.count == 0)
         return;
-    const bool takes_call = key_function->parameters.count == 2;
-    fprintf(out,
-            "static const char *idem_key_of_%s(const void *cmd_, idem_call *call_)\n"
-            "{\n%s    return %s((const %s *)cmd_%s);\n}\n",
-            type, takes_call ? "" : "    (void)call_;\n", key_function->name, spelling,
-            takes_call ? ", call_" : "");
+    for (size_t i = 0; i < of->formers.count; i++) {
+        const former *const each = of->formers.items[i];
+        emit_key_fields(out, of->layout, &each->identity.keys, format("former%zu_keys", i));
+        emit_key_fields(out, of->layout, &each->identity.scopes, format("former%zu_scopes", i));
+        emit_key_fields(out, of->layout, &each->without, format("former%zu_without", i));
+        emit_key_thunk(out, of, format("former%zu_key", i), each->identity.key_function);
+    }
+    fprintf(out, "static const idem_former_key idem_formers_%s[] = {\n", of->layout->id);
+    for (size_t i = 0; i < of->formers.count; i++) {
+        const former *const each = of->formers.items[i];
+        fprintf(out, "    {\n        .name = %s,\n", c_string(each->name));
+        emit_former_list(out, of, i, "keys", "key_count", &each->identity.keys);
+        emit_former_list(out, of, i, "scopes", "scope_count", &each->identity.scopes);
+        emit_former_list(out, of, i, "without", "without_count", &each->without);
+        if (each->identity.key_function)
+            fprintf(out, "        .key_function = idem_former%zu_key_of_%s,\n", i,
+                    record_name(of->record));
+        fputs("    },\n", out);
+    }
+    fputs("};\n", out);
 }
 
 static void emit_reservations(FILE *out, const command *of)
@@ -145,6 +180,9 @@ static void emit_descriptor(FILE *out, const command *of, const unit *names)
         fprintf(out, "    .recovery = idem_recovery_of_%s,\n", type);
     if (of->layout && of->labels.count > 0)
         fprintf(out, "    .label_type = &idem_labels_%s,\n", of->layout->id);
+    if (of->layout && of->formers.count > 0)
+        fprintf(out, "    .former_keys = idem_formers_%s,\n    .former_key_count = %zu,\n",
+                of->layout->id, of->formers.count);
     fputs("};\n", out);
 }
 
@@ -177,6 +215,7 @@ void emit_command_definitions(FILE *out, const plan *from, const unit *names)
         emit_key_fields(out, each->layout, &each->identity.keys, "keys");
         emit_key_fields(out, each->layout, &each->identity.scopes, "scopes");
         emit_labels(out, each->layout, &each->labels);
+        emit_formers(out, each);
         emit_thunks(out, each);
         emit_descriptor(out, each, names);
     }

@@ -25,6 +25,8 @@ static void emit_route(FILE *out, const route *of)
         fprintf(out, "        .ttl_s = %s,\n", of->ttl->argument);
     if (of->keep)
         fprintf(out, "        .keep = %s,\n", c_string(of->keep));
+    if (of->name)
+        fprintf(out, "        .name = %s,\n", c_string(of->name));
     fputs("    },\n", out);
 }
 

@@ -52,17 +52,31 @@ static void emit_bits(FILE *out, const layout *holder, const field *of)
                 of->path);
 }
 
-/* Up to the closing brace. A bit-field's accessors deal in 64 bits, whatever it was declared as. */
-static void emit_field_start(FILE *out, const layout *holder, const field *of)
+/* A bit-field's accessors deal in 64 bits, whatever it was declared as. */
+static const char *bits_type(const field *of)
 {
     const c_type *const type = of->member->type;
+    return type->kind == TYPE_BOOL                        ? "bool"
+           : type->is_unsigned && type->kind != TYPE_CHAR ? "uint64_t"
+                                                          : "int64_t";
+}
+
+static void emit_usual(FILE *out, const layout *holder, const field *of)
+{
+    if (of->usual)
+        fprintf(out, ",\n      IDEM_USUAL(%s, %s)",
+                of->member->bit_width ? bits_type(of)
+                                      : format("IDEM_MEMBER(%s, %s)", holder->spelling, of->path),
+                of->usual->constants->text ? c_string(of->usual->constants->text)
+                                           : of->usual->argument);
+}
+
+/* Up to the closing brace. */
+static void emit_field_start(FILE *out, const layout *holder, const field *of)
+{
     if (of->member->bit_width) {
-        const bool is_unsigned = type->is_unsigned && type->kind != TYPE_CHAR;
         fprintf(out, "{ IDEM_NAMED(%s), .bits = &%s,\n      .type = IDEM_INTEGER_TYPE((%s)0)",
-                c_string(of->name), bits_name(holder, of),
-                type->kind == TYPE_BOOL ? "bool"
-                : is_unsigned           ? "uint64_t"
-                                        : "int64_t");
+                c_string(of->name), bits_name(holder, of), bits_type(of));
         return;
     }
     fprintf(out, "{ IDEM_FIELD(%s, %s, %s),\n      .type = ", c_string(of->name), holder->spelling,
@@ -74,6 +88,7 @@ static void emit_field(FILE *out, const layout *holder, const field *of)
 {
     fputs("    ", out);
     emit_field_start(out, holder, of);
+    emit_usual(out, holder, of);
     if (of->count)
         fprintf(out, ",\n      .count = &idem_fields_%s[%zu]", holder->id, of->count->index);
     if (of->tag)
@@ -97,6 +112,8 @@ static void emit_layout(FILE *out, const layout *of)
     emit_member_check(out, of->record, of->spelling, of->id);
     LIST_FOREACH (const field, each, of->fields) {
         emit_bits(out, of, each);
+        if (each->usual && each->usual->constants->all_integers)
+            emit_constants_check(out, each->usual);
         /* A macro may have been redefined since; enumerators are the compiler's to number. */
         if (each->arm && !equal(each->arm->cases->argument, each->arm->cases->expanded))
             emit_constants_check(out, each->arm->cases);
@@ -157,6 +174,7 @@ static void emit_nested_key(FILE *out, const layout *holder, const field *key, c
         emit_bits(out, holder, key->count);
     fprintf(out, "static const idem_field %s[] = {\n    ", name);
     emit_field_start(out, holder, key);
+    emit_usual(out, holder, key);
     if (key->count) {
         fprintf(out, ",\n      .count = &%s[1] },\n    ", name);
         emit_field_start(out, holder, key->count);

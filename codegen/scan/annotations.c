@@ -35,6 +35,12 @@ static enum CXChildVisitResult add_value(CXCursor expression, CXCursor parent, C
                      : clang_EvalResult_getAsLongLong(result);
     else
         found->all_integers = false;
+    if (result && clang_EvalResult_getKind(result) == CXEval_StrLiteral)
+        found->text = format("%s", clang_EvalResult_getAsStr(result));
+    if (result && clang_EvalResult_getKind(result) == CXEval_Float) {
+        found->is_real = true;
+        found->real = clang_EvalResult_getAsDouble(result);
+    }
     if (result)
         clang_EvalResult_dispose(result);
     LIST_APPEND(found->values, value);
@@ -66,7 +72,7 @@ static void add_annotation(const annotation_search *search, annotation *mark)
     if (search->list) {
         LIST_FOREACH (const annotation, earlier, *search->list) {
             if (earlier->kind != mark->kind ||
-                (mark->kind == ANNOTATION_ROUTE && !equal(earlier->argument, mark->argument)))
+                (annotation_rules[mark->kind].repeats && !equal(earlier->argument, mark->argument)))
                 continue;
             if (!equal(earlier->argument, mark->argument)) {
                 report(mark->place, "repeated-annotation", "%s is given twice", macro_of(mark));

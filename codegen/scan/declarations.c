@@ -25,6 +25,7 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
     member *const found = NEW(member, .type = scan_type(search->scan, type));
     found->name = take_string(clang_getCursorSpelling(field));
     found->place = place_of(search->scan, field);
+    found->is_long = scan_is_long(type);
 
     site on = SITE_FIELD;
     if (clang_Cursor_isBitField(field)) {

@@ -11,8 +11,10 @@
 typedef struct scanner {
     CXTranslationUnit unit;
     model *model;
-    table files;     /* by CXFile */
-    table records;   /* by canonical cursor */
+    table files;        /* by CXFile */
+    table records;      /* by canonical cursor */
+    table enumerations; /* the same */
+    table enum_names;
     table constants; /* by expanded text */
     table serials;   /* of the annotations met */
 } scanner;
@@ -25,6 +27,11 @@ place scan_place(scanner *scan, CXSourceLocation location);
 place place_of(scanner *scan, CXCursor cursor);
 
 const c_type *scan_type(scanner *scan, CXType type);
+
+/* Whether `type`, as written, leads to a `long`, a size_t or their like. */
+bool scan_is_long(CXType type);
+
+const enumeration *scan_enumeration(scanner *scan, CXCursor declaration);
 
 /* The one record for all declarations of a struct or union. */
 record *record_at(scanner *scan, CXCursor declaration);

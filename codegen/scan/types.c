@@ -79,6 +79,7 @@ const c_type *scan_type(scanner *scan, CXType type)
     case TYPE_ARRAY:
         result->target = scan_type(scan, clang_getArrayElementType(type));
         result->is_flexible = clang_getArraySize(type) <= 0;
+        result->length = result->is_flexible ? 0 : (size_t)clang_getArraySize(type);
         result->size = size_of(type);
         break;
     case TYPE_RECORD:
@@ -87,6 +88,7 @@ const c_type *scan_type(scanner *scan, CXType type)
     case TYPE_ENUM: {
         const CXCursor declaration = clang_getTypeDeclaration(type);
         result->name = tag_of(declaration);
+        result->enumeration = scan_enumeration(scan, declaration);
         result->is_unsigned =
             is_unsigned(clang_getCanonicalType(clang_getEnumDeclIntegerType(declaration)));
         result->size = size_of(type);

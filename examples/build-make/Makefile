@@ -11,12 +11,12 @@ booking: main.o booking.idem.o
 
 main.o: booking.idem.h
 
-# A pattern rule makes both files in one run.
+# A pattern rule makes both files in one run. CI sets IDEM_GEN_FLAGS=--locked.
 %.idem.c %.idem.h: %.h
-	$(IDEM_GEN) -o $* --depfile $*.idem.deps $< -- $(CPPFLAGS) $(CFLAGS)
+	$(IDEM_GEN) $(IDEM_GEN_FLAGS) -o $* --depfile $*.idem.deps $< -- $(CPPFLAGS) $(CFLAGS)
 
 clean:
-	$(RM) booking *.o *.d *.idem.*
+	$(RM) booking *.o *.d *.idem.[ch] *.idem.deps
 
 .PHONY: clean
 .SECONDARY: booking.idem.c

@@ -1,5 +1,5 @@
 if rdkafka_dep.found()
-  events_example = executable('events', 'main.c', idem_generator.process('orders.h'),
+  events_example = executable('events', 'main.c', idem_locking_generator.process('orders.h'),
     dependencies: idem_kafka_dep,
   )
   test('events example', events_example, suite: 'examples', env: test_env, timeout: 180)

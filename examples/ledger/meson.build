@@ -2,7 +2,7 @@ if not sqlite_dep.found() or not libpq_dep.found()
   subdir_done()
 endif
 
-ledger = executable('ledger', 'main.c', 'ledger.c', 'sql.c', idem_generator.process('ledger.h'),
+ledger = executable('ledger', 'main.c', 'ledger.c', 'sql.c', idem_locking_generator.process('ledger.h'),
   dependencies: [idem_dep, sqlite_dep, libpq_dep],
 )
 foreach kind : ['sqlite', 'postgresql']

@@ -1,7 +1,7 @@
 # Outside the tests, this is built only for `./dev demo`.
 if idem_gen.found() and not meson.is_subproject()
   shop_dep = declare_dependency(
-    sources: [files('handlers.c'), idem_generator.process('shop.h')],
+    sources: [files('handlers.c'), idem_locking_generator.process('shop.h')],
     include_directories: '.',
     dependencies: idem_dep,
   )

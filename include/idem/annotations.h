@@ -31,7 +31,7 @@
 #define IDEM_ANNOTATE_CONSTANTS(text, ...) \
     IDEM_NUMBERED(__COUNTER__, text "\n" #__VA_ARGS__, __VA_ARGS__, sizeof(struct { \
                       __attribute__((annotate("idem-constants:" #__VA_ARGS__))) __typeof__( \
-                          (long long[]){ __VA_ARGS__ }) constants; \
+                          (_Bool[]){ __VA_ARGS__ }) constants; \
                   }))
 #elif defined IDEM_TALLYING
 #define IDEM_ATTRIBUTE(serial, text)
@@ -45,8 +45,10 @@
 #define IDEM_COMMAND IDEM_ANNOTATE("command")
 #define IDEM_EVENT IDEM_ANNOTATE("event")
 #define IDEM_TTL(...) IDEM_ANNOTATE_CONSTANTS("ttl:" #__VA_ARGS__, __VA_ARGS__)
+#define IDEM_FORMERLY(...) IDEM_ANNOTATE("formerly:" #__VA_ARGS__)
 
-/* On a command, an event or a field. The closing ";" shows that no NUL cut the name short. */
+/* On a command, an event, a route or a field. The closing ";" shows that no NUL cut the name short.
+ */
 #define IDEM_NAME(name) IDEM_ANNOTATE("name:" name ";")
 
 /* On a field, before its type. */
@@ -54,6 +56,7 @@
 #define IDEM_SCOPE IDEM_ANNOTATE("scope")
 #define IDEM_LABEL IDEM_ANNOTATE("label")
 #define IDEM_IGNORE IDEM_ANNOTATE("ignore")
+#define IDEM_DEFAULT(...) IDEM_ANNOTATE_CONSTANTS("default:" #__VA_ARGS__, __VA_ARGS__)
 #define IDEM_OPTIONAL IDEM_ANNOTATE("optional")
 #define IDEM_COUNT(field) IDEM_ANNOTATE("count:" #field)
 #define IDEM_TAG(field) IDEM_ANNOTATE("tag:" #field)
@@ -72,7 +75,7 @@
 
 /*
  * On a function, for <idem/http.h>: a pattern, then any of required, optional or forwarded, and
- * keep = "...". IDEM_TTL and IDEM_RERUN may go beside it.
+ * keep = "...". IDEM_TTL, IDEM_RERUN and IDEM_NAME may go beside it.
  */
 #define IDEM_ROUTE(...) IDEM_ROUTE_PARTS(__VA_ARGS__, )
 #define IDEM_ROUTE_PARTS(pattern, ...) IDEM_ANNOTATE("route:" pattern "\n" #__VA_ARGS__)

@@ -86,6 +86,8 @@ typedef struct idem_http_route {
     uint32_t rerun;   /* 1: may run again after an attempt whose outcome is unknown */
     uint64_t ttl_s;   /* 0: the bus's */
     const char *keep; /* statuses to store, and to release the key: "+5xx -404" */
+    const char
+        *name; /* the pattern, or a word, that its records are stored under; NULL: `pattern` */
 } idem_http_route;
 
 #define IDEM_HTTP_ROUTE_INIT IDEM_OPTIONS_INIT(idem_http_route)

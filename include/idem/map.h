@@ -84,6 +84,7 @@ struct idem_field {
     const int64_t *cases;
     size_t case_count;
     const idem_bit_field *bits;
+    const void *usual; /* IDEM_DEFAULT, as a value of `type`; NULL: zero */
 };
 
 typedef enum IDEM_ENUM32 idem_strategy {
@@ -91,6 +92,18 @@ typedef enum IDEM_ENUM32 idem_strategy {
     IDEM_STRATEGY_FIELD,
     IDEM_STRATEGY_FUNCTION,
 } idem_strategy;
+
+/** What IDEM_FORMERLY says of earlier builds. The members are as in idem_command. */
+typedef struct idem_former_key {
+    const char *name;
+    const idem_field *const *keys;
+    size_t key_count;
+    const idem_field *const *scopes;
+    size_t scope_count;
+    const char *(*key_function)(const void *payload, idem_call *call);
+    const idem_field *const *without; /* fields that those builds lack */
+    size_t without_count;
+} idem_former_key;
 
 typedef struct idem_command {
     const char *name; /* the stored name */
@@ -117,6 +130,9 @@ typedef struct idem_command {
     bool durable; /* then `rerun` is true as well */
     idem_status (*recovery)(idem_call *call, const void *payload, void *result);
     const idem_type *label_type; /* the command with only its IDEM_LABEL fields; NULL with none */
+
+    const idem_former_key *former_keys;
+    size_t former_key_count;
 } idem_command;
 
 typedef struct idem_map {
@@ -129,7 +145,8 @@ IDEM_API const idem_command *idem_map_find(const idem_map *map, const char *name
 
 /**
  * Dispatch the keyed command that is stored as `name`, given as a msgpack map of its
- * fields by stored name. Missing fields are zero; an unknown one is IDEM_ERR_ARGUMENT.
+ * fields by stored name. Missing fields are zero or their IDEM_DEFAULT; an unknown one is
+ * IDEM_ERR_ARGUMENT.
  *
  * Ownership: `*result` is the result as msgpack, and belongs to `reply` as a typed one
  * does. It is empty after any error. `result` may be NULL.

@@ -99,6 +99,8 @@ static const idem_type idem_scalar_types[] = {
 #define IDEM_STRING_TYPE(value) \
     &idem_scalar_types[11 + IDEM_EXPECT(IDEM_IS_POINTER(value) && IDEM_IS(*(value), char))]
 
+#define IDEM_USUAL(like, ...) .usual = &(const __typeof__(like)){ __VA_ARGS__ }
+
 #define IDEM_TYPE(its_kind, its_size, condition, ...) \
     &(const idem_type){ .kind = its_kind, .size = (its_size) + IDEM_EXPECT(condition), __VA_ARGS__ }
 

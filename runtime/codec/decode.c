@@ -170,6 +170,9 @@ static bool decode_elements(decoder *self, const idem_type *type, size_t count, 
     for (size_t i = 0; i < count; i++)
         if (!decode_value(self, element, items + i * element->size, &shared))
             return idem_walk_fail_at(&self->walk, i);
+    if (type->kind == IDEM_KIND_ARRAY && !idem_is_counted(siblings))
+        for (size_t i = count; i < capacity(type); i++)
+            idem_set_defaults(element, items + i * element->size, &shared);
     return idem_walk_leave(&self->walk);
 }
 
@@ -334,7 +337,8 @@ static bool skip_unknown(decoder *self, const idem_token *name)
     return false;
 }
 
-/* Fields that the input lacks stay zero, unless that would be a wrong or unsafe answer. */
+/* Fields that the input lacks get their usual values, unless that would be a wrong or unsafe
+ * answer. */
 static bool check_absent(decoder *self, const map_state *map, bool skipped_any)
 {
     for (size_t i = 0; i < map->type->length; i++) {
@@ -355,6 +359,8 @@ static bool check_absent(decoder *self, const map_state *map, bool skipped_any)
             is_safe = too_long(self);
         if (!is_safe)
             return idem_walk_fail_in(&self->walk, field);
+        if (!(map->marks[i] & SETTLED) && !field->count)
+            idem_reset_field(field, map->holder);
     }
     return true;
 }

@@ -77,6 +77,19 @@ static idem_bytes significant_items(fingerprinter *self, const idem_type *type,
     return items;
 }
 
+/* Whether a field has the value that stands for its absence, and so does not count. */
+static bool is_usual(fingerprinter *self, const idem_field *field, const idem_view *view)
+{
+    const idem_type *const type = view->type;
+    if (!field->usual)
+        return is_zero(self, type, view->at, &view->siblings);
+    if (idem_is_number(type))
+        return memcmp(view->at, field->usual, type->size) == 0;
+    const idem_bytes text = idem_items(type, view->at, NULL);
+    const idem_bytes usual = idem_items(type, field->usual, NULL);
+    return text.data && text.size == usual.size && memcmp(text.data, usual.data, text.size) == 0;
+}
+
 static bool compound_is_zero(fingerprinter *self, const idem_type *type, const unsigned char *at,
                              const idem_siblings *siblings)
 {
@@ -88,7 +101,7 @@ static bool compound_is_zero(fingerprinter *self, const idem_type *type, const u
         idem_view view;
         if (idem_field_is_live(&type->fields[i], at, siblings) &&
             !(idem_view_field(&self->walk, &type->fields[i], at, siblings, &view) &&
-              is_zero(self, view.type, view.at, &view.siblings)))
+              is_usual(self, &type->fields[i], &view)))
             return false;
     }
     return true;
@@ -231,9 +244,16 @@ static bool hash_special(fingerprinter *self, const idem_field *field, const uns
                          const idem_siblings *outer)
 {
     idem_view view;
-    return !idem_field_is_live(field, holder, outer) ||
-           (idem_view_field(&self->walk, field, holder, outer, &view) &&
-            hash_field(self, field, view.at, &view.siblings));
+    if (!idem_field_is_live(field, holder, outer))
+        return true;
+    if (!idem_view_field(&self->walk, field, holder, outer, &view))
+        return false;
+    if (!field->usual)
+        return hash_field(self, field, view.at, &view.siblings);
+    if (is_usual(self, field, &view))
+        return true;
+    idem_hash_bytes(self->hasher, field->name, field->name_length);
+    return hash_element(self, view.type, view.at, NULL);
 }
 
 static bool hash_fields(fingerprinter *self, const idem_type *type, const unsigned char *holder,

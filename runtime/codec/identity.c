@@ -1,5 +1,6 @@
 #include "codec/identity.h"
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/hex.h"
 #include "codec/fingerprint.h"
@@ -205,9 +206,78 @@ idem_status idem_identify(const idem_command *command, const void *payload, cons
     const idem_status status =
         identify(&given, &folded, &identity->id, &identity->fingerprint, error);
     identity->has_former = folded.size > 0;
+    identity->formers = NULL;
     return status == IDEM_OK && identity->has_former
                ? identify(&given, NULL, &identity->former_id, &identity->former_fingerprint, error)
                : status;
+}
+
+/* A copy in which each field that the earlier build lacks does not count. NULL without memory. */
+static const void *payload_without(const idem_command *command, const idem_former_key *former,
+                                   const unsigned char *payload, idem_arena *scratch)
+{
+    size_t size = command->size;
+    for (size_t i = 0; i < command->type->length; i++) {
+        const idem_field *const field = &command->type->fields[i];
+        if (field->type->length != IDEM_FLEXIBLE)
+            continue;
+        const size_t each = field->type->element ? field->type->element->size : 1;
+        const size_t end = field->offset + each * (size_t)idem_load_field(field->count, payload);
+        size = end > size ? end : size;
+    }
+    unsigned char *const copy = idem_arena_struct(scratch, size);
+    if (!copy)
+        return NULL;
+    memcpy(copy, payload, size);
+    for (size_t i = 0; i < former->without_count; i++) {
+        idem_reset_field(former->without[i], copy);
+        if (former->without[i]->count)
+            idem_reset_field(former->without[i]->count, copy);
+    }
+    return copy;
+}
+
+static bool add_former(idem_identity *to, idem_digest id, idem_digest fingerprint,
+                       idem_arena *scratch)
+{
+    idem_former *const added = idem_arena_alloc(scratch, sizeof *added);
+    if (added) {
+        *added = (idem_former){ id, fingerprint, to->formers };
+        to->formers = added;
+    }
+    return added;
+}
+
+idem_status idem_identify_former(const idem_command *command, const idem_former_key *former,
+                                 const void *payload, const char *name_space,
+                                 const char *function_key, idem_arena *scratch,
+                                 idem_identity *identity, idem_error *error)
+{
+    const idem_command earlier = {
+        .name = former->name,
+        .type = command->type,
+        .keys = former->keys,
+        .key_count = former->key_count,
+        .scopes = former->scopes,
+        .scope_count = former->scope_count,
+    };
+    if (former->without_count > 0 &&
+        !(payload = payload_without(command, former, payload, scratch)))
+        return idem_error_no_memory(error);
+
+    idem_identity found = { 0 };
+    idem_error cause;
+    const idem_status status =
+        idem_identify(&earlier, payload, name_space, function_key, scratch, &found, &cause);
+    if (status == IDEM_ERR_KEY_MISSING)
+        return IDEM_OK;
+    if (status != IDEM_OK)
+        return idem_error_set(error, status, "%s", cause.message);
+    return add_former(identity, found.id, found.fingerprint, scratch) &&
+                   (!found.has_former ||
+                    add_former(identity, found.former_id, found.former_fingerprint, scratch))
+               ? IDEM_OK
+               : idem_error_no_memory(error);
 }
 
 idem_digest idem_derived_digest(const idem_digest *id, const char *step)

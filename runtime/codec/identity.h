@@ -29,6 +29,13 @@ idem_digest idem_record_id(const idem_address *address);
 /* The id for its keys in their canonical form. */
 idem_digest idem_canonical_record_id(const idem_address *address);
 
+/* What a build with an IDEM_FORMERLY key made of a dispatch. Other dispatches may share its id. */
+typedef struct idem_former {
+    idem_digest id;
+    idem_digest fingerprint;
+    const struct idem_former *next;
+} idem_former;
+
 typedef struct idem_identity {
     idem_digest id;
     idem_digest fingerprint;
@@ -37,6 +44,8 @@ typedef struct idem_identity {
     bool has_former;
     idem_digest former_id;
     idem_digest former_fingerprint;
+
+    const idem_former *formers; /* in the scratch memory of the dispatch */
 } idem_identity;
 
 /*
@@ -47,6 +56,16 @@ typedef struct idem_identity {
 idem_status idem_identify(const idem_command *command, const void *payload, const char *name_space,
                           const char *function_key, idem_arena *scratch, idem_identity *identity,
                           idem_error *error);
+
+/*
+ * After idem_identify(), add what `former` makes of the same payload, with the key that its own
+ * function returned. It adds nothing if the payload lacks that key: no such build could have run
+ * it.
+ */
+idem_status idem_identify_former(const idem_command *command, const idem_former_key *former,
+                                 const void *payload, const char *name_space,
+                                 const char *function_key, idem_arena *scratch,
+                                 idem_identity *identity, idem_error *error);
 
 /* The digest behind idem_derive_key(). */
 idem_digest idem_derived_digest(const idem_digest *id, const char *step);

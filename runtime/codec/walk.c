@@ -103,6 +103,32 @@ bool idem_view_field(idem_walk *walk, const idem_field *field, const unsigned ch
     return true;
 }
 
+void idem_reset_field(const idem_field *field, unsigned char *holder)
+{
+    const idem_type *const type = field->type;
+    if (field->bits) {
+        field->bits->set(holder, field->usual ? idem_load_integer(type, field->usual) : 0);
+    } else if (field->usual) {
+        memcpy(holder + field->offset, field->usual, type->size);
+    } else {
+        memset(holder + field->offset, 0, type->size);
+        const idem_siblings siblings = idem_field_tag(field, holder, NULL);
+        if (!field->count)
+            idem_set_defaults(type, holder + field->offset, &siblings);
+    }
+}
+
+void idem_set_defaults(const idem_type *type, unsigned char *at, const idem_siblings *siblings)
+{
+    if (type->kind == IDEM_KIND_ARRAY && !idem_is_number(type->element))
+        for (size_t i = 0; i < type->length; i++)
+            idem_set_defaults(type->element, at + i * type->element->size, siblings);
+    if (type->kind == IDEM_KIND_STRUCT || type->kind == IDEM_KIND_UNION)
+        for (size_t i = 0; i < type->length; i++)
+            if (idem_field_is_live(&type->fields[i], at, siblings))
+                idem_reset_field(&type->fields[i], at);
+}
+
 static int append_packed(void *out, const char *data, size_t size)
 {
     idem_buffer *const buffer = out;

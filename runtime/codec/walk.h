@@ -99,7 +99,7 @@ typedef struct idem_siblings {
 static inline bool idem_field_is_special(const idem_field *field)
 {
     return ((uintptr_t)field->count | (uintptr_t)field->tag | field->case_count |
-            (uintptr_t)field->bits) != 0;
+            (uintptr_t)field->bits | (uintptr_t)field->usual) != 0;
 }
 
 /* `outer` describes the field that holds `holder`, for a union's tag. */
@@ -121,6 +121,12 @@ typedef struct idem_view {
 /* Fails if the field's count is negative, is past its array, or counts a NULL pointer. */
 bool idem_view_field(idem_walk *walk, const idem_field *field, const unsigned char *holder,
                      const idem_siblings *outer, idem_view *view);
+
+/* Give a field the value that it has where it was never stored: its IDEM_DEFAULT, or zero. */
+void idem_reset_field(const idem_field *field, unsigned char *holder);
+
+/* The same for each IDEM_DEFAULT in a zeroed value. */
+void idem_set_defaults(const idem_type *type, unsigned char *at, const idem_siblings *siblings);
 
 static inline bool idem_is_counted(const idem_siblings *siblings)
 {

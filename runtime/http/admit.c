@@ -147,7 +147,10 @@ static bool digest(const idem_exchange *exchange, bool under_former_id, bool kee
 {
     idem_uuid_text space;
     const char *const key = under_former_id ? exchange->view.key : canonical_key(exchange, &space);
-    return idem_http_fingerprint_request(&exchange->request, key, keeps_escapes, fingerprint);
+    idem_http_request request = exchange->request;
+    return (!exchange->route->stored ||
+            idem_route_restate(exchange->route, &request, exchange->view.memory)) &&
+           idem_http_fingerprint_request(&request, key, keeps_escapes, fingerprint);
 }
 
 void idem_exchange_digest(idem_exchange *exchange)

@@ -92,6 +92,82 @@ const char *idem_http_pattern_read(idem_http_pattern *pattern, const char *text)
     return fault;
 }
 
+size_t idem_http_find_parameter(const idem_http_pattern *in, const idem_segment *parameter)
+{
+    size_t i = 0;
+    for (const idem_segment *each = in->segments; i < in->count; i++, each++)
+        if (each->kind == parameter->kind && each->text.size == parameter->text.size &&
+            memcmp(each->text.at, parameter->text.at, each->text.size) == 0)
+            break;
+    return i;
+}
+
+static bool has_parameters_of(const idem_http_pattern *pattern, const idem_http_pattern *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        if (other->segments[i].kind != IDEM_SEGMENT_LITERAL &&
+            idem_http_find_parameter(pattern, &other->segments[i]) == pattern->count)
+            return false;
+    return true;
+}
+
+/* A word stands for a path of that word, and then the route's parameters. */
+static const char *read_word(idem_http_pattern *stored, const idem_http_pattern *served,
+                             idem_span word)
+{
+    *stored = (idem_http_pattern){ .count = 1, .segments = { { IDEM_SEGMENT_LITERAL, word } } };
+    for (size_t i = 0; i < served->count; i++) {
+        if (served->segments[i].kind == IDEM_SEGMENT_LITERAL)
+            continue;
+        if (stored->count == IDEM_HTTP_SEGMENTS_MAX)
+            return "has more than 32 segments";
+        stored->segments[stored->count++] = served->segments[i];
+    }
+    return check_literal(word) ? "must be a pattern, or one word such as payments.create" : NULL;
+}
+
+const char *idem_http_name_read(idem_http_pattern *stored, const idem_http_pattern *served,
+                                const char *name)
+{
+    if (!name) {
+        *stored = *served;
+        return NULL;
+    }
+    const char *const fault = strchr(name, '/')
+                                  ? idem_http_pattern_read(stored, name)
+                                  : read_word(stored, served, idem_span_trim(idem_span_of(name)));
+    if (fault)
+        return fault;
+    if (__builtin_popcount(stored->methods) != 1 || __builtin_popcount(served->methods) != 1)
+        stored->methods = served->methods;
+    return has_parameters_of(stored, served) && has_parameters_of(served, stored)
+               ? NULL
+               : "must have the route's parameters, under the names that they have now";
+}
+
+const char *idem_http_stored_method(const idem_http_pattern *stored, unsigned index)
+{
+    return idem_http_methods[stored->methods & 1U << index
+                                 ? index
+                                 : (unsigned)__builtin_ctz(stored->methods)];
+}
+
+/* Parameters' names are left out, so that renaming one does not orphan the route's records. */
+char *idem_http_name_write(char *out, const idem_http_pattern *stored, unsigned index)
+{
+    char *end = stpcpy(stpcpy(out, idem_http_stored_method(stored, index)), " /");
+    for (size_t i = 0; i < stored->count; i++) {
+        const idem_segment *const segment = &stored->segments[i];
+        end = stpcpy(end, i > 0 ? "/" : "");
+        if (segment->kind == IDEM_SEGMENT_LITERAL)
+            end = mempcpy(end, segment->text.at, segment->text.size);
+        else
+            end = stpcpy(end, segment->kind == IDEM_SEGMENT_REST ? "{...}" : "{}");
+    }
+    *end = '\0';
+    return end;
+}
+
 static int compare_segments(const idem_segment *a, const idem_segment *b)
 {
     if (a->kind != b->kind || a->kind != IDEM_SEGMENT_LITERAL)

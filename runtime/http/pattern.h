@@ -34,6 +34,26 @@ const char *idem_http_pattern_read(idem_http_pattern *pattern, const char *text)
 /* What that returns for GET, HEAD, OPTIONS and TRACE. */
 extern const char idem_http_safe_method_fault[];
 
+/*
+ * The pattern that records are stored under, for a route that serves `served` and has the stored
+ * name `name`, which may be NULL. Returns as idem_http_pattern_read().
+ */
+const char *idem_http_name_read(idem_http_pattern *stored, const idem_http_pattern *served,
+                                const char *name);
+
+/* The index of the parameter that has the name of `parameter`, or `in->count`. */
+size_t idem_http_find_parameter(const idem_http_pattern *in, const idem_segment *parameter);
+
+/* The method that a request with the one at `index` is stored under. */
+const char *idem_http_stored_method(const idem_http_pattern *stored, unsigned index);
+
+/*
+ * Write the name of the records for the method at `index`, and return its end. `out` has room for
+ * the route's pattern, its stored name and IDEM_HTTP_NAME_SPARE.
+ */
+enum { IDEM_HTTP_NAME_SPARE = sizeof "DELETE //" };
+char *idem_http_name_write(char *out, const idem_http_pattern *stored, unsigned index);
+
 /* Puts the more specific path first. Zero if both match the same paths. */
 int idem_http_pattern_compare(const idem_http_pattern *a, const idem_http_pattern *b);
 

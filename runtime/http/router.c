@@ -205,3 +205,56 @@ bool idem_route_parameters(const idem_route *route, idem_span path, idem_arena *
     }
     return true;
 }
+
+static bool is_stored_as_served(const idem_route *route)
+{
+    bool same = route->stored->count == route->pattern.count;
+    for (size_t i = 0; same && i < route->pattern.count; i++) {
+        const idem_span served = route->pattern.segments[i].text;
+        const idem_segment *const stored = &route->stored->segments[i];
+        same = stored->kind == route->pattern.segments[i].kind &&
+               stored->text.size == served.size &&
+               memcmp(stored->text.at, served.at, served.size) == 0;
+    }
+    return same;
+}
+
+bool idem_route_restate(const idem_route *route, idem_http_request *request, idem_arena *memory)
+{
+    const idem_http_pattern *const stored = route->stored;
+    unsigned method = 0;
+    while (method + 1 < IDEM_HTTP_METHODS &&
+           !idem_caseless_equal(request->method, idem_http_methods[method]))
+        method++;
+    if (stored->methods != route->pattern.methods)
+        request->method = idem_http_stored_method(stored, method);
+    if (is_stored_as_served(route))
+        return true;
+
+    const idem_target target = idem_target_split(request->target);
+    idem_span path = target.path;
+    idem_span given[IDEM_HTTP_SEGMENTS_MAX];
+    for (size_t i = 0; i < route->pattern.count; i++) {
+        while (idem_span_starts(path, "/"))
+            path = idem_span_after(path, 1);
+        given[i] = route->pattern.segments[i].kind == IDEM_SEGMENT_REST ? idem_span_cut(&path, '?')
+                                                                        : take_segment(&path, 0);
+    }
+
+    char *end = idem_arena_alloc(memory, strlen(request->target) + strlen(route->options.name) +
+                                             IDEM_HTTP_SEGMENTS_MAX + sizeof "/?");
+    if (!(request->target = end))
+        return false;
+    for (const idem_segment *each = stored->segments; each < stored->segments + stored->count;
+         each++) {
+        const idem_span text = each->kind == IDEM_SEGMENT_LITERAL
+                                   ? each->text
+                                   : given[idem_http_find_parameter(&route->pattern, each)];
+        end = mempcpy(stpcpy(end, "/"), text.at, text.size);
+    }
+    const bool ends_in_slash = target.path.size > 0 && target.path.at[target.path.size - 1] == '/';
+    end = stpcpy(end, end == request->target || (ends_in_slash && end[-1] != '/') ? "/?" : "?");
+    if (target.query.size > 0)
+        memcpy(end, target.query.at, target.query.size);
+    return true;
+}

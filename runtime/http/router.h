@@ -8,6 +8,7 @@
 typedef struct idem_route {
     idem_http_route options; /* with its text in the router's memory */
     idem_http_pattern pattern;
+    idem_http_pattern *stored; /* NULL unless it has a `name` */
     idem_http_statuses statuses;
     const char *names[IDEM_HTTP_METHODS]; /* the stored name, for each method that it has */
 } idem_route;
@@ -39,3 +40,9 @@ idem_match idem_router_match(const idem_router *router, const char *method, idem
 /* Decode, by segment of the pattern, what `path` gives its parameters. False without memory. */
 bool idem_route_parameters(const idem_route *route, idem_span path, idem_arena *memory,
                            const char *values[IDEM_HTTP_SEGMENTS_MAX]);
+
+/*
+ * Give `request` the method and the path that it would have under the stored name of its route,
+ * which has one. False without memory.
+ */
+bool idem_route_restate(const idem_route *route, idem_http_request *request, idem_arena *memory);

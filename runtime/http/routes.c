@@ -9,22 +9,32 @@
 
 enum { ROUTES_MAX = 65536 };
 
-/* Parameters' names are left out, so that renaming one does not orphan the route's records. */
-static const char *stored_name(const idem_route *route, const char *method, idem_arena *memory)
+static idem_status name_route(idem_route *route, idem_arena *memory, idem_error *error)
 {
-    char *const name = idem_arena_alloc(memory, strlen(route->options.pattern) + sizeof "DELETE /");
-    if (!name)
-        return NULL;
-    char *end = stpcpy(stpcpy(name, method), " /");
-    for (size_t i = 0; i < route->pattern.count; i++) {
-        const idem_segment *const segment = &route->pattern.segments[i];
-        end = stpcpy(end, i > 0 ? "/" : "");
-        if (segment->kind == IDEM_SEGMENT_LITERAL)
-            end = mempcpy(end, segment->text.at, segment->text.size);
-        else
-            end = stpcpy(end, segment->kind == IDEM_SEGMENT_REST ? "{...}" : "{}");
+    const char *const pattern = route->options.pattern;
+    const char *const name = route->options.name;
+    idem_http_pattern stored;
+    const char *const fault = idem_http_name_read(&stored, &route->pattern, name);
+    if (fault)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "`name` of route '%.80s' %s", pattern,
+                              fault);
+    if (name) {
+        if (!(route->stored = idem_arena_alloc(memory, sizeof stored)))
+            return idem_error_no_memory(error);
+        *route->stored = stored;
     }
-    return name;
+
+    for (unsigned i = 0; i < IDEM_HTTP_METHODS; i++) {
+        if (!(route->pattern.methods & 1U << i))
+            continue;
+        char *const text = idem_arena_alloc(memory, strlen(pattern) + (name ? strlen(name) : 0) +
+                                                        IDEM_HTTP_NAME_SPARE);
+        if (!text)
+            return idem_error_no_memory(error);
+        idem_http_name_write(text, &stored, i);
+        route->names[i] = text;
+    }
+    return IDEM_OK;
 }
 
 static const char *check_settings(const idem_http_route *route)
@@ -55,7 +65,8 @@ static idem_status read_route(idem_route *route, const void *given, idem_arena *
         return status;
     if (!options->pattern)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "a route has no pattern");
-    if (!copy_text(&options->pattern, memory) || !copy_text(&options->keep, memory))
+    if (!copy_text(&options->pattern, memory) || !copy_text(&options->keep, memory) ||
+        !copy_text(&options->name, memory))
         return idem_error_no_memory(error);
 
     const char *fault = idem_http_pattern_read(&route->pattern, options->pattern);
@@ -65,12 +76,7 @@ static idem_status read_route(idem_route *route, const void *given, idem_arena *
     if ((fault = idem_http_statuses_read(&route->statuses, options->keep)))
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "`keep` of route '%.80s' %s",
                               options->pattern, fault);
-
-    for (unsigned i = 0; i < IDEM_HTTP_METHODS; i++)
-        if (route->pattern.methods & 1U << i &&
-            !(route->names[i] = stored_name(route, idem_http_methods[i], memory)))
-            return idem_error_no_memory(error);
-    return IDEM_OK;
+    return name_route(route, memory, error);
 }
 
 static int by_specificity(const void *a, const void *b)

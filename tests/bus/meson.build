@@ -4,7 +4,7 @@ bus_test_args = ['-Wno-missing-field-initializers']
 commands_table = custom_target(
   input: 'commands.h',
   output: ['commands.idem.c', 'commands.idem.h'],
-  command: [idem_gen, '-o', '@OUTDIR@/commands', '@INPUT@'],
+  command: [idem_gen, '--no-lock', '-o', '@OUTDIR@/commands', '@INPUT@'],
 )
 handlers_dep = declare_dependency(
   sources: commands_table[1],

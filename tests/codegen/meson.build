@@ -1,12 +1,14 @@
+workspace_args = [
+  '-DGEN="@0@"'.format(idem_gen.full_path()),
+  '-DSOURCE="@0@"'.format(meson.project_source_root()),
+  '-DHEADERS_FROM_BINDIR="@0@"'.format(headers_from_bindir),
+]
+
 test('idem-gen',
   executable('test_idem_gen',
     'workspace.c', 'test_command_line.c', 'test_diagnostics.c', 'test_events.c',
-    'test_guards.c', 'test_output.c', 'test_real_headers.c',
-    c_args: [
-      '-DGEN="@0@"'.format(idem_gen.full_path()),
-      '-DSOURCE="@0@"'.format(meson.project_source_root()),
-      '-DHEADERS_FROM_BINDIR="@0@"'.format(headers_from_bindir),
-    ],
+    'test_guards.c', 'test_lock.c', 'test_output.c', 'test_real_headers.c',
+    c_args: workspace_args,
     dependencies: criterion_dep,
   ),
   depends: idem_gen,
@@ -34,4 +36,16 @@ test('short-enums',
   suite: 'codegen',
   env: test_env,
   timeout: 120,
+)
+
+test('random changes',
+  executable('test_changes', 'workspace.c', 'changes/draft.c', 'changes/property.c',
+    'changes/source.c',
+    c_args: workspace_args,
+    dependencies: criterion_dep,
+  ),
+  depends: idem_gen,
+  suite: 'codegen',
+  env: test_env,
+  timeout: 300,
 )

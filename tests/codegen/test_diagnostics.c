@@ -55,6 +55,11 @@ Test(diagnostics, recovery_and_labels_that_cannot_take_effect_are_all_reported)
     expect_errors_as_marked("recovery");
 }
 
+Test(diagnostics, defaults_former_keys_and_names_of_routes_that_are_unfit_are_all_reported)
+{
+    expect_errors_as_marked("changes");
+}
+
 Test(diagnostics, parse_errors_stop_the_run)
 {
     expect_errors_as_marked("parse");

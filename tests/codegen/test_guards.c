@@ -22,7 +22,7 @@ static void expect_caught(const char *members, const char *message)
                           "typedef struct IDEM_COMMAND { %s } a;\n" HANDLER("a"),
              members);
     test_write_file("a.h", header);
-    SUCCEEDS("\"$GEN\" -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
+    SUCCEEDS("\"$GEN\" --no-lock -o a a.h && gcc $FLAGS -fsyntax-only a.idem.c");
     FAILS_WITH(message, "gcc -Iidem-headers -w -DEXTRA -fsyntax-only a.idem.c");
     FAILS_WITH("error", "clang -Iidem-headers -w -DEXTRA -fsyntax-only a.idem.c");
 }

@@ -71,6 +71,12 @@ Test(output, recovery_and_labels_match_their_golden_files)
     PRINTED("\"durable\": true");
 }
 
+Test(output, defaults_and_former_keys_match_their_golden_files)
+{
+    generate("changes");
+    expect_golden("changes");
+}
+
 Test(output, system_types_compile_without_their_padding)
 {
     generate("system");

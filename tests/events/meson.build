@@ -1,7 +1,7 @@
 orders_table = custom_target(
   input: 'orders.h',
   output: ['orders.idem.c', 'orders.idem.h'],
-  command: [idem_gen, '-o', '@OUTDIR@/orders', '@INPUT@'],
+  command: [idem_gen, '--no-lock', '-o', '@OUTDIR@/orders', '@INPUT@'],
 )
 world_dep = declare_dependency(
   sources: orders_table[1],

@@ -220,3 +220,42 @@ Test(routes, request_that_makes_no_sense_never_passes)
         idem_http_end(exchange);
     }
 }
+
+static void serve(idem_http_route route)
+{
+    static idem_http_route served;
+    served = route;
+    the.options.routes = &served;
+    the.options.route_count = 1;
+    fixture_open();
+}
+
+Test(routes, moved_route_replays_what_its_stored_name_has)
+{
+    serve((idem_http_route){ .pattern = "POST /shops/{a}/pay/{b}" });
+    EXPECT(ASK(.target = "/shops/x%20y/pay/2?q=1", .key = "k"), 201, STORED);
+    EXPECT(ASK(.target = "/shops/1/pay/2/", .key = "slash"), 201, STORED);
+
+    serve((idem_http_route){ .pattern = "PUT /v2/{till}/{shop}",
+                             .name = "POST /shops/{shop}/pay/{till}" });
+    EXPECT(ASK("PUT", "/v2/2/x%20y?q=1", "k"), 201, REPLAYED);
+    EXPECT(ASK("PUT", "/v2/2/1/", "slash"), 201, REPLAYED);
+    EXPECT(ASK("PUT", "/v2/3/x%20y?q=1", "k"), 422, KEY_REUSED);
+    EXPECT(ASK("PUT", "/v2/2/x%20y?q=2", "k"), 422, KEY_REUSED);
+    cr_assert_eq(the.runs, 2);
+}
+
+Test(routes, word_as_stored_name_follows_the_route_anywhere)
+{
+    serve((idem_http_route){ .pattern = "POST /a/{path...}", .name = "files" });
+    EXPECT(ASK(.target = "/a/x/y", .key = "k"), 201, STORED);
+    serve((idem_http_route){ .pattern = "POST /b/c/{path...}", .name = "files" });
+    EXPECT(ASK(.target = "/b/c/x/y", .key = "k"), 201, REPLAYED);
+    EXPECT(ASK(.target = "/b/c/x/z", .key = "k"), 422, KEY_REUSED);
+    cr_assert_str_eq(route_of("POST", "/b/c/x"), "POST /files/{...}");
+
+    idem_http *other;
+    the.options.routes = &(idem_http_route){ .pattern = "/a/{id}", .name = "/b" };
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_http_open(&other, the.bus, &the.options, &error));
+    CONTAINS(error.message, "must have the route's parameters");
+}
