@@ -20,7 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(idem_redis_value_is_done(value) == (record.state == IDEM_RECORD_DONE));
     redis_value again;
     idem_redis_value_write(&again, &record);
-    REQUIRE(again.head_size + again.tail.size == value.size);
+    if (idem_redis_value_is_unconfirmed(value))
+        idem_redis_value_mark(&again, false);
+    REQUIRE(again.head_size + again.tail.size + again.details.size == value.size);
     REQUIRE(memcmp(again.head, value.data, REDIS_OWNER_BYTES + sizeof record.fingerprint) == 0);
     REQUIRE(memcmp(again.tail.data, value.data + again.head_size, again.tail.size) == 0);
     return 0;

@@ -2,6 +2,7 @@
 
 #include "base/hex.h"
 #include "store/redis/client/barrier.h"
+#include "store/redis/index.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -18,7 +19,8 @@ enum {
 /*
  * Compare-and-swap, for many keys at once.
  *
- * KEYS: the records, no two alike; for 'move', then the keys where their values were staged.
+ * KEYS: the records, no two alike; for 'move', then the keys where their values were staged. For
+ *       any other action, the index may follow: new values with details join it, and others leave.
  * ARGV: the action, PX or PXAT, the expiry; then each record's expected start and new value.
  * Reply: nil if all were as expected; else the time, then each other's number, value and PTTL.
  *
@@ -29,11 +31,16 @@ static const char script[] =
     "local call, try, sub, keys, args = redis.call, redis.pcall, string.sub, KEYS, ARGV\n"
     "local action, unit, expiry, count = args[1], args[2], args[3], (#args - 3) / 2\n"
     "local found, others = call('MGET', unpack(keys, 1, count)), nil\n"
+    "local index = action ~= 'move' and keys[count + 1]\n"
     "for i = 1, count do\n"
     "  local key, old, expected, new = keys[i], found[i], args[2 * i + 2], args[2 * i + 3]\n"
     "  local match\n"
     "  if expected ~= '' then match = old and sub(old, 1, #expected) == expected\n"
     "  else match = not old and action ~= 'read' and call('PTTL', key) == -2 end\n"
+    "  if index and match and string.byte(new) == 2 then\n"
+    "    if action == 'write' then try('RENAME', key, key) end\n"
+    "    call('SADD', index, key)\n"
+    "  end\n"
     "  if not match then\n"
     "    if not others then\n"
     "      local time = call('TIME')\n"
@@ -55,6 +62,7 @@ static const char script[] =
     "    try('RENAME', key, key)\n"
     "    call('SETRANGE', key, 1, 'D')\n"
     "  else call('DEL', key) end\n"
+    "  if index and match and string.byte(new) ~= 2 then try('SREM', index, key) end\n"
     "end\n"
     "return others\n";
 
@@ -73,6 +81,8 @@ bool idem_redis_script_digest(char digest[41])
 static redis_form form_for(const redis_operation *operation, const redis_node *node)
 {
     const redis_step *const step = &operation->step;
+    if (step->indexes)
+        return REDIS_SCRIPTED;
     if (step->action >= REDIS_GET || (step->action == REDIS_CLAIM && node->facts.set_nx_get))
         return REDIS_PLAIN;
     if (step->action != REDIS_WRITE || step->observed || operation->scripted)
@@ -91,13 +101,14 @@ static bool can_share(const redis_operation *first, const redis_operation *other
 {
     return first->op->kind == other->op->kind && first->step.action == other->step.action &&
            first->step.observed == other->step.observed &&
+           first->step.indexes == other->step.indexes &&
            first->step.expiry_ms == other->step.expiry_ms && !other->earlier && !other->later;
 }
 
 /* Move the waiting operations that can share the first one's script call in behind it. */
 static void gather(redis_operation *first, redis_node *node)
 {
-    size_t bytes = first->step.value.tail.size;
+    size_t bytes = first->step.value.tail.size + first->step.value.details.size;
     redis_request *next = TAILQ_FIRST(&node->waiting);
     for (size_t seen = 0; next && seen < LOOK_AHEAD_MAX && first->request.sharers < SHARERS_MAX &&
                           bytes < SHARED_BYTES_MAX;
@@ -110,7 +121,7 @@ static void gather(redis_operation *first, redis_node *node)
             continue;
         other->form = first->form;
         idem_redis_node_share(node, &first->request, request);
-        bytes += other->step.value.tail.size;
+        bytes += other->step.value.tail.size + other->step.value.details.size;
     }
 }
 
@@ -121,7 +132,8 @@ static redis_operation *next_sharer(const redis_operation *operation)
 
 static void put_value(redis_output *output, const redis_value *value)
 {
-    idem_redis_put_joined(output, (idem_bytes){ value->head, value->head_size }, value->tail);
+    const idem_bytes pieces[] = { { value->head, value->head_size }, value->tail, value->details };
+    idem_redis_put_joined(output, pieces, sizeof pieces / sizeof *pieces);
 }
 
 /* The braces put it in its record's slot. */
@@ -152,7 +164,7 @@ static void write_script_call(const redis_operation *first, redis_node *node)
         put_expiry(output, &(redis_step){ .expiry_ms = STAGE_LIFE_MS });
     }
 
-    const size_t keys = (staged ? 2 : 1) * first->request.sharers;
+    const size_t keys = (staged ? 2 : 1) * first->request.sharers + first->step.indexes;
     idem_redis_put_command(output, 6 + keys + 2 * first->request.sharers);
     idem_redis_put_text(output, node->has_script ? "EVALSHA" : "EVAL");
     idem_redis_put_text(output, node->has_script ? first->store->script_digest : script);
@@ -162,6 +174,8 @@ static void write_script_call(const redis_operation *first, redis_node *node)
         idem_redis_put_word(output, each->key.text, each->key.size);
     for (each = first; staged && each; each = next_sharer(each))
         put_stage_key(output, each);
+    if (first->step.indexes)
+        idem_redis_put_text(output, idem_redis_index_key(first->store, first->request.slot).text);
 
     idem_redis_put_text(output, staged ? "move" : action_names[first->step.action]);
     put_expiry(output, &first->step);

@@ -80,7 +80,8 @@ static uint64_t get_64(const unsigned char *at)
     return be64toh(number);
 }
 
-enum { UNCONFIRMED = 'U' }; /* done, too */
+enum { UNCONFIRMED = 'U' };   /* done, too */
+enum { DETAILED_FORMAT = 2 }; /* of an unfinished record, whose details follow its name */
 
 static const unsigned char state_letters[] = {
     [IDEM_RECORD_PENDING] = 'P',
@@ -93,6 +94,7 @@ void idem_redis_value_write(redis_value *value, const idem_record *record)
     unsigned char *const head = value->head;
     const uint32_t attempt = htobe32(record->attempt);
     head[FORMAT_AT] = IDEM_RECORD_FORMAT;
+    value->details = (idem_bytes){ 0 };
     head[STATE_AT] = state_letters[record->state];
     memcpy(head + ATTEMPT_AT, &attempt, sizeof attempt);
     put_64(head + OWNER_AT, record->owner);
@@ -105,6 +107,9 @@ void idem_redis_value_write(redis_value *value, const idem_record *record)
     put_64(head + LEASE_END_AT, (uint64_t)(record->expires_at_ms - record->lease_until_ms));
     put_64(head + CLAIM_TIME_AT, (uint64_t)(record->expires_at_ms - record->claimed_at_ms));
     const char *const name = record->name ? record->name : "";
+    value->details = record->outcome;
+    if (record->outcome.size > 0)
+        head[FORMAT_AT] = DETAILED_FORMAT;
     value->head_size = NAME_AT;
     value->tail = (idem_bytes){ (const unsigned char *)name, strlen(name) + 1 };
 }
@@ -114,6 +119,12 @@ bool idem_redis_value_is_done(idem_bytes value)
     return value.size > STATE_AT && value.data[FORMAT_AT] == IDEM_RECORD_FORMAT &&
            (value.data[STATE_AT] == state_letters[IDEM_RECORD_DONE] ||
             value.data[STATE_AT] == UNCONFIRMED);
+}
+
+bool idem_redis_value_has_details(idem_bytes value)
+{
+    return value.size > STATE_AT && value.data[FORMAT_AT] == DETAILED_FORMAT &&
+           memchr(state_letters + IDEM_RECORD_PENDING, value.data[STATE_AT], 2);
 }
 
 bool idem_redis_value_is_unconfirmed(idem_bytes value)
@@ -130,8 +141,12 @@ static const char foreign[] = "holds a value that idem did not write, or a damag
 
 static const char *read_unfinished(idem_record *record, idem_bytes value, int64_t now_ms)
 {
-    if (value.size <= NAME_AT ||
-        memchr(value.data + NAME_AT, '\0', value.size - NAME_AT) != value.data + value.size - 1)
+    const unsigned char *const nul =
+        value.size > NAME_AT ? memchr(value.data + NAME_AT, '\0', value.size - NAME_AT) : NULL;
+    if (!nul)
+        return foreign;
+    record->outcome = (idem_bytes){ nul + 1, (size_t)(value.data + value.size - (nul + 1)) };
+    if ((record->outcome.size > 0) != idem_redis_value_has_details(value))
         return foreign;
     const uint64_t after_lease_ms = get_64(value.data + LEASE_END_AT);
     const uint64_t after_claim_ms = get_64(value.data + CLAIM_TIME_AT);
@@ -148,7 +163,8 @@ static const char *read_unfinished(idem_record *record, idem_bytes value, int64_
 const char *idem_redis_value_read(idem_record *record, idem_bytes value, int64_t left_ms,
                                   int64_t now_ms)
 {
-    if (value.size > 0 && value.data[FORMAT_AT] != IDEM_RECORD_FORMAT)
+    if (value.size > 0 && value.data[FORMAT_AT] != IDEM_RECORD_FORMAT &&
+        !idem_redis_value_has_details(value))
         return "holds a record in a format that this version of idem does not read, or a value "
                "that idem did not write";
     if (value.size < OUTCOME_AT || left_ms > span_max_ms)

@@ -24,17 +24,18 @@ bool idem_redis_key_read(const char *prefix, idem_bytes text, idem_digest *id);
 /* The key's cluster slot. */
 unsigned idem_redis_key_slot(const redis_key *key);
 
-/* A value is its head, then the record's outcome or name. Every change to it changes the head. */
+/* A value's parts, in order. Every change to it changes the head. */
 typedef struct redis_value {
     unsigned char head[REDIS_HEAD_MAX];
     size_t head_size;
-    idem_bytes tail; /* points into the record */
+    idem_bytes tail, details; /* these point into the record: its outcome or name, and details */
 } redis_value;
 
 void idem_redis_value_write(redis_value *value, const idem_record *record);
 
 /* These tell from a value's first two bytes. */
 bool idem_redis_value_is_done(idem_bytes value);
+bool idem_redis_value_has_details(idem_bytes value);
 bool idem_redis_value_is_unconfirmed(idem_bytes value);
 
 /* Mark a done record as one that the replicas may lack, or as one that they have. */

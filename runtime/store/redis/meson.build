@@ -9,7 +9,8 @@ endif
 
 core_args += '-DIDEM_WITH_REDIS'
 redis_sources = files(
-  'commands.c', 'config.c', 'layout.c', 'list.c', 'operation.c', 'plan.c', 'redis.c', 'safety.c',
+  'commands.c', 'config.c', 'index.c', 'layout.c', 'list.c', 'operation.c', 'plan.c', 'redis.c',
+  'safety.c',
   'client/address.c', 'client/barrier.c', 'client/call.c', 'client/client.c', 'client/connection.c',
   'client/discovery.c', 'client/node.c', 'client/poller.c', 'client/probe.c', 'client/replicas.c',
   'client/request.c', 'client/resolver.c', 'client/resp.c', 'client/routes.c', 'client/sentinel.c',

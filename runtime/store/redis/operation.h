@@ -17,6 +17,7 @@ typedef enum redis_action {
 
 typedef struct redis_step {
     redis_action action;
+    bool indexes; /* it also adds the record to the index, or takes it out */
     redis_value value;
     uint64_t expiry_ms;
     bool observed;        /* planned from a read, not a guess; `expiry_ms` is then absolute */

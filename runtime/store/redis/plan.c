@@ -15,9 +15,9 @@ static void plan(redis_operation *operation, redis_action action)
     redis_step *const step = &operation->step;
     step->action = action;
     step->expiry_ms = 0;
-    step->observed = false;
+    step->observed = step->indexes = false;
     step->expected_size = 0;
-    step->value.head_size = step->value.tail.size = 0;
+    step->value.head_size = step->value.tail.size = step->value.details.size = 0;
     operation->request.writes = action != REDIS_READ && action != REDIS_GET;
 }
 
@@ -30,7 +30,7 @@ static void go_on_to(redis_operation *operation, redis_action action)
 /* Answer the operation as if `found` is stored, and plan the change that makes the answer true. */
 static bool plan_change(redis_operation *operation, const idem_record *found, int64_t now_ms)
 {
-    idem_record next;
+    idem_record next = { 0 };
     const idem_change change = idem_op_decide(operation->op, found, now_ms, &next);
     if (change == IDEM_CHANGE_DELETE) {
         plan(operation, REDIS_DELETE);
@@ -39,14 +39,21 @@ static bool plan_change(redis_operation *operation, const idem_record *found, in
         idem_redis_value_write(&operation->step.value, &next);
         operation->step.expiry_ms = (uint64_t)next.expires_at_ms;
     }
-    return change != IDEM_CHANGE_NONE;
+    if (change == IDEM_CHANGE_NONE)
+        return false;
+    /* In a slot that is moving, a script with two keys must wait. A listing can tidy up later. */
+    const bool had_details = found && found->state != IDEM_RECORD_DONE && found->outcome.size > 0;
+    operation->step.indexes = operation->step.value.details.size > 0
+                                  ? !had_details && idem_record_is_recoverable(&next)
+                                  : had_details && operation->request.delays == 0;
+    return true;
 }
 
 /* Guess that the operation's claim is as it was granted. Renewals leave its start alone. */
 static bool plan_on_own_claim(redis_operation *operation)
 {
     const idem_op *const op = operation->op;
-    const idem_record claim = {
+    idem_record claim = {
         .format = IDEM_RECORD_FORMAT,
         .state = IDEM_RECORD_PENDING,
         .attempt = op->kind == IDEM_OP_COMPLETE && op->attempt > 0 ? op->attempt : 1,
@@ -56,6 +63,14 @@ static bool plan_on_own_claim(redis_operation *operation)
         .lease_until_ms = (int64_t)op->lease_ms,
         .name = op->name,
     };
+    /* The claim's answer, if it is still there, knows better. What it points to may be gone. */
+    const idem_record *const granted = &op->record;
+    if (granted->state == IDEM_RECORD_PENDING && granted->owner == op->owner &&
+        granted->expires_at_ms > granted->claimed_at_ms) {
+        claim.expires_at_ms = granted->expires_at_ms - granted->claimed_at_ms;
+        claim.lease_until_ms = granted->lease_until_ms - granted->claimed_at_ms;
+        claim.outcome = (idem_bytes){ (const unsigned char *)"", granted->outcome.size > 0 };
+    }
     if (!plan_change(operation, &claim, 0))
         return false;
     idem_redis_value_write(&operation->step.expected, &claim);
@@ -69,7 +84,7 @@ static void plan_start(redis_request *request)
     const idem_op *const op = operation->op;
     operation->turned_down = false;
     operation->scripted |= operation->form == REDIS_STAGED; /* its slot may be moving */
-    if (op->kind == IDEM_OP_CLAIM)
+    if (op->kind == IDEM_OP_CLAIM && !op->resumes)
         plan_change(operation, NULL, 0);
     else if ((op->kind != IDEM_OP_COMPLETE && op->kind != IDEM_OP_RELEASE) ||
              !plan_on_own_claim(operation))

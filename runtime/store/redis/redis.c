@@ -4,6 +4,7 @@
 #include "store/open.h"
 #include "store/redis/client/poller.h"
 #include "store/redis/commands.h"
+#include "store/redis/index.h"
 #include "store/redis/list.h"
 #include "store/redis/plan.h"
 #include "store/redis/safety.h"
@@ -99,18 +100,25 @@ static void close_store(idem_store *base)
     if (store->url)
         explicit_bzero(store->url, store->url_size);
     free(store->url);
+    free(store->slot_tags);
     free(store);
 }
 
-/* Redis does one thing at a time, so callers gain more by sharing a few connections. */
-#define METHODS \
-    .size = sizeof(idem_store_methods), .execute = execute, .close = close_store, \
-    .connect = connect_to, .disconnect = disconnect, .max_connections = 2, .submit = submit, \
-    .collect = collect, .descriptor = descriptor, .patience_ms = patience_ms, \
-    .list = idem_redis_list, .check = idem_redis_check
-
-static const idem_store_methods methods = { METHODS };
-static const idem_store_methods cluster_methods = { METHODS, .sharded = 1 };
+static const idem_store_methods methods = {
+    .size = sizeof methods,
+    .execute = execute,
+    .close = close_store,
+    .connect = connect_to,
+    .disconnect = disconnect,
+    .max_connections = 2, /* Redis does one thing at a time, so callers gain more by sharing */
+    .submit = submit,
+    .collect = collect,
+    .descriptor = descriptor,
+    .patience_ms = patience_ms,
+    .list = idem_redis_list,
+    .check = idem_redis_check,
+    .list_recoverable = idem_redis_list_recoverable,
+};
 
 static void apply_config(redis_store *store, const idem_store_settings *settings)
 {
@@ -123,7 +131,9 @@ static void apply_config(redis_store *store, const idem_store_settings *settings
     options->all_replicas = !config->relaxed;
     options->accepts_replica = settings->inspect && options->topology == REDIS_SINGLE;
     store->shared.seeds = options->seeds;
-    store->base.methods = options->topology == REDIS_CLUSTER ? &cluster_methods : &methods;
+    store->methods = methods;
+    store->methods.sharded = options->topology == REDIS_CLUSTER;
+    store->base.methods = &store->methods;
     store->inspect = settings->inspect;
     store->refused_flaws = settings->inspect ? 0 : idem_redis_refused_flaws(config);
 }
@@ -155,6 +165,8 @@ static idem_status set_up(redis_store *store, const char *url, const idem_store_
         status = idem_redis_tls_open(&store->shared.tls, &store->config.client, error);
     if (status == IDEM_OK && !idem_redis_script_digest(store->script_digest))
         status = idem_error_set(error, IDEM_ERR_MEMORY, "OpenSSL cannot compute SHA-1");
+    if (status == IDEM_OK && store->methods.sharded && !idem_redis_index_prepare(store))
+        status = idem_error_no_memory(error);
     return status == IDEM_OK ? reach(store, error) : status;
 }
 

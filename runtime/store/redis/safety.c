@@ -94,6 +94,7 @@ typedef struct audit {
     redis_caller caller;
     const redis_store *store;
     unsigned flaws;              /* that no probe shows */
+    bool lacks_index;            /* it cannot keep one, and so cannot recover */
     bool waits;                  /* some primary needs a barrier */
     idem_finding_visitor *visit; /* NULL when opening: the first risk is a failure */
     void *context;
@@ -176,13 +177,18 @@ static bool audit_primary(redis_caller *caller)
     return true;
 }
 
-/* A user who may claim, but not complete, would leave keys abandoned. No command here writes. */
+/* A user who may claim, but not complete, would leave keys abandoned. Nothing is left behind. */
 static void try_commands(audit *check)
 {
+    enum { FOR_THE_INDEX = 4, FOR_REPLICAS = 2 }; /* the first commands, and the last */
     redis_caller *const caller = &check->caller;
     char key[REDIS_PREFIX_MAX + sizeof "idem-permission-check"];
     snprintf(key, sizeof key, "%sidem-permission-check", check->store->config.prefix);
     redis_call calls[] = {
+        { .words = REDIS_WORDS("SADD", key, "") },
+        { .words = REDIS_WORDS("SREM", key, "") },
+        { .words = REDIS_WORDS("SMEMBERS", key) },
+        { .words = REDIS_WORDS("GETRANGE", key, "0", "0") },
         { .words = REDIS_WORDS("TIME") },
         { .words = REDIS_WORDS("MGET", key) },
         { .words = REDIS_WORDS("PTTL", key) },
@@ -195,15 +201,20 @@ static void try_commands(audit *check)
         { .words = REDIS_WORDS("SETRANGE", key, "0", "") },
         { .words = REDIS_WORDS("WAIT", "0", "1") },
     };
-    const size_t count = sizeof calls / sizeof *calls - (check->waits ? 0 : 2);
+    const size_t count = sizeof calls / sizeof *calls - (check->waits ? 0 : FOR_REPLICAS);
     for (size_t i = 0; i < count; i++)
         calls[i].key = key;
     const bool answered = idem_redis_call(caller, calls, count);
-    for (size_t i = 0; answered && i < count; i++)
-        if (idem_redis_reply_is_error(calls[i].reply, "NOPERM") ||
-            idem_redis_reply_is_error(calls[i].reply, "ERR unknown command"))
+    for (size_t i = 0; answered && i < count; i++) {
+        if (!idem_redis_reply_is_error(calls[i].reply, "NOPERM") &&
+            !idem_redis_reply_is_error(calls[i].reply, "ERR unknown command"))
+            continue;
+        if (i < FOR_THE_INDEX && check->store->config.relaxed)
+            check->lacks_index = true;
+        else
             report(check, calls[i].node, calls[i].words[0], "denied",
                    idem_redis_error_text(calls[i].reply).message);
+    }
     idem_redis_calls_free(calls, count);
 }
 
@@ -266,6 +277,8 @@ idem_status idem_redis_vet(redis_store *store, redis_client *client, idem_error 
                                 .deadline_ms = idem_now_ms() + store->shared.options.timeout_ms },
                     .store = store };
     store->shares_scripts = run_audit(&check);
+    if (check.lacks_index || check.flaws & REDIS_SHARDED)
+        store->methods.list_recoverable = NULL;
     return idem_redis_caller_status(&check.caller, error);
 }
 

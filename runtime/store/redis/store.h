@@ -8,6 +8,7 @@
 /* It does not change once it is open. */
 typedef struct redis_store {
     idem_store base;
+    idem_store_methods methods;
     char *url; /* cut up; `config` points into it */
     size_t url_size;
     redis_config config;
@@ -16,6 +17,7 @@ typedef struct redis_store {
     unsigned refused_flaws; /* a server that has one of these gets no claims */
     bool shares_scripts;    /* one script call may have the keys of several records */
     char script_digest[41];
+    uint32_t *slot_tags; /* in a cluster; see index.h */
 } redis_store;
 
 /* What the bus calls a connection. It has a socket for each server that it uses. */

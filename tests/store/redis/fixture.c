@@ -73,7 +73,7 @@ idem_op *op_on(idem_op_kind kind, unsigned number, uint64_t owner)
                      .lease_ms = 300000,
                      .ttl_ms = 86400000,
                      .name = "payments.charge",
-                     .outcome = { (const unsigned char *)"paid", 4 },
+                     .outcome = { (const unsigned char *)"paid", kind == IDEM_OP_COMPLETE ? 4 : 0 },
                      .memory = &memory,
                      .error = &error };
     return op;

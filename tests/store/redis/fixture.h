@@ -14,7 +14,7 @@ enum { PATIENT_MS = 20000 };
 /* A line for redis.conf: the user that the manual describes. */
 #define DOCUMENTED_USER \
     "user app on >secret ~idem:* +info +ping +set +eval +evalsha +mget +pttl +time +del +pexpire " \
-    "+rename +get +config|get +setrange +wait"
+    "+rename +get +config|get +setrange +wait +sadd +srem +smembers +getrange"
 
 #define RELAXED "?durability=relaxed"
 
@@ -35,7 +35,7 @@ idem_digest id_of(unsigned number);
 char *key_of(unsigned number);
 int slot_of(unsigned number);
 
-/* An operation on record `number`, which lasts until close_store(). Its outcome is "paid". */
+/* An operation on record `number`, which lasts until close_store(). It completes as "paid". */
 idem_op *op_on(idem_op_kind kind, unsigned number, uint64_t owner);
 
 /* The same with an outcome of `size` bytes, which depend on `number`. */

@@ -17,15 +17,18 @@ static const char pending[] = "\x01"
 
 static idem_record sample(idem_record_state state)
 {
-    idem_record record = { .format = IDEM_RECORD_FORMAT,
-                           .state = state,
-                           .attempt = 2,
-                           .owner = 0x0123456789abcdef,
-                           .claimed_at_ms = 4000,
-                           .lease_until_ms = 35000,
-                           .expires_at_ms = 86435000,
-                           .name = "charge",
-                           .outcome = BYTES("\x91\x00") };
+    idem_record record = {
+        .format = IDEM_RECORD_FORMAT,
+        .state = state,
+        .attempt = 2,
+        .owner = 0x0123456789abcdef,
+        .claimed_at_ms = 4000,
+        .lease_until_ms = 35000,
+        .expires_at_ms = 86435000,
+        .name = "charge",
+    };
+    if (state == IDEM_RECORD_DONE)
+        record.outcome = BYTES("\x91\x00");
     memcpy(&record.fingerprint, "fingerprint-0123", sizeof record.fingerprint);
     return record;
 }
@@ -75,6 +78,22 @@ Test(redis_layout, values)
     assert_written_as(record, BYTES(pending));
     cr_assert_eq(record.claimed_at_ms, 4000);
     cr_assert_eq(record.lease_until_ms, 35000);
+}
+
+Test(redis_layout, details_follow_the_name_under_a_format_of_their_own)
+{
+    char value[sizeof pending + 2];
+    memcpy(mempcpy(value, pending, sizeof pending - 1), "a\0b", 3);
+    const idem_bytes bytes = { (const unsigned char *)value, sizeof value };
+    idem_record record;
+    cr_assert(idem_redis_value_read(&record, bytes, 86425000, 10000));
+    value[0] = 2;
+    cr_assert_null(idem_redis_value_read(&record, bytes, 86425000, 10000));
+    cr_assert_str_eq(record.name, "charge");
+    redis_value again;
+    idem_redis_value_write(&again, &record);
+    cr_assert_arr_eq(again.head, value, again.head_size);
+    CHECK(again.details.size == 3 && memcmp(again.details.data, "a\0b", 3) == 0);
 }
 
 Test(redis_layout, a_damaged_value_is_never_a_record)

@@ -93,8 +93,8 @@ Test(redis_open, the_documented_permissions_are_enough_and_the_vital_ones_are_ch
     open_store(text_of("%s" RELAXED "&allow_eviction=true", url));
     dispatch_batch(10, 2, 10);
     test_redis_run(&server, "ACL SETUSER app +info");
-    const char *const vital[] = { "set",  "eval", "evalsha", "mget",  "pttl",
-                                  "time", "del",  "pexpire", "rename" };
+    const char *const vital[] = { "set", "eval",    "evalsha", "mget", "pttl", "time",
+                                  "del", "pexpire", "rename",  "sadd", "srem", "smembers" };
     for (size_t i = 0; i < sizeof vital / sizeof *vital; i++) {
         test_redis_run(&server, "ACL SETUSER app -%s", vital[i]);
         expect_refusal(url, IDEM_ERR_STORE, text_of("'%s'", vital[i]));

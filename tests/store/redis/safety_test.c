@@ -181,6 +181,7 @@ Test(redis_safety, shards_behind_one_address_are_refused_or_get_one_key_at_a_tim
         expect_unsafe(url, "several shards");
         CONTAINS(error.message, "?durability=relaxed");
         open_store(text_of("%s" RELAXED "&prefix=%u:", url, refuses));
+        cr_assert_null(store->methods->list_recoverable);
         dispatch_batch(0, RECORDS, 10);
         dispatch_batch(RECORDS, RECORDS, 5000);
         idem_op *ops[2 * RECORDS];

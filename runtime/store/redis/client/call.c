@@ -37,6 +37,14 @@ static void fail(redis_request *request, const char *cause)
     finish(request);
 }
 
+/* Of a key with braces, only what is between them counts. */
+static unsigned slot_of(const char *key)
+{
+    const char *const brace = strchr(key, '{');
+    const char *const start = brace ? brace + 1 : key;
+    return idem_redis_slot((idem_bytes){ (const unsigned char *)start, strcspn(start, "}") });
+}
+
 bool idem_redis_call(redis_caller *caller, redis_call *calls, size_t count)
 {
     static const redis_request_methods methods = {
@@ -54,8 +62,7 @@ bool idem_redis_call(redis_caller *caller, redis_call *calls, size_t count)
                                             .opened_ms = now_ms,
                                             .deadline_ms = deadline_ms };
         if (calls[i].key && client->routes.slot_count > 1)
-            calls[i].request.slot = idem_redis_slot(
-                (idem_bytes){ (const unsigned char *)calls[i].key, strlen(calls[i].key) });
+            calls[i].request.slot = slot_of(calls[i].key);
         idem_redis_request_open(&client->requests, &calls[i].request);
         idem_redis_request_send(&calls[i].request);
         caller->open++;

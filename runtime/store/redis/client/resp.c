@@ -47,11 +47,23 @@ void idem_redis_put_command(redis_output *output, size_t words)
         end_line(output, at);
 }
 
-void idem_redis_put_joined(redis_output *output, idem_bytes head, idem_bytes tail)
+void idem_redis_put_joined(redis_output *output, const idem_bytes pieces[], size_t count)
 {
-    unsigned char *const at = begin(output, '$', head.size + tail.size, head.size + tail.size);
-    if (at)
-        end_line(output, append(append(end_line(output, at), head), tail));
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].size;
+    unsigned char *at = begin(output, '$', size, size);
+    if (!at)
+        return;
+    at = end_line(output, at);
+    for (size_t i = 0; i < count; i++)
+        at = append(at, pieces[i]);
+    end_line(output, at);
+}
+
+void idem_redis_put_word(redis_output *output, const void *data, size_t size)
+{
+    idem_redis_put_joined(output, &(idem_bytes){ data, size }, 1);
 }
 
 void idem_redis_put_number(redis_output *output, uint64_t number)

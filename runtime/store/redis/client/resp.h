@@ -15,13 +15,10 @@ typedef struct redis_output {
 /* Start a command. Exactly `words` words follow. */
 void idem_redis_put_command(redis_output *output, size_t words);
 
-/* One word from two pieces. */
-void idem_redis_put_joined(redis_output *output, idem_bytes head, idem_bytes tail);
+/* One word from several pieces. */
+void idem_redis_put_joined(redis_output *output, const idem_bytes pieces[], size_t count);
 
-static inline void idem_redis_put_word(redis_output *output, const void *data, size_t size)
-{
-    idem_redis_put_joined(output, (idem_bytes){ data, size }, (idem_bytes){ 0 });
-}
+void idem_redis_put_word(redis_output *output, const void *data, size_t size);
 
 static inline void idem_redis_put_text(redis_output *output, const char *text)
 {
