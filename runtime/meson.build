@@ -18,7 +18,8 @@ subdir('testing')
 
 # With -fexceptions, the bus cleans up when a C++ handler throws.
 runtime_build = {
-  'c_args': strict_args + core_args + '-fexceptions' + cc.get_supported_arguments('-fno-semantic-interposition'),
+  'c_args': strict_args + core_args + '-fexceptions' + cc.get_supported_arguments('-fno-semantic-interposition',
+    '-ftls-model=initial-exec'),
   'include_directories': runtime_includes,
   'gnu_symbol_visibility': 'hidden',
 }

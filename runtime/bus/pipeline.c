@@ -9,7 +9,7 @@
 /* On a sharded store, a claim that is this much later than usual holds back no others. */
 enum { OVERDUE_ROUND_TRIPS = 4, OVERDUE_MS = 2 };
 
-/* A store that answers at once has nothing to share, and is spared the clock. */
+/* On a store that answers at once, every attempt goes alone, and nothing is timed. */
 static int64_t now_ns(const idem_pipeline *pipeline)
 {
     return pipeline->engine->methods.immediate ? 0 : idem_now_ns();
@@ -20,10 +20,11 @@ static int64_t horizon_ns(const idem_pipeline *pipeline)
     return idem_min(pipeline->engine->paces.round_trip_ns, IDEM_HORIZON_NS_MAX);
 }
 
-/* Whether it makes its own round trips, in its turn. */
-static bool goes_alone(const struct idem_attempt *attempt)
+/* Whether it makes its own calls to the store, in its turn. */
+static bool goes_alone(const idem_pipeline *pipeline, const struct idem_attempt *attempt)
 {
-    return attempt->keyed && (attempt->state.transactional || attempt->in_turn);
+    return !attempt->keyed || attempt->state.transactional || attempt->in_turn ||
+           pipeline->engine->methods.immediate;
 }
 
 /* The queues */
@@ -56,6 +57,11 @@ static void move(idem_pipeline *pipeline, struct idem_attempt *attempt, idem_att
         TAILQ_INSERT_HEAD(queue, attempt, link);
 }
 
+static void line_up(idem_pipeline *pipeline, struct idem_attempt *attempt, idem_attempt_queue *line)
+{
+    move(pipeline, attempt, pipeline->engine->methods.immediate ? &pipeline->ready : line);
+}
+
 static struct idem_attempt *next_in_line(const idem_pipeline *pipeline)
 {
     return TAILQ_FIRST(TAILQ_EMPTY(&pipeline->requeued) ? &pipeline->queued : &pipeline->requeued);
@@ -86,7 +92,7 @@ static void route(idem_pipeline *pipeline, struct idem_attempt *attempt)
         ask(pipeline, attempt,
             state->op.kind == IDEM_OP_RENEW ? &pipeline->claiming : &pipeline->busy);
     else if (state->step == IDEM_STEP_ASK && !(pipeline->io && state->transactional))
-        move(pipeline, attempt, &pipeline->requeued);
+        line_up(pipeline, attempt, &pipeline->requeued);
     else if (pipeline->io)
         move(pipeline, attempt, &pipeline->done);
     else
@@ -167,10 +173,10 @@ void idem_pipeline_send_if_due(idem_pipeline *pipeline)
 
 static void admit(idem_pipeline *pipeline, struct idem_attempt *attempt)
 {
-    if (attempt->keyed && !goes_alone(attempt))
-        ask(pipeline, attempt, &pipeline->claiming);
-    else
+    if (goes_alone(pipeline, attempt))
         move(pipeline, attempt, &pipeline->ready);
+    else
+        ask(pipeline, attempt, &pipeline->claiming);
 }
 
 static void pass_overdue_claims(idem_pipeline *pipeline)
@@ -204,8 +210,7 @@ void idem_pipeline_claim_ahead(idem_pipeline *pipeline)
         const int64_t run_ns = idem_pace_run_ns(next->pace);
         if (pipeline->reserved_ns == 0 || pipeline->reserved_ns + run_ns <= horizon_ns(pipeline))
             continue;
-        if (!engine->methods.immediate &&
-            (engine->paces.peeking_pays || run_ns >= IDEM_HORIZON_NS_MAX))
+        if (engine->paces.peeking_pays || run_ns >= IDEM_HORIZON_NS_MAX)
             peek_at_queued(pipeline);
         return;
     }
@@ -244,7 +249,8 @@ static void give_back_excess(idem_pipeline *pipeline, const struct idem_attempt 
 static void run(idem_pipeline *pipeline, struct idem_attempt *attempt)
 {
     const int64_t expected_ns = idem_pace_run_ns(attempt->pace);
-    if (expected_ns * (int64_t)pipeline->ready_count > 2 * IDEM_HORIZON_NS_MAX)
+    if (!pipeline->engine->methods.immediate &&
+        expected_ns * (int64_t)pipeline->ready_count > 2 * IDEM_HORIZON_NS_MAX)
         give_back_excess(pipeline, attempt);
     int64_t start_ns = now_ns(pipeline);
     if (is_due(pipeline, start_ns + expected_ns)) {
@@ -252,18 +258,17 @@ static void run(idem_pipeline *pipeline, struct idem_attempt *attempt)
         start_ns = now_ns(pipeline);
     }
 
-    bool finished = true;
     pipeline->running = attempt;
-    if (goes_alone(attempt))
+    if (goes_alone(pipeline, attempt))
         idem_attempt_proceed(attempt);
     else
-        finished = idem_attempt_run(attempt);
+        idem_attempt_run(attempt);
     pipeline->running = NULL;
 
     const int64_t end_ns = now_ns(pipeline);
     if (end_ns != 0 && !(attempt->keyed && attempt->state.op.kind == IDEM_OP_RENEW))
         idem_pace_note_run(attempt->pace, end_ns - start_ns);
-    if (!finished) {
+    if (attempt->running) {
         move(pipeline, attempt, &pipeline->busy);
         return;
     }
@@ -278,9 +283,9 @@ void idem_pipeline_add(idem_pipeline *pipeline, struct idem_attempt *attempt)
     attempt->claimant = &pipeline->claimant;
     attempt->place = pipeline->arrivals++;
     attempt->pace = idem_pace_of(&pipeline->engine->paces, attempt->owner->name);
-    if (attempt->state.step == IDEM_STEP_RUN ||
-        (idem_state_would_claim(&attempt->state) && !(pipeline->io && goes_alone(attempt))))
-        move(pipeline, attempt, &pipeline->queued);
+    if (attempt->state.step == IDEM_STEP_RUN || (idem_state_would_claim(&attempt->state) &&
+                                                 !(pipeline->io && attempt->state.transactional)))
+        line_up(pipeline, attempt, &pipeline->queued);
     else
         route(pipeline, attempt);
 }
@@ -366,7 +371,7 @@ void idem_pipeline_unwind(idem_pipeline *pipeline)
     pipeline->running = NULL;
     if (running) {
         idem_attempt_cancel(running);
-        if (goes_alone(running))
+        if (goes_alone(pipeline, running))
             idem_attempt_proceed(running);
         route(pipeline, running);
     }
@@ -386,7 +391,7 @@ static struct idem_attempt *find_holder(idem_pipeline *pipeline, const idem_dige
     for (size_t i = 0; i < sizeof queues / sizeof *queues; i++) {
         struct idem_attempt *attempt;
         TAILQ_FOREACH (attempt, queues[i], link)
-            if (attempt->keyed && !goes_alone(attempt) &&
+            if (attempt->keyed && (attempt->asking || attempt->state.step == IDEM_STEP_RUN) &&
                 idem_digest_equal(&attempt->state.op.id, id))
                 return attempt;
     }
