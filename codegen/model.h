@@ -121,3 +121,6 @@ const char *record_name(const record *of);
 
 /* How C names it, such as "payment" or "struct stat"; NULL if it has no name. */
 const char *record_spelling(const record *of);
+
+/* Whether it is a command handler's, with a result or without. */
+bool has_handler_signature(const function *of);

@@ -113,9 +113,6 @@ void reserve_key_functions(const plan *into, command *of);
 
 void check_commands(plan *into);
 
-/* Whether it is a command handler's, with a result or without. */
-bool has_handler_signature(const function *of);
-
 /* Report a struct that has no definition. */
 bool check_defined(const record *type, place used_at);
 

@@ -22,23 +22,6 @@ static command_list find_commands(const model *source)
     return found;
 }
 
-static bool is_result(const c_type *parameter)
-{
-    const record *const result = pointed_record(parameter);
-    return result && !result->is_union && record_name(result) && !parameter->target->is_const;
-}
-
-bool has_handler_signature(const function *of)
-{
-    const c_type *const *const parameters = of->parameters.items;
-    const size_t count = of->parameters.count;
-    return of->returns->kind == TYPE_ENUM && of->returns->name &&
-           equal(of->returns->name, "idem_status") && !of->is_variadic &&
-           (count == 2 || (count == 3 && is_result(parameters[2]))) &&
-           points_to_struct(parameters[0], "idem_call") && pointed_record(parameters[1]) &&
-           parameters[1]->target->is_const;
-}
-
 static void adopt_handler(const function *handler)
 {
     const record *const payload =

@@ -10,12 +10,18 @@ typedef enum usage {
     USAGE_REPLAY, /* a result or an event: every value must decode as itself */
 } usage;
 
+typedef struct comparison {
+    fact_list old;
+    const layout *now;
+    usage used_as;
+} comparison;
+
 typedef struct judge {
     const lock_request *request;
     const facts *old;
     const plan *plan;
 
-    LIST(struct comparison) comparisons; /* of structs; it grows as they are made */
+    LIST(comparison) comparisons; /* of structs; it grows as they are made */
     table compared;
     table reported;
     table accepted;   /* the names that have met their break */
@@ -51,12 +57,12 @@ void judge_identity(judge *self, const fact *old, const command *now);
 
 /* types.c */
 
-/* Have judge_structs() compare them. */
-void compare_later(judge *self, const char *old_id, const layout *now, usage used_as);
-
 void judge_structs(judge *self);
 
 /* values.c */
+
+/* Have judge_structs() compare them. */
+void compare_later(judge *self, const char *old_id, const layout *now, usage used_as);
 
 /*
  * Whether every value of the type `old` carries over to the field. If not, says in `*fix` what

@@ -5,19 +5,6 @@
 
 #include <string.h>
 
-typedef struct comparison {
-    fact_list old;
-    const layout *now;
-    usage used_as;
-} comparison;
-
-void compare_later(judge *self, const char *old_id, const layout *now, usage used_as)
-{
-    if (!table_add(&self->compared, format("%s %s %d", old_id, now->id, used_as), self))
-        LIST_APPEND(self->comparisons,
-                    NEW(comparison, find_facts(self->old, FACT_STRUCT, old_id), now, used_as));
-}
-
 static const char *harm_of(const comparison *in)
 {
     return in->used_as == USAGE_RETRY ? "an honest retry could be refused"

@@ -31,6 +31,13 @@ static old_type read_type(const char *text)
                        colon + (*colon != '\0') };
 }
 
+void compare_later(judge *self, const char *old_id, const layout *now, usage used_as)
+{
+    if (!table_add(&self->compared, format("%s %s %d", old_id, now->id, used_as), self))
+        LIST_APPEND(self->comparisons,
+                    NEW(comparison, find_facts(self->old, FACT_STRUCT, old_id), now, used_as));
+}
+
 /* Enums */
 
 static void report_renumbered(judge *self, const enumeration *in, const enumerator *moved,

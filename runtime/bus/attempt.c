@@ -159,8 +159,10 @@ void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim)
     if (claim->details && attempt->state.step == IDEM_STEP_ASK)
         add_details(attempt, claim->details);
     const idem_identity *const identity = claim->identity;
-    if (identity->has_former && attempt->state.step == IDEM_STEP_ASK)
-        idem_state_fence(&attempt->state, &identity->former_id, &identity->former_fingerprint,
+    const idem_former as_spelt = { identity->former_id, identity->former_fingerprint,
+                                   identity->formers };
+    if ((identity->has_former || identity->formers) && attempt->state.step == IDEM_STEP_ASK)
+        idem_state_fence(&attempt->state, identity->has_former ? &as_spelt : identity->formers,
                          attempt->state.joined && engine->methods.single_writer);
 }
 

@@ -57,6 +57,22 @@ static idem_status pass_middleware(idem_call *call)
     return call->out_of_memory ? idem_error_no_memory(&call->error) : IDEM_OK;
 }
 
+static idem_status identify_formers(idem_call *call, idem_identity *identity)
+{
+    const idem_command *const command = call->command;
+    idem_status status = IDEM_OK;
+    for (size_t i = 0; status == IDEM_OK && i < command->former_key_count; i++) {
+        const idem_former_key *const former = &command->former_keys[i];
+        const char *const key =
+            former->key_function ? former->key_function(call->payload, call) : NULL;
+        status = call->out_of_memory ? idem_error_no_memory(&call->error)
+                                     : idem_identify_former(command, former, call->payload,
+                                                            call->engine->options.name_space, key,
+                                                            call->memory, identity, &call->error);
+    }
+    return status;
+}
+
 bool idem_command_identify(idem_call *call, idem_identity *identity)
 {
     const idem_command *const command = call->command;
@@ -77,9 +93,10 @@ bool idem_command_identify(idem_call *call, idem_identity *identity)
         if (!key || call->out_of_memory)
             return false;
     }
-    const idem_status status =
-        idem_identify(command, call->payload, call->engine->options.name_space, key, call->memory,
-                      identity, &call->error);
+    idem_status status = idem_identify(command, call->payload, call->engine->options.name_space,
+                                       key, call->memory, identity, &call->error);
+    if (status == IDEM_OK && command->former_key_count > 0)
+        status = identify_formers(call, identity);
     if (status != IDEM_OK)
         idem_call_stop(call, status);
     return status == IDEM_OK;

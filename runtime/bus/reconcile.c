@@ -60,6 +60,19 @@ static idem_status peek(idem_call *call, idem_identity *identity, idem_op *op)
             return status;
         }
     }
+    /* Under a former key, a record of another payload may be another tenant's. */
+    for (const idem_former *each = identity->formers; each; each = each->next) {
+        idem_op former = *op;
+        former.id = each->id;
+        const idem_status status = ask(call, &former);
+        const bool is_another =
+            (former.verdict == IDEM_VERDICT_DONE || former.verdict == IDEM_VERDICT_PENDING) &&
+            !idem_digest_equal(&former.record.fingerprint, &each->fingerprint);
+        if (!idem_op_met_no_former(&former) && !is_another) {
+            *op = former;
+            return status;
+        }
+    }
     return ask(call, op);
 }
 

@@ -8,6 +8,8 @@
 #include "codec/details.h"
 #include "store/details.h"
 
+#include <string.h>
+
 static bool is_recoverable(const idem_command *command)
 {
     return command && (command->durable || command->recovery);
@@ -37,12 +39,22 @@ typedef struct search {
     idem_buffer *found;
 } search;
 
+static const idem_command *find_command(const idem_map *map, const char *name)
+{
+    const idem_command *found = idem_map_find(map, name);
+    for (size_t i = 0; !found && i < map->command_count; i++)
+        for (size_t j = 0; j < map->commands[i]->former_key_count; j++)
+            if (strcmp(map->commands[i]->former_keys[j].name, name) == 0)
+                found = map->commands[i];
+    return found;
+}
+
 static bool keep_if_ours(void *context, const idem_digest *id, const idem_record *record,
                          int64_t now_ms)
 {
     const search *const self = context;
     const idem_details_head head = idem_details_head_of(record);
-    const idem_command *const command = idem_map_find(self->map, record->name);
+    const idem_command *const command = find_command(self->map, record->name);
     if (!is_recoverable(command) || head.name_space != self->engine->name_space_digest ||
         idem_record_is_parked(record, now_ms))
         return true;
@@ -81,6 +93,25 @@ static bool is_same_dispatch(const idem_identity *identity, const idem_op *peek)
             idem_digest_equal(&identity->former_fingerprint, &peek->record.fingerprint));
 }
 
+/* A record that lacks a field of the present key cannot be run with that field zero. */
+static bool is_former_dispatch(const idem_engine *engine, const idem_command *command,
+                               const idem_op *peek, const void *payload, const char *key)
+{
+    idem_identity identity = { 0 };
+    for (size_t i = 0; i < command->former_key_count; i++) {
+        const idem_former_key *const former = &command->former_keys[i];
+        if (former->without_count == 0)
+            idem_identify_former(command, former, payload, engine->options.name_space,
+                                 former->key_function ? key : NULL, peek->memory, &identity,
+                                 peek->error);
+    }
+    for (const idem_former *each = identity.formers; each; each = each->next)
+        if (idem_digest_equal(&each->id, &peek->id) &&
+            idem_digest_equal(&each->fingerprint, &peek->record.fingerprint))
+            return true;
+    return false;
+}
+
 /* The command that was first dispatched. A build that would change it must leave it to another. */
 static idem_status restore(const idem_engine *engine, const idem_command *command,
                            const idem_op *peek, void *payload)
@@ -100,6 +131,8 @@ static idem_status restore(const idem_engine *engine, const idem_command *comman
         key.data ? idem_arena_copy(peek->memory, key.data, key.size) : NULL;
     if (key.data && !key_text)
         return idem_error_no_memory(error);
+    if (is_former_dispatch(engine, command, peek, payload, key_text))
+        return IDEM_OK;
     idem_identity identity;
     status = idem_identify(command, payload, engine->options.name_space, key_text, peek->memory,
                            &identity, error);

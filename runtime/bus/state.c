@@ -137,6 +137,23 @@ static void claim_answered(idem_state *state)
     }
 }
 
+static void ask_about_former(idem_state *state, const idem_former *former, idem_op_kind kind)
+{
+    state->op.id = former->id;
+    state->op.fingerprint = former->fingerprint;
+    state->fenced.formers = former->next;
+    ask(state, kind);
+}
+
+/* An earlier dispatch left it, perhaps another tenant's, so it would not outlast this one's record.
+ */
+static bool met_old_fence(const idem_state *state)
+{
+    const idem_op *const op = &state->op;
+    return op->kind == IDEM_OP_CLAIM && op->record.lease_until_ms - op->now_ms <
+                                            (int64_t)(op->lease_ms - state->fenced.lease_ms);
+}
+
 static void fence_answered(idem_state *state)
 {
     idem_op *const op = &state->op;
@@ -146,6 +163,13 @@ static void fence_answered(idem_state *state)
         end_with_fault(state);
     } else if (op->verdict == IDEM_VERDICT_LOCKED) {
         wait_for_owner(state, RETRY_AFTER_LOCKED_MS);
+    } else if (op->kind == IDEM_OP_RENEW && op->verdict != IDEM_VERDICT_GRANTED) {
+        ask(state, IDEM_OP_CLAIM);
+    } else if (!met_record && met_old_fence(state)) {
+        ask(state, IDEM_OP_RENEW);
+    } else if (!met_record && claim->formers) {
+        ask_about_former(state, claim->formers,
+                         op->kind == IDEM_OP_PEEK ? IDEM_OP_PEEK : IDEM_OP_CLAIM);
     } else if (met_record &&
                !(claim->take_over && idem_record_is_abandoned(&op->record, op->now_ms))) {
         claim_met_record(state);
@@ -304,21 +328,18 @@ void idem_state_give_up(idem_state *state)
     refuse(state, IDEM_ERR_IN_PROGRESS, IDEM_NOTICE_IN_PROGRESS);
 }
 
-void idem_state_fence(idem_state *state, const idem_digest *id, const idem_digest *fingerprint,
-                      bool only_look)
+void idem_state_fence(idem_state *state, const idem_former *formers, bool only_look)
 {
     idem_op *const op = &state->op;
-    state->fenced = (idem_fenced_claim){ op->id,     op->fingerprint, op->owner,    op->lease_ms,
-                                         op->ttl_ms, op->outcome,     op->take_over };
+    state->fenced = (idem_fenced_claim){ op->id,     op->fingerprint, op->owner,     op->lease_ms,
+                                         op->ttl_ms, op->outcome,     op->take_over, NULL };
     state->fencing = true;
-    op->id = *id;
-    op->fingerprint = *fingerprint;
     op->owner = IDEM_FENCE_OWNER;
     op->outcome = (idem_bytes){ 0 };
     op->lease_ms += state->done_ttl_ms ? state->done_ttl_ms : op->ttl_ms;
     op->ttl_ms = 1;
     op->take_over = false;
-    ask(state, only_look ? IDEM_OP_PEEK : IDEM_OP_CLAIM);
+    ask_about_former(state, formers, only_look ? IDEM_OP_PEEK : IDEM_OP_CLAIM);
 }
 
 void idem_state_peek(idem_state *state)

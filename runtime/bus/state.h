@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "codec/identity.h"
+
 #include <idem/store.h>
 
 /*
@@ -43,6 +45,7 @@ typedef struct idem_fenced_claim {
     uint64_t owner, lease_ms, ttl_ms;
     idem_bytes details;
     bool take_over;
+    const idem_former *formers; /* that are yet to be seen to */
 } idem_fenced_claim;
 
 typedef struct idem_state {
@@ -70,7 +73,7 @@ typedef struct idem_state {
     unsigned commits_in_doubt;
     unsigned confirmations;
 
-    bool fencing; /* `op` is about the former id, and goes to `execute` */
+    bool fencing; /* `op` is about a former id, and goes to `execute` */
     idem_fenced_claim fenced;
 } idem_state;
 
@@ -80,9 +83,8 @@ void idem_state_answered(idem_state *state);
 void idem_state_retry(idem_state *state);
 void idem_state_give_up(idem_state *state);
 
-/* At the start: see to the former id first. Where nothing can be written, only look there. */
-void idem_state_fence(idem_state *state, const idem_digest *id, const idem_digest *fingerprint,
-                      bool only_look);
+/* At the start: see to each former id first. Where nothing can be written, only look there. */
+void idem_state_fence(idem_state *state, const idem_former *formers, bool only_look);
 
 /* In place of a claim that would have to wait: replay a done record, and else claim after all. */
 void idem_state_peek(idem_state *state);

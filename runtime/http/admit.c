@@ -114,6 +114,7 @@ static bool find_record(idem_exchange *exchange)
     };
     idem_identity *const identity = &exchange->identity;
     identity->id = identity->former_id = idem_record_id(&address);
+    identity->formers = NULL;
     identity->has_former = canonical_key(exchange, &(idem_uuid_text){ 0 }) != view->key;
     if (identity->has_former)
         identity->id = idem_canonical_record_id(&address);

@@ -21,6 +21,7 @@ on_any_store = executable('bus',
   'batch.c', 'concurrency.c', 'faults.c', 'keys.c', 'loop.c', 'nested.c',
   'outcomes.c', 'pacing.c', 'processes.c', 'reconcile.c', 'refusals.c', 'settling.c', 'spy.c',
   'starved.c', 'uuids.c',
+  'formerly.c', idem_generator.process('former_keys.h'),
   dependencies: [fixture_dep, allocations_dep],
 )
 in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',

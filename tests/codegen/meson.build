@@ -49,3 +49,26 @@ test('random changes',
   env: test_env,
   timeout: 300,
 )
+
+formerly_builds = []
+formerly_paths = []
+foreach version : ['earlier', 'later']
+  formerly_builds += executable('worker_' + version, 'formerly/worker.c',
+    idem_generator.process('formerly' / version + '.h'),
+    c_args: '-D' + version.to_upper(),
+    include_directories: 'formerly',
+    dependencies: support_dep,
+  )
+  formerly_paths += '-D@0@="@1@"'.format(version.to_upper(), formerly_builds[-1].full_path())
+endforeach
+formerly_race = executable('test_formerly', 'formerly/race.c',
+  c_args: formerly_paths,
+  dependencies: criterion_dep,
+)
+foreach kind : store_kinds
+  if kind != 'memory'
+    test('two builds race on ' + kind, with_store, args: [kind, formerly_race],
+      depends: formerly_builds, suite: 'codegen', env: test_env, timeout: 120,
+    )
+  endif
+endforeach

@@ -132,6 +132,13 @@ Test(lock, a_former_key_stays_until_its_removal_is_accepted)
     SUCCEEDS(BUILD " --accept pay && ! grep formerly " LOCK);
 }
 
+Test(lock, the_builds_that_race_in_the_tests_are_a_safe_change)
+{
+    SUCCEEDS("for build in earlier later; do\n"
+             "  \"$GEN\" --lock lock -o out \"$SOURCE/tests/codegen/formerly/$build.h\"\n"
+             "done");
+}
+
 Test(lock, a_key_of_fixed_bytes_keeps_its_length)
 {
     test_write_file("shop.h", shop);
