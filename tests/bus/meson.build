@@ -41,11 +41,9 @@ foreach kind : store_kinds
   test('bus on ' + kind, with_store, args: [kind, on_any_store, '--jobs', '4', only],
     suite: 'bus', env: test_env, timeout: 240, priority: 1,
   )
-  if kind in ['memory']
   test('recovery on ' + kind, with_store, args: [kind, recovering, '--jobs', '4'],
     suite: 'bus', env: test_env, timeout: 120,
   )
-  endif
   test('unwinding on ' + kind, with_store, args: [kind, unwinding, '--jobs', '4'],
     suite: 'bus', env: test_env, timeout: 120,
   )
