@@ -86,3 +86,39 @@ follows_depfile() {
     "$@"
     grep -q '"aisle"' "$generated"
 }
+
+# Run a command that cannot write what its owner may not, even as root.
+unprivileged() {
+    if ((EUID == 0)); then
+        setpriv --bounding-set=-dac_override --inh-caps=-dac_override "$@"
+    else
+        "$@"
+    fi
+}
+
+# After follows_depfile, with the same arguments: the build keeps the lock file, and is bound by it
+# in a read-only source tree too.
+keeps_the_lock() {
+    local generated=$1 common=../build-common before
+    shift
+    grep -q aisle $common/booking.idem.lock
+    rm $common/booking.idem.lock
+    "$@"
+    before=$(stat -c '%i %y' "$generated" $common/booking.idem.lock)
+    "$@"
+    [[ $(stat -c '%i %y' "$generated" $common/booking.idem.lock) == "$before" ]]
+
+    cp $common/booking.idem.lock "$scratch/lock"
+    sed -i 's/aisle;/aisle, deck;/' $common/seat.h
+    chmod a-w $common
+    unprivileged "$@" 2>&1 | tee "$scratch/built"
+    chmod u+w $common
+    grep 'its folder is read-only' "$scratch/built"
+
+    sed -i 's/aisle/gangway/' $common/seat.h
+    chmod a-w $common
+    fails_with 'IDEM_NAME("aisle")' unprivileged "$@"
+    chmod u+w $common
+    cmp "$scratch/lock" $common/booking.idem.lock
+    sed -i 's/gangway/aisle/' $common/seat.h
+}

@@ -72,6 +72,7 @@ make_builds_the_example() {
     make -j2
     LD_LIBRARY_PATH=$libdir books_once ./booking
     follows_depfile booking.idem.c make
+    keeps_the_lock booking.idem.c make -j4
 }
 
 pkg_config_links_statically() {
@@ -87,6 +88,7 @@ meson_builds_the_example() {
     ninja -C build
     books_once build/booking
     follows_depfile build/booking.idem.c ninja -C build
+    keeps_the_lock build/booking.idem.c ninja -C build -j4
 
     sed -i "s/dependency('idem')/dependency('idem', static: true)/" meson.build
     ninja -C build
@@ -101,7 +103,10 @@ cmake_builds_the_example() {
         cmake --build build
         books_once build/booking
         follows_depfile build/booking.idem/booking.idem.c cmake --build build
+        keeps_the_lock build/booking.idem/booking.idem.c cmake --build build -j4
     done
+    cmake -B build -DIDEM_LOCKED=ON
+    fails_with stale-lock cmake --build build
 }
 
 cmake_passes_flags_and_links_statically() {
@@ -110,6 +115,7 @@ cmake_passes_flags_and_links_statically() {
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS=-DFROM_C_FLAGS
     cmake --build cmake/build
     links_none_of libidem cmake/build/program
+    [[ -s cmake/build/api.lock ]]
     [[ $(cmake/build/program) == 'first second' ]]
 }
 

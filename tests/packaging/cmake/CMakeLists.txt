@@ -57,7 +57,8 @@ target_compile_definitions(settings INTERFACE
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 add_library(commands STATIC)
-idem_generate(commands "${here}/api/first.h" "${here}/api/second.h" NAME both FLAGS -DFROM_FLAGS)
+idem_generate(commands "${here}/api/first.h" "${here}/api/second.h" NAME both
+  LOCK "${CMAKE_CURRENT_BINARY_DIR}/api.lock" FLAGS -DFROM_FLAGS)
 target_compile_options(commands PUBLIC
   -DFROM_OPTIONS "SHELL:-D FROM_GROUP -include stddef.h" $<$<COMPILE_LANGUAGE:C>:-Wall>)
 target_link_libraries(commands PUBLIC settings idem::static)
