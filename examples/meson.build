@@ -1,5 +1,6 @@
 subdir('libuv')
 subdir('ledger')
+subdir('payouts')
 subdir('custom-store')
 subdir('http-payments')
 subdir('http-libevent')
