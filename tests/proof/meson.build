@@ -10,6 +10,12 @@ proof_lib = static_library('proof',
   dependencies: http_internal_dep,
 )
 
+payouts_lib = static_library('payouts', 'payouts/books.c', 'payouts/payer.c',
+  idem_generator.process('payouts/commands.h'),
+  include_directories: 'payouts',
+  dependencies: support_dep,
+)
+
 test('checker', executable('checker_test', 'checker_test.c', link_with: proof_lib, dependencies: criterion_dep),
   suite: 'proof', env: test_env, timeout: 60)
 
@@ -26,13 +32,13 @@ foreach call : [
 endforeach
 
 simulation = executable('simulation',
-  'simulation/drivers.c', 'simulation/main.c', 'simulation/scheduler.c', 'simulation/store.c',
-  'simulation/states.c', 'simulation/world.c',
-  link_with: proof_lib,
+  'simulation/drivers.c', 'simulation/main.c', 'simulation/recovery.c', 'simulation/scheduler.c',
+  'simulation/store.c', 'simulation/states.c', 'simulation/world.c',
+  link_with: [proof_lib, payouts_lib],
   link_args: simulated_calls,
   dependencies: support_dep,
 )
-foreach level, schedules : {'states': '20000', 'drivers': '500'}
+foreach level, schedules : {'states': '20000', 'drivers': '500', 'recovery': '200'}
   arguments = ['--level', level, '--schedules', schedules]
   test('simulation of ' + level, simulation, args: arguments,
     suite: 'proof', env: test_env, timeout: 120)
@@ -72,3 +78,16 @@ test('torture by failovers', torture, args: ['--store', 'failovers', '--failover
 test('torture by failovers catches relaxed durability', torture,
   args: ['--store', 'replicated-cluster', '--sabotage', '--seconds', '150'],
   suite: 'proof', env: test_env, timeout: 240, priority: 1)
+
+recovery_torture = executable('torture-recovery',
+  'torture/recovery.c', 'torture/relay.c', 'torture/replication.c', 'torture/servers.c',
+  link_with: [proof_lib, payouts_lib],
+  dependencies: support_dep,
+)
+foreach store : ['redis', 'postgresql']
+  test('torture of recovery on ' + store, recovery_torture, args: ['--store', store, '--kills', '12'],
+    suite: 'proof', env: test_env, timeout: 240)
+endforeach
+test('torture of recovery catches sabotage', recovery_torture,
+  args: ['--store', 'redis', '--kills', '12', '--sabotage'],
+  suite: 'proof', env: test_env, timeout: 240)

@@ -64,6 +64,8 @@ void witness_name(const idem_digest *id, uint32_t key)
 
 uint32_t witness_key(const idem_digest *id)
 {
+    if (!witnessed)
+        return 0;
     uint64_t tag;
     const uint64_t found = *find_name(id, &tag);
     REQUIRE(found);

@@ -13,7 +13,9 @@
 
 enum { EVENTS_MAX = 1 << 16, SCHEDULES_TO_COVER_ALL = 200, REPLAY_EVERY = 50, SCHEDULE_S_MAX = 60 };
 
-static const char *const levels[] = { "states", "drivers", NULL };
+enum { STATES, DRIVERS, RECOVERY };
+
+static const char *const levels[] = { "states", "drivers", "recovery", NULL };
 static char how_to_replay[128];
 
 /* A sanitizer, a deadlock, a spin or a failed requirement ends the program; its seed is still
@@ -25,15 +27,32 @@ static void name_seed(int signal_number)
     raise(signal_number);
 }
 
-/* Returns a summary of the history, which equal schedules share. */
-static uint64_t play(uint64_t level, uint64_t seed)
+typedef struct tallies {
+    tally histories;
+    payout_tally payouts;
+} tallies;
+
+static bool keeps_promises(uint64_t level, tallies *seen)
+{
+    if (level == RECOVERY)
+        return play_recovery(&seen->payouts);
+    (level == STATES ? play_states : play_drivers)();
+    const violation found = check_history(world.log, &seen->histories);
+    if (found.promise)
+        violation_print(&found, world.log, stdout);
+    return !found.promise;
+}
+
+/* Returns a summary of the history, which equal schedules share, or 0 if a promise was broken. */
+static uint64_t play(uint64_t level, uint64_t seed, tallies *seen)
 {
     snprintf(how_to_replay, sizeof how_to_replay,
              "Replay with: --level %s --seed %" PRIu64 " --schedules 1%s\n", levels[level], seed,
-             world.ignores_tokens ? " --sabotage" : "");
+             world.sabotaged ? " --sabotage" : "");
     alarm(SCHEDULE_S_MAX);
     world_start(seed);
-    (level == 0 ? play_states : play_drivers)();
+    if (!keeps_promises(level, seen))
+        return 0;
 
     dice summary = world.dice;
     for (uint32_t number = 1; number <= world.log->last; number++) {
@@ -41,10 +60,29 @@ static uint64_t play(uint64_t level, uint64_t seed)
         summary.state = dice_next(&summary) + happened->kind + happened->call + happened->run +
                         (uint64_t)happened->time_ms;
     }
-    return summary.state;
+    return summary.state | 1;
 }
 
-static void report(const tally *seen, bool whole_buses, bool must_cover_all)
+static bool report_histories(const tally *seen, bool whole_buses)
+{
+    tally_print(seen, stdout);
+    bool covered = !whole_buses ||
+                   (seen->calls[MEDIUM_HTTP] && seen->consumed && seen->joined && seen->detached);
+    covered = covered && seen->reruns && seen->commits && seen->replays && seen->unrecorded &&
+              seen->statuses[IDEM_ERR_STORE];
+    for (idem_status status = IDEM_OK; status <= IDEM_ERR_KEY_REUSED; status++)
+        covered = covered && seen->statuses[status];
+    return covered;
+}
+
+static bool report_payouts(const payout_tally *seen)
+{
+    payout_tally_print(seen, stdout);
+    return seen->paid && seen->refused && seen->disowned && seen->recovered_runs &&
+           seen->questions && seen->parked;
+}
+
+static void report(const tallies *seen, uint64_t level, bool must_cover_all)
 {
     static const char *const faults[FAULT_KINDS] = {
         "refused operations",
@@ -59,14 +97,9 @@ static void report(const tally *seen, bool whole_buses, bool must_cover_all)
         "crashes",
         "keys forgotten",
     };
-    tally_print(seen, stdout);
-    bool covered = !whole_buses ||
-                   (seen->calls[MEDIUM_HTTP] && seen->consumed && seen->joined && seen->detached);
-    covered = covered && seen->reruns && seen->commits && seen->replays && seen->unrecorded &&
-              seen->statuses[IDEM_ERR_STORE];
-    for (idem_status status = IDEM_OK; status <= IDEM_ERR_KEY_REUSED; status++)
-        covered = covered && seen->statuses[status];
-    for (fault kind = 0; kind < FAULT_KINDS; kind++) {
+    bool covered = level == RECOVERY ? report_payouts(&seen->payouts)
+                                     : report_histories(&seen->histories, level == DRIVERS);
+    for (fault kind = 0; kind < (level == RECOVERY ? FAULT_FORGET : FAULT_KINDS); kind++) {
         printf("  %12" PRIu64 " %s\n", world.faults[kind], faults[kind]);
         covered = covered && world.faults[kind];
     }
@@ -88,49 +121,50 @@ int main(int argc, char **argv)
     read_arguments(
         argc, argv,
         (const argument[]){
-            { "level", &level, .help = "the state machine alone (the default), or whole buses",
+            { "level", &level,
+              .help = "the state machine alone (the default), whole buses, or their recoveries",
               .choices = levels },
             { "schedules", &schedules,
               .help = "how many to play (1000000); a single one prints its history" },
             { "seed", &first_seed, .help = "that of the first schedule (1); the others follow it" },
             { "sabotage", &sabotage,
-              .help = "take out the owner-token check, and succeed only if a promise then breaks",
+              .help = "take out the owner-token check, or have a recovery pay without asking; "
+                      "succeed only if a promise then breaks",
               .is_switch = true },
             { 0 },
         });
     world.log = history_new(EVENTS_MAX);
-    world.ignores_tokens = sabotage;
+    world.sabotaged = sabotage;
+    world.ignores_tokens = sabotage && level != RECOVERY;
     signal(SIGABRT, name_seed);
     signal(SIGALRM, name_seed);
     signal(SIGTERM, name_seed);
 #ifndef __SANITIZE_ADDRESS__
     signal(SIGSEGV, name_seed);
 #endif
-    if (level != 0)
+    if (level != STATES)
         stay_on_this_core();
 
-    tally seen = { 0 };
+    tallies seen = { 0 };
     for (uint64_t seed = first_seed; seed < first_seed + schedules; seed++) {
-        const uint64_t summary = play(level, seed);
-        const violation found = check_history(world.log, &seen);
-        if (found.promise) {
-            violation_print(&found, world.log, stdout);
+        const uint64_t summary = play(level, seed, &seen);
+        if (summary == 0) {
             fputs(how_to_replay, stdout);
             return !sabotage;
         }
         if (seed % REPLAY_EVERY == 0) {
             uint64_t faults[FAULT_KINDS];
             memcpy(faults, world.faults, sizeof faults);
-            REQUIRE(play(level, seed) == summary);
+            REQUIRE(play(level, seed, &(tallies){ 0 }) == summary);
             memcpy(world.faults, faults, sizeof faults);
         }
     }
-    for (uint32_t key = 0; schedules == 1 && key < WORLD_KEYS_MAX; key++) {
+    for (uint32_t key = 0; schedules == 1 && level != RECOVERY && key < WORLD_KEYS_MAX; key++) {
         printf("The history of key %u:\n", key);
         history_print(world.log, key, stdout);
     }
     how_to_replay[0] = '\0';
     printf("%" PRIu64 " schedules of %s, and no promise broken\n", schedules, levels[level]);
-    report(&seen, level != 0, schedules >= SCHEDULES_TO_COVER_ALL);
+    report(&seen, level, schedules >= SCHEDULES_TO_COVER_ALL);
     return (int)sabotage;
 }

@@ -115,6 +115,25 @@ void store_write(idem_connection *connection, trail by)
     world_write(&idle(connection)->session, by);
 }
 
+static idem_status list(idem_connection *connection, idem_record_visitor *visit, void *context,
+                        idem_error *error)
+{
+    (void)connection;
+    return world_list(false, visit, context, error);
+}
+
+static idem_status list_recoverable(idem_connection *connection, idem_record_visitor *visit,
+                                    void *context, idem_error *error)
+{
+    travel(connection);
+    const idem_status status =
+        home_of(connection)->crashed
+            ? idem_error_set(error, IDEM_ERR_STORE, "the process has crashed")
+            : world_list(true, visit, context, error);
+    travel(connection);
+    return status;
+}
+
 /* One shard of two is sick now and then. */
 static int64_t shard_latency_ms(const idem_connection *connection, const idem_op *op)
 {
@@ -190,7 +209,9 @@ static void close_store(idem_store *store)
     free(store);
 }
 
-#define REQUIRED .size = sizeof(idem_store_methods), .execute = execute, .close = close_store
+#define REQUIRED \
+    .size = sizeof(idem_store_methods), .execute = execute, .close = close_store, .list = list, \
+    .list_recoverable = list_recoverable
 #define CONNECTED \
     .connect = open_connection, .disconnect = close_connection, .begin = begin, .end = end
 #define PIPELINED \

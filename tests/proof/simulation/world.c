@@ -3,12 +3,20 @@
 #include "../witness.h"
 #include "base/arena.h"
 #include "base/common.h"
+#include "store/listing.h"
 #include "support/process.h"
 
-enum { OUTCOME_MAX = 128, PACKETS_MAX = 2048, CHANGES_MAX = 512, START_MS = 1000000 };
+enum {
+    NAME_SIZE = 32,
+    OUTCOME_MAX = 128,
+    PACKETS_MAX = 2048,
+    CHANGES_MAX = 512,
+    START_MS = 1000000
+};
 
 typedef struct version {
     idem_record record;
+    char name[NAME_SIZE];
     unsigned char outcome[OUTCOME_MAX];
 } version;
 
@@ -31,6 +39,7 @@ typedef struct change {
 /* A copy of an operation, which its sender no longer waits for. */
 typedef struct packet {
     idem_op op;
+    char name[NAME_SIZE];
     unsigned char outcome[OUTCOME_MAX];
     int64_t due_ms;
     uint64_t transaction; /* the one that it ends, or 0 */
@@ -111,7 +120,8 @@ static idem_change decide(idem_op *op, const idem_record *found, idem_record *ne
 static void keep(version *kept, const idem_record *record)
 {
     kept->record = *record;
-    kept->record.name = "";
+    snprintf(kept->name, sizeof kept->name, "%s", record->name);
+    kept->record.name = kept->name;
     copy_outcome(kept->outcome, &kept->record.outcome);
 }
 
@@ -182,6 +192,7 @@ static void undo(uint64_t transaction, change *first)
     for (const change *each = first; each < changes + change_count; each++) {
         if (each->transaction != transaction) {
             *kept = *each;
+            kept->version.record.name = kept->version.name;
             kept->version.record.outcome.data = kept->version.outcome;
             kept++;
         }
@@ -229,7 +240,7 @@ static packet *send_late(const idem_op *op, int64_t delay_ms)
     REQUIRE(packet_count < PACKETS_MAX);
     packet *const sent = &packets[packet_count++];
     *sent = (packet){ .op = *op, .due_ms = world.now_ms + delay_ms };
-    sent->op.name = "";
+    snprintf(sent->name, sizeof sent->name, "%s", op->name ? op->name : "");
     copy_outcome(sent->outcome, &sent->op.outcome);
     return sent;
 }
@@ -240,6 +251,7 @@ static void deliver(packet *late)
     idem_arena memory = idem_arena_seeded(seed, sizeof seed);
     idem_error error;
     idem_op op = late->op;
+    op.name = late->name;
     op.outcome.data = late->outcome;
     op.memory = &memory;
     op.error = &error;
@@ -322,6 +334,18 @@ bool world_execute(idem_op *op, const void *via, bool resent)
         history_add(world.log, (event){ .kind = EVENT_FORGET, .key = witness_key(&op->id) });
     }
     return !again;
+}
+
+idem_status world_list(bool recoverable_only, idem_record_visitor *visit, void *context,
+                       idem_error *error)
+{
+    if (refuses())
+        return idem_error_set(error, IDEM_ERR_STORE, "a simulated fault");
+    for (const row *stored = rows; stored < rows + row_count; stored++)
+        if (stored->present &&
+            idem_listing_shows(recoverable_only, record_of(stored), world.now_ms))
+            REQUIRE(visit(context, &stored->id, record_of(stored), world.now_ms));
+    return IDEM_OK;
 }
 
 /* The server rolls back when it notices. */

@@ -29,6 +29,7 @@ typedef enum fault {
 typedef struct simulated_world {
     history *log;
     bool ignores_tokens; /* sabotage: whoever ends or renews a claim is taken for its owner */
+    bool sabotaged;      /* in whatever way the kind of schedule has */
     uint64_t faults[FAULT_KINDS]; /* so far, over all schedules */
 
     dice dice;
@@ -56,6 +57,10 @@ int64_t world_delay_ms(void);
  * false, the operation is to be sent again, with `resent`, whenever the caller likes.
  */
 bool world_execute(idem_op *op, const void *via, bool resent);
+
+/* As a store's `list`, or its `list_recoverable`. */
+idem_status world_list(bool recoverable_only, idem_record_visitor *visit, void *context,
+                       idem_error *error);
 
 /* A connection, as far as transactions go. It starts zeroed. */
 typedef struct world_session {
