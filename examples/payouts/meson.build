@@ -3,7 +3,7 @@ if not sqlite_dep.found() or not libpq_dep.found()
 endif
 
 payouts_example = executable('payouts', 'bank.c', 'main.c', 'payouts.c', '../ledger/sql.c',
-  idem_generator.process('payouts.h'),
+  idem_locking_generator.process('payouts.h'),
   dependencies: [idem_dep, sqlite_dep, libpq_dep],
 )
 foreach kind : ['sqlite', 'postgresql']
