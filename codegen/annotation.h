@@ -10,6 +10,7 @@ typedef enum site {
     SITE_FIELD = 2,
     SITE_ANONYMOUS_MEMBER = 4,
     SITE_FUNCTION = 8,
+    SITE_TYPE = 16, /* in IDEM_FOREIGN */
 } site;
 
 /* X(the macro without IDEM_, then the rest of its annotation_rule) */
@@ -22,12 +23,15 @@ typedef enum site {
     X(KEY, "key", SITE_FIELD, IN_A_COMMAND) \
     X(SCOPE, "scope", SITE_FIELD, IN_A_COMMAND) \
     X(LABEL, "label", SITE_FIELD, IN_A_COMMAND) \
-    X(IGNORE, "ignore", SITE_FIELD | SITE_ANONYMOUS_MEMBER) \
+    X(IGNORE, "ignore", SITE_FIELD | SITE_ANONYMOUS_MEMBER | SITE_TYPE) \
     X(OPTIONAL, "optional", SITE_FIELD) \
     X(COUNT, "count", SITE_FIELD) \
     X(TAG, "tag", SITE_FIELD | SITE_ANONYMOUS_MEMBER) \
     X(CASE, "case", SITE_FIELD | SITE_ANONYMOUS_MEMBER, .has_constants = true) \
-    X(CODEC, "codec", SITE_FIELD) \
+    X(CODEC, "codec", SITE_FIELD | SITE_TYPE) \
+    X(BYTES, "bytes", SITE_FIELD | SITE_TYPE) \
+    X(TEXT, "text", SITE_FIELD | SITE_TYPE) \
+    X(FIXED, "fixed", SITE_FIELD | SITE_TYPE) \
     X(HANDLER, "handler", SITE_FUNCTION) \
     X(RERUN, "rerun", SITE_FUNCTION, ON_A_HANDLER) \
     X(DURABLE, "durable", SITE_FUNCTION, ON_A_HANDLER) \
@@ -69,6 +73,7 @@ typedef struct annotation {
     const constants *constants;
     place place;
     site site;
+    bool is_foreign; /* from IDEM_FOREIGN_FIELD */
 
     bool used;
 } annotation;

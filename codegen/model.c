@@ -12,6 +12,19 @@ bool is_string(const c_type *type)
     return type->kind == TYPE_POINTER && type->target->kind == TYPE_CHAR;
 }
 
+bool is_letter(const c_type *type)
+{
+    return type->kind == TYPE_CHAR || type->kind == TYPE_BYTE ||
+           (type->kind == TYPE_INTEGER && type->size == 1);
+}
+
+const c_type *innermost(const c_type *type)
+{
+    while (type->target)
+        type = type->target;
+    return type;
+}
+
 bool same_type(const c_type *type, const c_type *other)
 {
     return type->kind == other->kind && type->size == other->size &&

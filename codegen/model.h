@@ -32,6 +32,13 @@ typedef struct enumeration {
     place place;
 } enumeration;
 
+/* A typedef. */
+typedef struct alias {
+    const char *name;
+    struct alias *next;     /* the typedef that it renames, or NULL */
+    annotation *foreign[2]; /* what IDEM_FOREIGN says of it, and of a pointer to it */
+} alias;
+
 /* A type with its typedefs resolved. */
 typedef struct c_type {
     type_kind kind;
@@ -43,6 +50,7 @@ typedef struct c_type {
     const char *name;            /* of an enum, or of TYPE_OTHER without its const */
     const struct c_type *target; /* of a pointer or an array */
     record *record;
+    alias *alias; /* in a member's type: the name that it was written by, or NULL */
     const enumeration *enumeration;
 } c_type;
 
@@ -50,6 +58,7 @@ typedef struct member {
     const char *name; /* "" for an anonymous struct or union; unnamed bit-fields are left out */
     const c_type *type;
     bool is_long;       /* it leads to an integer whose width depends on the target */
+    bool runs_on;       /* set by check/: it is declared with one element, and is flexible */
     unsigned bit_width; /* 0: not a bit-field */
     annotation_list annotations;
     place place;
@@ -65,11 +74,15 @@ struct record {
     bool is_anonymous_member;
     bool in_system_header;
     bool has_unnamed_bits; /* itself, or in an anonymous member */
+    size_t size;           /* if a member leads to it; for checks, never for output */
+    const record *holder;  /* if it has no tag: the first that has a member of its type */
+    const char *held_as;   /* and that member's name */
     LIST(member) members;
     annotation_list annotations;
     place place;
 
     /* Kept here by check/. */
+    annotation *foreign[2];  /* as in an alias */
     unsigned depth;          /* of what it stores in place */
     const annotation *key;   /* the first IDEM_KEY in it, or in the structs that it holds */
     const annotation *scope; /* the same for IDEM_SCOPE */
@@ -91,11 +104,20 @@ typedef struct function {
     place place;
 } function;
 
+/* An IDEM_FOREIGN or an IDEM_FOREIGN_FIELD. */
+typedef struct foreign {
+    const c_type *type;
+    const char *path; /* of the field, dotted; NULL for the type itself */
+    annotation_list annotations;
+    place place;
+} foreign;
+
 /* Everything in the headers and in what they include, in the order of the source. */
 typedef struct model {
     LIST(source_file) files;
     LIST(record) records; /* each after those that it holds by value */
     LIST(function) functions;
+    LIST(foreign) foreigns;
     annotation_list annotations; /* all of them, wherever they sit */
     long long tally;             /* __COUNTER__ after the headers, which each annotation advances */
     table functions_by_name;
@@ -104,6 +126,10 @@ typedef struct model {
 
 bool is_integer(const c_type *type);
 bool is_string(const c_type *type);
+bool is_letter(const c_type *type); /* a char of any sign */
+
+/* What is left without pointers and arrays. */
+const c_type *innermost(const c_type *type);
 
 /* Whether they are one type, qualifiers at the top aside. */
 bool same_type(const c_type *type, const c_type *other);

@@ -18,6 +18,7 @@ typedef struct shape {
     const struct shape *element;
     const layout *layout;
     const struct custom_codec *codec;
+    bool is_text; /* by IDEM_TEXT */
 } shape;
 
 typedef struct custom_codec {

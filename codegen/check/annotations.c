@@ -38,11 +38,13 @@ static void check_conflicts(const member *of)
     const annotation *const ignore = FIND(of, IGNORE);
     const annotation *const codec = FIND(of, CODEC);
     const annotation *const key = FIND(of, KEY);
+    const annotation *const bytes = FIND(of, BYTES);
     LIST_FOREACH (annotation, mark, of->annotations) {
         const annotation_kind kind = mark->kind;
         const bool identifies = kind == ANNOTATION_KEY || kind == ANNOTATION_SCOPE;
-        const bool describes =
-            kind == ANNOTATION_COUNT || kind == ANNOTATION_OPTIONAL || kind == ANNOTATION_TAG;
+        const bool describes = kind == ANNOTATION_COUNT || kind == ANNOTATION_OPTIONAL ||
+                               kind == ANNOTATION_TAG || kind == ANNOTATION_BYTES ||
+                               kind == ANNOTATION_TEXT || kind == ANNOTATION_FIXED;
         if (ignore && identifies) {
             report(mark->place, "ignored-key", "'%s' is both %s and IDEM_IGNORE", of->name,
                    macro_of(mark));
@@ -53,6 +55,8 @@ static void check_conflicts(const member *of)
             mark->used = true;
         } else if (codec && describes) {
             report_conflict(mark, codec);
+        } else if (bytes && (kind == ANNOTATION_TEXT || kind == ANNOTATION_TAG)) {
+            report_conflict(mark, bytes);
         } else if (key && kind == ANNOTATION_SCOPE) {
             report_conflict(mark, key);
         }
@@ -78,7 +82,11 @@ void check_annotation_sites(const model *source)
         const unsigned sites = annotation_rules[mark->kind].sites;
         if (!(mark->site & sites)) {
             report(mark->place, "misplaced-annotation", "%s has no meaning here", macro_of(mark));
-            advise(mark->place, "%s", where_it_belongs(sites));
+            advise(mark->place, "%s",
+                   mark->site == SITE_TYPE
+                       ? "a type takes IDEM_BYTES, IDEM_CODEC, IDEM_FIXED, IDEM_IGNORE or "
+                         "IDEM_TEXT; for a member, write IDEM_FOREIGN_FIELD"
+                       : where_it_belongs(sites));
             mark->used = true;
         } else if (mark->kind == ANNOTATION_NAME) {
             check_stored_name(mark);

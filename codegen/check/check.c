@@ -10,6 +10,8 @@ plan *check_model(const model *source, const char *prefix)
             into->has_own_handler = true;
 
     expand_undefined_macros(source);
+    apply_foreign_declarations(source);
+    find_counted_tails(source);
     check_annotation_sites(source);
     summarise_records(source);
     check_commands(into);

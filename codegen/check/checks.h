@@ -47,6 +47,40 @@ void find_unseen_key_functions(plan *into);
 /* Generated code repeats a TTL or a case as written, unless a macro in it meets an #undef. */
 void expand_undefined_macros(const model *source);
 
+/* foreign.c */
+
+/* Run before anything looks at a member's annotations. */
+void apply_foreign_declarations(const model *source);
+
+/* What IDEM_FOREIGN says of `type`, if it is of this kind; else NULL. */
+annotation *foreign_annotation(const c_type *type, annotation_kind kind);
+
+/* Whether this is in a header that the command line does not name, and so may be another's. */
+bool is_included(place at);
+
+/* If the member is included, add a note on how to give it `annotations` from outside. */
+void advise_foreign(const record *holder, const member *of, const char *annotations);
+
+/* extents.c */
+
+/* Take a counted array of one element that ends a struct as flexible. */
+void find_counted_tails(const model *source);
+
+/* Report one that has no count, in a struct that could have been allocated with more. */
+bool check_tail(const record *of);
+
+/* The name of a member which suggests that a library keeps more than `of` shows, or NULL. */
+const char *sign_of_more(const record *of, bool by_pointer);
+
+/* Whether this `char *` is of a kind that keeps a length before its bytes. */
+bool hides_its_length(const c_type *string);
+
+/* If a pointer to `element` seldom leads to just one, what they are called; else NULL. */
+const char *sign_of_sequence(const c_type *element);
+
+/* What keeps the bytes of `type` from being its value, such as "padding"; or NULL. */
+const char *flaw_as_bytes(const c_type *type);
+
 /* shapes.c */
 
 typedef struct layout_builder {
@@ -65,7 +99,10 @@ layout *queue_layout(plan *into, record *of, const char *value, const char *id_i
 
 /* lengths.c */
 
-/* Report a `char *` that seems to have its length in a sibling. */
+/* In lower case and without `_`, so that body_len, bodyLen and bodylen are alike. */
+const char *folded(const char *name);
+
+/* Report a pointer or an array that seems to have its length in a sibling. */
 void check_for_lengths(const layout *of);
 
 /* layouts.c */

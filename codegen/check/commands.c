@@ -129,7 +129,9 @@ static void check_result(plan *into, command *of)
                "the result '%s' ends in a flexible array, "
                "for which the caller has no room",
                record_name(of->result));
-        advise(of->result->place, "make that array a pointer with IDEM_COUNT");
+        advise(of->result->place,
+               "make the result a struct that holds this one by a pointer with IDEM_OPTIONAL; an "
+               "array of one element that never has more takes IDEM_FIXED");
     } else if (of->strategy != IDEM_STRATEGY_NONE) {
         of->result_layout = layout_of(into, of->result);
     }

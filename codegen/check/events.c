@@ -12,7 +12,8 @@ static void check_event(plan *into, event *of)
     if (of->record->is_flexible) {
         report(of->record->place, "flexible-array", "the event '%s' ends in a flexible array",
                type);
-        advise(of->record->place, "make that array a pointer with IDEM_COUNT");
+        advise(of->record->place, "make that array a pointer with IDEM_COUNT; an array of one "
+                                  "element that never has more takes IDEM_FIXED");
         return;
     }
     of->layout = layout_of(into, of->record);

@@ -11,7 +11,7 @@ typedef LIST(indirection) indirection_list;
 
 static bool is_laid_out(const member *of)
 {
-    return !FIND(of, IGNORE) && !FIND(of, CODEC);
+    return !FIND(of, IGNORE) && !FIND(of, CODEC) && !FIND(of, BYTES);
 }
 
 bool is_plain_struct(const member *of)
@@ -114,13 +114,43 @@ void check_key_type(const field *key, const char *macro)
 {
     const idem_kind kind = key->shape->kind;
     if (kind == IDEM_KIND_STRING || kind == IDEM_KIND_TEXT || kind == IDEM_KIND_BYTES ||
-        kind == IDEM_KIND_BLOB || (kind == IDEM_KIND_INT && key->shape->type->kind != TYPE_BOOL))
+        kind == IDEM_KIND_BLOB || kind == IDEM_KIND_CUSTOM ||
+        (kind == IDEM_KIND_INT && key->shape->type->kind != TYPE_BOOL))
         return;
     report(key->member->place, "bad-key-type", "the type of '%s' does not suit %s", key->path,
            macro);
+    const record *const of = key->shape->type->record;
+    if (!of || !record_name(of) || !is_included(of->place)) {
+        advise(key->member->place,
+               "use a string, a char or byte array, counted bytes, an integer or an enum, held by "
+               "value, or add IDEM_CODEC; in a struct, mark its fields instead");
+        return;
+    }
     advise(key->member->place,
-           "use a string, a char or byte array, counted bytes, an integer or an "
-           "enum; in a struct, mark its fields instead");
+           "write IDEM_FOREIGN(%s, %s); or leave it one such field, with "
+           "IDEM_FOREIGN_FIELD(%s, member, IDEM_IGNORE); for each of the others",
+           record_spelling(of),
+           flaw_as_bytes(key->shape->type) ? "IDEM_CODEC(pack, unpack)" : "IDEM_BYTES",
+           record_spelling(of));
+}
+
+/*
+ * A struct that stores just one value stands for that value. With more, nothing says which of
+ * them are the same in a retry.
+ */
+static field *key_within(field *key)
+{
+    const layout *const inner = key->shape->kind == IDEM_KIND_STRUCT ? key->shape->layout : NULL;
+    if (!inner || inner->record->key || inner->record->scope)
+        return key;
+    field *only = NULL;
+    LIST_FOREACH (field, each, inner->fields) {
+        if (!each->shape || each->arm || (only && !each->is_count))
+            return key;
+        if (!each->is_count)
+            only = each;
+    }
+    return only ? key_within(nested_in(key, only)) : key;
 }
 
 static void collect(const layout *from, const field *outer, identity *found)
@@ -131,9 +161,10 @@ static void collect(const layout *from, const field *outer, identity *found)
         if (!each->shape || each->arm || found->keys.count + found->scopes.count > KEY_FIELDS_MAX)
             continue;
         if (mark) {
-            check_key_type(each, macro_of(mark));
+            field *const key = key_within(each);
+            check_key_type(key, macro_of(mark));
             field_list *const list = mark->kind == ANNOTATION_KEY ? &found->keys : &found->scopes;
-            LIST_APPEND(*list, nested_in(outer, each));
+            LIST_APPEND(*list, nested_in(outer, key));
             if (found->keys.count + found->scopes.count > KEY_FIELDS_MAX) {
                 report(mark->place, "too-many-keys", "there are more than %d key and scope fields",
                        KEY_FIELDS_MAX);

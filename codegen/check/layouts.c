@@ -33,6 +33,8 @@ static const arm *arm_for(const layout_builder *builder, const member *of, choic
         report(of->place, "member-without-case",
                "nothing says when this member of a union is live");
         advise(of->place, "add IDEM_CASE(value, ...), or IDEM_IGNORE to leave it out");
+        if (*of->name)
+            advise_foreign(builder->layout->record, of, "IDEM_CASE(value)");
     }
     return made;
 }
@@ -47,6 +49,29 @@ static bool has_one_public_member(const record *of)
     return of->in_system_header && of->members.count == 2 && is_integer(members[0]->type) &&
            is_integer(members[1]->type) && !starts_with(members[0]->name, "__") &&
            starts_with(members[1]->name, "__");
+}
+
+static const member *first_stored_member(const record *of)
+{
+    LIST_FOREACH (const member, each, of->members) {
+        if (FIND(each, IGNORE))
+            continue;
+        const member *const found = *each->name ? each : first_stored_member(each->type->record);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+/* As in struct can_frame: they are names for one integer, and all but one are ignored. */
+static bool has_one_kept_name(const record *of)
+{
+    const member *const kept = first_stored_member(of);
+    LIST_FOREACH (const member, each, of->members)
+        if (!kept || !is_integer(each->type) || !same_type(each->type, kept->type) ||
+            each->bit_width || (each != kept && !FIND(each, IGNORE)))
+            return false;
+    return of->members.count > 1;
 }
 
 static void add_anonymous(layout_builder *builder, const member *anonymous, const arm *within)
@@ -65,11 +90,15 @@ static void add_anonymous(layout_builder *builder, const member *anonymous, cons
         add_members(builder, inner, within, made);
     } else if (has_one_public_member(inner)) {
         add_field(builder, inner, inner->members.items[0], within);
-    } else if (builder->is_stored) {
+    } else if (has_one_kept_name(inner)) {
+        add_field(builder, inner, first_stored_member(inner), within);
+    } else if (builder->is_stored && first_stored_member(inner)) {
         report(anonymous->place, "union-without-tag",
                "nothing says which member of this union is live");
         advise(anonymous->place, "add IDEM_TAG(field) before 'union' and IDEM_CASE(value) on its "
                                  "members, or IDEM_IGNORE to leave it out");
+        advise_foreign(builder->layout->record, first_stored_member(inner),
+                       "IDEM_TAG(field) IDEM_CASE(value)");
     }
 }
 
@@ -253,19 +282,62 @@ static void build(plan *into, layout *of, bool is_stored)
         of->fields.items[i]->index = i;
 }
 
+/* An outcome is a map, so a result that is stored as one value is the one field of a struct. */
+static const layout *queue_wrapped(plan *into, record *of, annotation *mark)
+{
+    member *const only = NEW(member, .name = "value", .place = mark->place,
+                             .type = NEW(c_type, .kind = TYPE_RECORD, .record = of));
+    LIST_APPEND(only->annotations, mark);
+    record *const wrapper = NEW(record, .is_complete = true, .place = mark->place, .depth = 1);
+    LIST_APPEND(wrapper->members, only);
+    return of->layout = queue_layout(into, wrapper,
+                                     format("*(struct { %s value; } *)0", record_spelling(of)),
+                                     format("%s_whole", record_name(of)));
+}
+
+static void check_is_whole(const record *result)
+{
+    const char *const sign = result->foreign[0] ? NULL : sign_of_more(result, false);
+    if (!sign)
+        return;
+    report(result->place, "partial-type",
+           "the '%s' of this result suggests that its members are not its value", sign);
+    advise(result->place,
+           "write IDEM_FOREIGN(%s, IDEM_CODEC(pack, unpack)); or, if its members are all there "
+           "is, IDEM_FOREIGN(%s, IDEM_FIXED);",
+           record_spelling(result), record_spelling(result));
+}
+
+static void advise_on_way_there(const layout *to)
+{
+    const member *const start = to->reached_by;
+    const record *const type = innermost(start->type)->record;
+    advise(start->place,
+           "'%s' leads there; functions of yours can also store all of it, with IDEM_CODEC here "
+           "or IDEM_FOREIGN(%s, IDEM_CODEC(pack, unpack));",
+           start->name, type && record_name(type) ? record_spelling(type) : "TYPE");
+}
+
 const layout *layout_of(plan *into, record *of)
 {
-    const layout *const made = queue_layout(into, of, NULL, "unnamed");
+    if (FIND(of, COMMAND) || FIND(of, EVENT))
+        check_tail(of);
+    else
+        check_is_whole(of);
+    if (of->layout)
+        return of->layout;
+    annotation *const whole = of->foreign[0];
+    const layout *const made =
+        whole && (whole->kind == ANNOTATION_CODEC || whole->kind == ANNOTATION_BYTES)
+            ? queue_wrapped(into, of, whole)
+            : queue_layout(into, of, NULL, "unnamed");
     while (into->finished_layouts < into->layouts.count) {
         layout *const next = into->layouts.items[into->finished_layouts++];
         if (next->record->depth <= IDEM_DEPTH_MAX) {
             const size_t errors = error_count();
             build(into, next, true);
             if (error_count() > errors && next->reached_by)
-                advise(next->reached_by->place,
-                       "'%s' leads there; if that header is not yours, add IDEM_CODEC or "
-                       "IDEM_IGNORE here",
-                       next->reached_by->name);
+                advise_on_way_there(next);
             continue;
         }
         report(next->record->place, "too-deep", "this nests more than %d levels deep",

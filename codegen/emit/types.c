@@ -17,8 +17,15 @@ static const char *macro_for(const shape *of)
     };
     if (of->kind == IDEM_KIND_TEXT && of->type->kind == TYPE_CHAR)
         return "CHAR";
-    if (of->kind == IDEM_KIND_BYTES && of->type->record)
+    if (of->is_text)
+        return format("DECLARED_%s", macros[of->kind]);
+    const c_type *const element = of->type->target;
+    if (of->kind == IDEM_KIND_BYTES &&
+        !(element && (element->kind == TYPE_CHAR || element->kind == TYPE_BYTE)))
         return "OPAQUE";
+    if (of->kind == IDEM_KIND_OPTIONAL && of->element->kind == IDEM_KIND_STRUCT &&
+        element->record->is_flexible)
+        return "FLEXIBLE_OPTIONAL";
     return of->type->is_flexible ? format("FLEXIBLE_%s", macros[of->kind]) : macros[of->kind];
 }
 

@@ -5,8 +5,27 @@
 #include <clang-c/CXCompilationDatabase.h>
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+/* libclang takes only a folder, and prefers a compile_flags.txt there; so give it one without. */
+static CXCompilationDatabase load_alone(const char *path, CXCompilationDatabase_Error *error)
+{
+    const char *const temporary = getenv("TMPDIR");
+    char *const folder = format("%s/idem-gen-XXXXXX", temporary ? temporary : P_tmpdir);
+    char target[PATH_MAX];
+    if (!realpath(path, target) || !mkdtemp(folder))
+        fail("cannot make %s to read %s from: %s", folder, path, strerror(errno));
+    const char *const link = format("%s/compile_commands.json", folder);
+    if (symlink(target, link) != 0)
+        fail("cannot make %s: %s", link, strerror(errno));
+    CXCompilationDatabase entries = clang_CompilationDatabase_fromDirectory(folder, error);
+    unlink(link);
+    rmdir(folder);
+    return entries;
+}
 
 compile_command scan_compile_command(const char *path, const char *header)
 {
@@ -15,7 +34,9 @@ compile_command scan_compile_command(const char *path, const char *header)
         fail("cannot read %s: %s", path, strerror(errno));
 
     CXCompilationDatabase_Error error;
-    CXCompilationDatabase entries = clang_CompilationDatabase_fromDirectory(folder, &error);
+    CXCompilationDatabase entries = access(format("%s/compile_flags.txt", folder), F_OK) == 0
+                                        ? load_alone(path, &error)
+                                        : clang_CompilationDatabase_fromDirectory(folder, &error);
     if (error != CXCompilationDatabase_NoError)
         fail("%s is not a compilation database", path);
     CXCompileCommands found = clang_CompilationDatabase_getCompileCommands(entries, header);

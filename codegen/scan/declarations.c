@@ -22,10 +22,17 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
 {
     const member_search *const search = data;
     const CXType type = clang_getCursorType(field);
-    member *const found = NEW(member, .type = scan_type(search->scan, type));
+    member *const found = NEW(member, .type = scan_member_type(search->scan, type));
     found->name = take_string(clang_getCursorSpelling(field));
     found->place = place_of(search->scan, field);
     found->is_long = scan_is_long(type);
+
+    if (equal(found->name, FOREIGN_MARKS_NAME) && search->holder->members.count > 0) {
+        scan_foreign(search->scan, field, search->holder->members.items[0]->type->target);
+        search->holder->members.count = 0;
+        search->holder->members.items = NULL;
+        return CXVisit_Break;
+    }
 
     site on = SITE_FIELD;
     if (clang_Cursor_isBitField(field)) {
@@ -44,6 +51,11 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
     }
     scan_annotations(search->scan, field, on, &found->annotations);
     LIST_APPEND(search->holder->members, found);
+    record *const inner = innermost(found->type)->record;
+    if (inner && !inner->tag && !inner->holder) {
+        inner->holder = search->holder;
+        inner->held_as = found->name;
+    }
     search->holder->is_flexible =
         found->type->is_flexible || (found->type->record && found->type->record->is_flexible);
     return CXVisit_Continue;

@@ -15,6 +15,7 @@ typedef struct scanner {
     table records;      /* by canonical cursor */
     table enumerations; /* the same */
     table enum_names;
+    table aliases;   /* by name */
     table constants; /* by expanded text */
     table serials;   /* of the annotations met */
 } scanner;
@@ -32,6 +33,13 @@ const c_type *scan_type(scanner *scan, CXType type);
 bool scan_is_long(CXType type);
 
 const enumeration *scan_enumeration(scanner *scan, CXCursor declaration);
+
+/* As scan_type(), with the typedef names and the sizes of structs. */
+const c_type *scan_member_type(scanner *scan, CXType written);
+
+/* IDEM_FOREIGN declares a struct of a pointer to `type`, and then the member `marks`. */
+#define FOREIGN_MARKS_NAME "idem_foreign_marks"
+void scan_foreign(scanner *scan, CXCursor marks, const c_type *type);
 
 /* The one record for all declarations of a struct or union. */
 record *record_at(scanner *scan, CXCursor declaration);

@@ -67,6 +67,24 @@ static bool is_unsigned(CXType type)
     return type.kind >= CXType_Bool && type.kind <= CXType_UInt128;
 }
 
+/* Without its const, and as it was written if it is one of parse.c's stand-ins. */
+static const char *other_name(CXType type)
+{
+    static const char *const stand_ins[][2] = {
+        { "_BitInt(15)", "_Float16" },
+        { "_BitInt(31)", "_Decimal32" },
+        { "_BitInt(63)", "_Decimal64" },
+        { "_BitInt(127)", "_Decimal128" },
+    };
+    const char *name = take_string(clang_getTypeSpelling(type));
+    if (clang_isConstQualifiedType(type) && starts_with(name, "const "))
+        name += strlen("const ");
+    for (size_t i = 0; i < sizeof stand_ins / sizeof *stand_ins; i++)
+        if (equal(name, stand_ins[i][0]))
+            return stand_ins[i][1];
+    return name;
+}
+
 const c_type *scan_type(scanner *scan, CXType type)
 {
     type = clang_getCanonicalType(type);
@@ -95,9 +113,10 @@ const c_type *scan_type(scanner *scan, CXType type)
         break;
     }
     case TYPE_OTHER:
-        result->name = take_string(clang_getTypeSpelling(type));
-        if (result->is_const && starts_with(result->name, "const "))
-            result->name += strlen("const ");
+        result->name = other_name(type);
+        result->size = type.kind == CXType_FunctionProto || type.kind == CXType_FunctionNoProto
+                           ? 0
+                           : size_of(type);
         break;
     default:
         result->is_unsigned = is_unsigned(type);

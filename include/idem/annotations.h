@@ -1,6 +1,6 @@
 /*
- * The annotations that idem-gen reads. They expand to nothing for a compiler.
- * Included by <idem/idem.h>.
+ * The annotations that idem-gen reads. In an included header, they expand to nothing for a
+ * compiler. Included by <idem/idem.h>.
  */
 #ifndef IDEM_ANNOTATIONS_H
 #define IDEM_ANNOTATIONS_H
@@ -16,7 +16,49 @@
 #define IDEM_ANNOTATE(text) IDEM_NUMBERED(__COUNTER__, text)
 #define IDEM_NUMBERED(serial, ...) IDEM_ATTRIBUTE(serial, __VA_ARGS__)
 #else
-#define IDEM_ANNOTATE(text)
+#define IDEM_ANNOTATE(text) IDEM_AT_INCLUDE_LEVEL(__INCLUDE_LEVEL__)
+#endif
+
+/*
+ * idem-gen never reads a source file, so an annotation in one would be lost, and is an error.
+ * An editor may also open a header at level 0. These attributes only carry the test.
+ */
+#define IDEM_AT_INCLUDE_LEVEL(level) IDEM_PROBE_LEVEL(level)
+#define IDEM_PROBE_LEVEL(level) IDEM_SECOND_OF(IDEM_LEVEL_##level, , )
+#define IDEM_SECOND_OF(...) IDEM_SECOND(__VA_ARGS__)
+#define IDEM_SECOND(first, second, ...) second
+#if defined __clang__ && __clang_major__ >= 12
+#define IDEM_LEVEL_0 , __attribute__((__annotate__("idem", IDEM_ONLY_IN_A_HEADER)))
+#elif defined __GNUC__ && __GNUC__ >= 9
+#define IDEM_LEVEL_0 , __attribute__((__copy__((char(*)[IDEM_ONLY_IN_A_HEADER])0)))
+#endif
+#define IDEM_FILE_ENDS(end) \
+    (__builtin_strcmp(&("    " __FILE__)[sizeof("    " __FILE__) - sizeof(end)], end) == 0)
+#define IDEM_IN_A_HEADER \
+    (IDEM_FILE_ENDS(".h") || IDEM_FILE_ENDS(".hh") || IDEM_FILE_ENDS(".hpp") || \
+     IDEM_FILE_ENDS(".hxx"))
+#ifdef __cplusplus
+extern "C++" {
+template <bool in_a_header> struct idem_annotation {
+    char move_this_annotation_to_a_header_that_idem_gen_reads[in_a_header ? 1 : -1];
+};
+}
+#define IDEM_ONLY_IN_A_HEADER sizeof(idem_annotation<IDEM_IN_A_HEADER>)
+#else
+#define IDEM_ONLY_IN_A_HEADER \
+    __extension__ sizeof(struct { \
+        int move_this_annotation_to_a_header_that_idem_gen_reads : IDEM_IN_A_HEADER ? 1 : -1; \
+    })
+#endif
+
+/*
+ * Those that a source file may have. A command whose handler idem-gen did not see is an error
+ * already, and g++ takes no attribute before an anonymous member.
+ */
+#if defined IDEM_GENERATING || defined IDEM_TALLYING
+#define IDEM_ANNOTATE_ANYWHERE(text) IDEM_ANNOTATE(text)
+#else
+#define IDEM_ANNOTATE_ANYWHERE(text)
 #endif
 
 #if defined IDEM_LOCATING
@@ -55,16 +97,43 @@
 #define IDEM_KEY IDEM_ANNOTATE("key")
 #define IDEM_SCOPE IDEM_ANNOTATE("scope")
 #define IDEM_LABEL IDEM_ANNOTATE("label")
-#define IDEM_IGNORE IDEM_ANNOTATE("ignore")
+#define IDEM_IGNORE IDEM_ANNOTATE_ANYWHERE("ignore")
 #define IDEM_DEFAULT(...) IDEM_ANNOTATE_CONSTANTS("default:" #__VA_ARGS__, __VA_ARGS__)
 #define IDEM_OPTIONAL IDEM_ANNOTATE("optional")
 #define IDEM_COUNT(field) IDEM_ANNOTATE("count:" #field)
-#define IDEM_TAG(field) IDEM_ANNOTATE("tag:" #field)
+#define IDEM_TAG(field) IDEM_ANNOTATE_ANYWHERE("tag:" #field)
+#ifdef IDEM_GENERATING
 #define IDEM_CASE(...) IDEM_ANNOTATE_CONSTANTS("case:" #__VA_ARGS__, __VA_ARGS__)
+#else
+#define IDEM_CASE(...) IDEM_ANNOTATE_ANYWHERE("case")
+#endif
 #define IDEM_CODEC(pack, unpack) IDEM_ANNOTATE("codec:" #pack "," #unpack)
+#define IDEM_BYTES IDEM_ANNOTATE("bytes")
+#define IDEM_TEXT IDEM_ANNOTATE("text")
+#define IDEM_FIXED IDEM_ANNOTATE("fixed")
+
+/*
+ * At file scope, with a semicolon: annotations for a type that is declared elsewhere, or for one
+ * of its members. They hold wherever the type appears.
+ */
+#ifdef IDEM_GENERATING
+#define IDEM_FOREIGN(type, ...) \
+    extern char idem_foreign_[sizeof(struct { \
+                                  type *of; \
+                                  __VA_ARGS__ char idem_foreign_marks; \
+                              }) > 0]
+#define IDEM_FOREIGN_FIELD(type, member, ...) \
+    IDEM_FOREIGN(type, __attribute__((annotate("idem-foreign:" #member))) __VA_ARGS__)
+#elif defined IDEM_TALLYING
+#define IDEM_FOREIGN(type, ...) __VA_ARGS__ struct idem_foreign_
+#define IDEM_FOREIGN_FIELD(type, member, ...) IDEM_FOREIGN(type, __VA_ARGS__)
+#else
+#define IDEM_FOREIGN(type, ...) struct IDEM_ANNOTATE("foreign") idem_foreign_
+#define IDEM_FOREIGN_FIELD(type, member, ...) IDEM_FOREIGN(type, __VA_ARGS__)
+#endif
 
 /* On a function. */
-#define IDEM_HANDLER IDEM_ANNOTATE("handler")
+#define IDEM_HANDLER IDEM_ANNOTATE_ANYWHERE("handler")
 #define IDEM_RERUN IDEM_ANNOTATE("rerun")
 #define IDEM_DURABLE IDEM_ANNOTATE("durable")
 #define IDEM_RECOVERY IDEM_ANNOTATE("recovery")

@@ -38,7 +38,7 @@ typedef enum IDEM_ENUM32 idem_kind {
     IDEM_KIND_CUSTOM, /* IDEM_CODEC */
 } idem_kind;
 
-/** The `length` of a flexible array member, which only commands may have. */
+/** The `length` of a flexible array member, and of an optional whose struct ends in one. */
 #define IDEM_FLEXIBLE SIZE_MAX
 
 /**
@@ -59,7 +59,8 @@ typedef struct idem_bit_field {
 
 struct idem_type {
     idem_kind kind;
-    uint32_t alignment; /* of IDEM_KIND_CUSTOM: what its functions expect */
+    uint32_t alignment : 31; /* of IDEM_KIND_CUSTOM: what its functions expect */
+    uint32_t is_text : 1;    /* of IDEM_KIND_TEXT: IDEM_TEXT vouches for it */
     size_t size;
     size_t length;            /* of an array; the number of `fields` of a struct or union */
     const idem_type *element; /* of an array, a list or an optional */

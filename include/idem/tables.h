@@ -95,7 +95,13 @@ static const idem_type idem_scalar_types[] = {
         unsigned char: 4, unsigned short: 5, unsigned: 6, \
         unsigned long: sizeof(long) == 4 ? 6 : 7, unsigned long long: 7, \
         char: (char)-1 > 0 ? 4 : 0, bool: 8)]
-#define IDEM_FLOAT_TYPE(value) &idem_scalar_types[_Generic(value, float: 9, double: 10)]
+#if defined __FLT32_MANT_DIG__ && defined __FLT32X_MANT_DIG__ && !defined __clang__
+#define IDEM_OTHER_FLOATS , _Float32: 9, _Float64: 10, _Float32x: 10
+#else
+#define IDEM_OTHER_FLOATS
+#endif
+#define IDEM_FLOAT_TYPE(value) \
+    &idem_scalar_types[_Generic(value, float: 9, double: 10 IDEM_OTHER_FLOATS)]
 #define IDEM_STRING_TYPE(value) \
     &idem_scalar_types[11 + IDEM_EXPECT(IDEM_IS_POINTER(value) && IDEM_IS(*(value), char))]
 
@@ -108,6 +114,11 @@ static const idem_type idem_scalar_types[] = {
 #define IDEM_TEXT_TYPE(value) \
     IDEM_TYPE(IDEM_KIND_TEXT, sizeof(value), !IDEM_IS_POINTER(value) && IDEM_IS(*(value), char), \
               .length = sizeof(value))
+#define IDEM_DECLARED_TEXT_TYPE(value) \
+    IDEM_TYPE(IDEM_KIND_TEXT, sizeof(value), !IDEM_IS_POINTER(value) && sizeof(*(value)) == 1, \
+              .length = sizeof(value), .is_text = true)
+#define IDEM_DECLARED_STRING_TYPE(value) \
+    &idem_scalar_types[11 + IDEM_EXPECT(IDEM_IS_POINTER(value) && sizeof(*(value)) == 1)]
 #define IDEM_BYTES_TYPE(value) \
     IDEM_TYPE(IDEM_KIND_BYTES, sizeof(value), !IDEM_IS_POINTER(value) && IDEM_IS_BYTE(*(value)), \
               .length = sizeof(value))
@@ -129,6 +140,9 @@ static const idem_type idem_scalar_types[] = {
     IDEM_TYPE(IDEM_KIND_LIST, sizeof(void *), IDEM_IS_POINTER(value), .element = of)
 #define IDEM_OPTIONAL_TYPE(value, of) \
     IDEM_TYPE(IDEM_KIND_OPTIONAL, sizeof(void *), IDEM_IS_POINTER(value), .element = of)
+#define IDEM_FLEXIBLE_OPTIONAL_TYPE(value, of) \
+    IDEM_TYPE(IDEM_KIND_OPTIONAL, sizeof(void *), IDEM_IS_POINTER(value), .element = of, \
+              .length = IDEM_FLEXIBLE)
 #define IDEM_CUSTOM_TYPE(value, functions) \
     IDEM_TYPE(IDEM_KIND_CUSTOM, sizeof(value), true, .codec = &functions, \
               .alignment = __alignof__(__typeof__(value)))

@@ -12,6 +12,7 @@ typedef struct decoder {
     idem_reader reader;
     idem_arena *memory;
     idem_bytes input;
+    size_t room; /* for the flexible array of the struct that the innermost optional points to */
     bool is_callers;
     bool is_sound;
     idem_walk walk;
@@ -51,13 +52,13 @@ static bool decode_elements(decoder *self, const idem_type *type, size_t count, 
                             const idem_siblings *siblings);
 static bool decode_optional(decoder *self, const idem_type *type, unsigned char *at,
                             const idem_siblings *siblings);
+static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, unsigned char *at);
 
-/* The struct has no room for a flexible array. */
-static size_t capacity(const idem_type *type)
+static size_t capacity(const decoder *self, const idem_type *type)
 {
     if (type->kind == IDEM_KIND_TEXT)
         return type->size;
-    return type->length == IDEM_FLEXIBLE ? 0 : type->length;
+    return type->length == IDEM_FLEXIBLE ? self->room : type->length;
 }
 
 static bool too_long(decoder *self)
@@ -78,7 +79,7 @@ static inline bool decode_run(decoder *self, const idem_type *type, const idem_t
         IDEM_STORE(char *, at, copy);
         return copy || idem_walk_no_memory(&self->walk);
     }
-    if (token->size > capacity(type))
+    if (token->size > capacity(self, type))
         return too_long(self);
     memcpy(at, token->data, token->size);
     return true;
@@ -162,7 +163,7 @@ static bool decode_elements(decoder *self, const idem_type *type, size_t count, 
     const idem_type *const element = type->element;
     const idem_siblings shared = idem_element_siblings(siblings);
     unsigned char *items = at;
-    if (!idem_is_pointer(type) && count > capacity(type))
+    if (!idem_is_pointer(type) && count > capacity(self, type))
         return too_long(self);
     if (!idem_walk_enter(&self->walk) ||
         (idem_is_pointer(type) && !allocate(self, element, count, at, &items)))
@@ -171,7 +172,7 @@ static bool decode_elements(decoder *self, const idem_type *type, size_t count, 
         if (!decode_value(self, element, items + i * element->size, &shared))
             return idem_walk_fail_at(&self->walk, i);
     if (type->kind == IDEM_KIND_ARRAY && !idem_is_counted(siblings))
-        for (size_t i = count; i < capacity(type); i++)
+        for (size_t i = count; i < capacity(self, type); i++)
             idem_set_defaults(element, items + i * element->size, &shared);
     return idem_walk_leave(&self->walk);
 }
@@ -185,6 +186,9 @@ static bool decode_optional(decoder *self, const idem_type *type, unsigned char 
         return false;
     if (token.kind == IDEM_TOKEN_NIL)
         return true;
+    if (type->length == IDEM_FLEXIBLE)
+        return token.kind == IDEM_TOKEN_MAP ? decode_flexible(self, type->element, token.size, at)
+                                            : wrong_type(self);
     if (idem_optional_is_boxed(type))
         return token.kind == IDEM_TOKEN_ARRAY && token.size == 1
                    ? decode_elements(self, type, 1, at, siblings)
@@ -355,7 +359,7 @@ static bool check_absent(decoder *self, const map_state *map, bool skipped_any)
         else if (!idem_drift_note(&self->drift, IDEM_NAME_NEW, name))
             is_safe = idem_walk_fail(&self->walk, may_have_moved);
         else if (is_safe && !idem_is_pointer(view.type) &&
-                 view.siblings.count > capacity(view.type))
+                 view.siblings.count > capacity(self, view.type))
             is_safe = too_long(self);
         if (!is_safe)
             return idem_walk_fail_in(&self->walk, field);
@@ -405,6 +409,50 @@ static bool decode_fields(decoder *self, const idem_type *type, size_t pairs, un
            idem_walk_leave(&self->walk);
 }
 
+/* The length of the value that the map has for `field`; 0 if it has none. */
+static bool peek_length(decoder *self, const idem_field *field, size_t pairs, size_t *length)
+{
+    idem_reader ahead = self->reader;
+    for (idem_token token; pairs > 0; pairs--) {
+        if (!read_name(self, &ahead, &token))
+            return false;
+        if (has_name(field, &token)) {
+            if (!idem_read_token(&ahead, &token))
+                return corrupt(self);
+            *length = token.kind >= IDEM_TOKEN_STR ? token.size : 0;
+            break;
+        }
+        if (!skip_value(self, &ahead))
+            return false;
+    }
+    return true;
+}
+
+/* Point `at` to a struct with as much room as its flexible array needs. */
+static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, unsigned char *at)
+{
+    size_t length = 0;
+    idem_type whole = { .size = type->size };
+    for (const idem_field *field = type->fields; field && field < type->fields + type->length;
+         field++) {
+        if (field->type->length != IDEM_FLEXIBLE || idem_is_pointer(field->type))
+            continue;
+        const size_t each = field->type->element ? field->type->element->size : 1;
+        if (!peek_length(self, field, pairs, &length))
+            return false;
+        if (each > 0 && length > IDEM_REACH_MAX / each)
+            return too_long(self);
+        whole.size += length * each + 1; /* as with other bytes, a NUL follows */
+    }
+    const size_t outer_room = self->room;
+    unsigned char *item;
+    self->room = length;
+    const bool decoded =
+        allocate(self, &whole, 1, at, &item) && decode_fields(self, type, pairs, item, NULL);
+    self->room = outer_room;
+    return decoded;
+}
+
 idem_status idem_decode(const idem_type *type, idem_bytes bytes, idem_unknown_fields unknown,
                         void *value, idem_arena *memory, idem_error *error)
 {
@@ -414,6 +462,7 @@ idem_status idem_decode(const idem_type *type, idem_bytes bytes, idem_unknown_fi
     self.input = bytes;
     self.is_callers = unknown == IDEM_UNKNOWN_REFUSED;
     self.is_sound = false;
+    self.room = 0;
     self.drift.counts[IDEM_NAME_GONE] = self.drift.counts[IDEM_NAME_NEW] = 0;
     idem_walk_start(&self.walk);
     if (decode_value(&self, type, memset(value, 0, type->size), NULL) &&

@@ -92,8 +92,12 @@ static inline bool encode_value(encoder *self, const idem_type *type, const unsi
     }
     switch (type->kind) {
     case IDEM_KIND_STRING:
-    case IDEM_KIND_TEXT:
         return encode_run(self, idem_items(type, at, NULL), true);
+    case IDEM_KIND_TEXT: {
+        const idem_bytes text = idem_items(type, at, NULL);
+        return idem_is_binary(type, text) ? idem_walk_binary(&self->walk)
+                                          : encode_run(self, text, true);
+    }
     case IDEM_KIND_BYTES:
     case IDEM_KIND_BLOB:
         return encode_run(self, idem_items(type, at, siblings), false);

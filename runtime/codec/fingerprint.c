@@ -50,7 +50,7 @@ static inline bool is_zero(fingerprinter *self, const idem_type *type, const uns
     case IDEM_KIND_FLOAT: /* by its bits, so -0.0 is not zero */
         return idem_load_integer(type, at) == 0;
     case IDEM_KIND_TEXT:
-        return type->size == 0 || *at == '\0';
+        return type->size == 0 || (*at == '\0' && !idem_looks_binary(type, (idem_bytes){ at, 0 }));
     case IDEM_KIND_STRING:
     case IDEM_KIND_OPTIONAL:
         return !idem_load_pointer(at);
@@ -158,8 +158,12 @@ static inline bool hash_nonzero(fingerprinter *self, const idem_type *type, cons
         hash_real(self->hasher, idem_load_real(type, at));
         return true;
     case IDEM_KIND_STRING:
-    case IDEM_KIND_TEXT:
         return hash_run(self, FORM_BYTES, idem_items(type, at, NULL));
+    case IDEM_KIND_TEXT: {
+        const idem_bytes text = idem_items(type, at, NULL);
+        return idem_is_binary(type, text) ? idem_walk_binary(&self->walk)
+                                          : hash_run(self, FORM_BYTES, text);
+    }
     default:
         return hash_compound(self, type, at, siblings);
     }

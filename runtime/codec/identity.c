@@ -100,6 +100,22 @@ static idem_status too_long(const idem_command *command, const char *role, idem_
                           command->name, IDEM_KEY_MAX);
 }
 
+/* A value that a codec packs is missing if it is nil or has no length. */
+static bool pack_part(idem_walk *walk, const idem_type *type, const unsigned char *at,
+                      idem_arena *scratch, idem_bytes *part)
+{
+    idem_buffer packed = { .arena = scratch };
+    idem_token token;
+    idem_walk_start(walk);
+    if (!idem_pack_custom(walk, type, at, &packed))
+        return false;
+    *part = idem_buffer_bytes(&packed);
+    idem_read_token(&(idem_reader){ part->data, part->size }, &token);
+    if (token.kind == IDEM_TOKEN_NIL || (token.kind >= IDEM_TOKEN_STR && token.size == 0))
+        part->size = 0;
+    return true;
+}
+
 /* With `folded`, a UUID is hashed in its canonical form, and added there as it was given. */
 static void hash_key_part(idem_hasher *hasher, idem_bytes *part, idem_uuid_text *space,
                           idem_buffer *folded)
@@ -114,7 +130,7 @@ static void hash_key_part(idem_hasher *hasher, idem_bytes *part, idem_uuid_text 
 static idem_status hash_part_fields(idem_hasher *hasher, const idem_command *command,
                                     const idem_field *const *fields, size_t count,
                                     const unsigned char *payload, const char *role,
-                                    idem_buffer *folded, idem_error *error)
+                                    idem_buffer *folded, idem_arena *scratch, idem_error *error)
 {
     size_t room = IDEM_KEY_MAX;
     idem_hash_number(hasher, count);
@@ -124,7 +140,13 @@ static idem_status hash_part_fields(idem_hasher *hasher, const idem_command *com
         idem_view view;
         digits space;
         idem_bytes part = { NULL, 0 };
-        if (!idem_field_is_special(field)) {
+        if (field->type->kind == IDEM_KIND_CUSTOM) {
+            if (!pack_part(&walk, field->type, payload + field->offset, scratch, &part))
+                return !walk.problem
+                           ? idem_error_no_memory(error)
+                           : idem_error_set(error, IDEM_ERR_KEY_INVALID, "%s field '%s' of '%s' %s",
+                                            role, field->name, command->name, walk.problem);
+        } else if (!idem_field_is_special(field)) {
             part = part_of(field->type, payload + field->offset, NULL, &space);
         } else if (idem_field_is_live(field, payload, NULL)) {
             if (idem_view_field(&walk, field, payload, NULL, &view))
@@ -133,6 +155,14 @@ static idem_status hash_part_fields(idem_hasher *hasher, const idem_command *com
                 return idem_error_set(error, IDEM_ERR_KEY_INVALID, "%s field '%s' of '%s' %s", role,
                                       field->name, command->name, walk.problem);
         }
+        if (field->type->kind == IDEM_KIND_TEXT &&
+            (part.size
+                 ? idem_is_binary_key(field->type, part)
+                 : idem_looks_binary(field->type, (idem_bytes){ payload + field->offset, 0 })))
+            return idem_error_set(
+                error, IDEM_ERR_KEY_INVALID,
+                "%s field '%s' of '%s' is not text followed by zeros; " IDEM_BINARY_ADVICE, role,
+                field->name, command->name);
         if (part.size == 0)
             return idem_error_set(error, IDEM_ERR_KEY_MISSING,
                                   "%s field '%s' of '%s' is NULL, empty or all zero bytes", role,
@@ -164,13 +194,13 @@ static idem_status identify(const dispatch *given, idem_buffer *folded, idem_dig
     idem_hasher id;
     start_id(&id, IDEM_RECORD_OF_COMMAND, given->name_space, command->name);
     idem_status status = hash_part_fields(&id, command, command->scopes, command->scope_count,
-                                          given->payload, "scope", NULL, error);
+                                          given->payload, "scope", NULL, given->scratch, error);
     if (status == IDEM_OK && key.data) {
         idem_hash_number(&id, 1);
         hash_key_part(&id, &key, &canonical, folded);
     } else if (status == IDEM_OK) {
         status = hash_part_fields(&id, command, command->keys, command->key_count, given->payload,
-                                  "key", folded, error);
+                                  "key", folded, given->scratch, error);
     }
     if (status != IDEM_OK)
         return status;
@@ -219,7 +249,7 @@ static const void *payload_without(const idem_command *command, const idem_forme
     size_t size = command->size;
     for (size_t i = 0; i < command->type->length; i++) {
         const idem_field *const field = &command->type->fields[i];
-        if (field->type->length != IDEM_FLEXIBLE)
+        if (field->type->length != IDEM_FLEXIBLE || idem_is_pointer(field->type))
             continue;
         const size_t each = field->type->element ? field->type->element->size : 1;
         const size_t end = field->offset + each * (size_t)idem_load_field(field->count, payload);

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/utf8.h"
 
 #include <msgpack.h>
 #include <stdio.h>
@@ -127,6 +128,43 @@ void idem_set_defaults(const idem_type *type, unsigned char *at, const idem_sibl
         for (size_t i = 0; i < type->length; i++)
             if (idem_field_is_live(&type->fields[i], at, siblings))
                 idem_reset_field(&type->fields[i], at);
+}
+
+/* Tabs and line ends are text, and a NUL is left to the caller. */
+static bool has_controls(idem_bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] < ' ' && !strchr("\t\n\r", text.data[i]))
+            return true;
+    return false;
+}
+
+static bool is_all_text(idem_bytes text)
+{
+    return idem_is_plain_text(text) || (!has_controls(text) && idem_is_utf8(text));
+}
+
+static bool ends_in_zeros(const idem_type *type, idem_bytes text)
+{
+    const unsigned char *const end = text.data + text.size;
+    return text.size + 1 >= type->size || memcmp(end, end + 1, type->size - text.size - 1) == 0;
+}
+
+bool idem_looks_binary(const idem_type *type, idem_bytes text)
+{
+    if (type->is_text || type->size <= 1)
+        return false;
+    if (text.size == 0)
+        return !ends_in_zeros(type, text) && !is_all_text((idem_bytes){ text.data, type->size });
+
+    /* Either alone may be text, as in Latin-1 or with separators, so long as nothing is lost. */
+    const int signs = has_controls(text) + !idem_is_utf8(text);
+    return signs == 2 || (signs == 1 && !ends_in_zeros(type, text));
+}
+
+bool idem_is_binary_key(const idem_type *type, idem_bytes text)
+{
+    return !type->is_text && type->size > 1 && !(is_all_text(text) && ends_in_zeros(type, text));
 }
 
 static int append_packed(void *out, const char *data, size_t size)

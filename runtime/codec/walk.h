@@ -171,6 +171,46 @@ static inline idem_bytes idem_items(const idem_type *type, const unsigned char *
     return (idem_bytes){ data, siblings && siblings->counted ? siblings->count : type->length };
 }
 
+#define IDEM_BINARY_ADVICE "mark it IDEM_BYTES, or IDEM_TEXT if it is text that ends at a NUL"
+
+/* Whether all of `text` is ASCII from the space up, as nearly all text is. */
+static inline bool idem_is_plain_text(idem_bytes text)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uint64_t odd = 0;
+    if (text.size < sizeof odd) {
+        for (size_t i = 0; i < text.size; i++)
+            odd |= (uint64_t)(text.data[i] | (text.data[i] - ' '));
+        return !(odd & 0x80);
+    }
+    for (size_t i = 0; i < text.size; i += sizeof odd) {
+        const size_t last = text.size - sizeof odd;
+        const uint64_t word = IDEM_LOAD(uint64_t, text.data + (i < last ? i : last));
+        odd |= word | (word - ' ' * ones);
+    }
+    return !(odd & 0x80 * ones);
+}
+
+/* The slow path of idem_is_binary(). */
+bool idem_looks_binary(const idem_type *type, idem_bytes text);
+
+/*
+ * Whether a char array seems to hold binary data, of which `text`, up to the first NUL, would be
+ * only a part now or in a later dispatch. What is left of older text after a NUL is not that.
+ */
+static inline bool idem_is_binary(const idem_type *type, idem_bytes text)
+{
+    return (text.size == 0 || !idem_is_plain_text(text)) && idem_looks_binary(type, text);
+}
+
+/* The same for a key, where a doubt is enough: it must be text, with only zeros after it. */
+bool idem_is_binary_key(const idem_type *type, idem_bytes text);
+
+static inline bool idem_walk_binary(idem_walk *walk)
+{
+    return idem_walk_fail(walk, "holds binary data in a char array; " IDEM_BINARY_ADVICE);
+}
+
 /* In a packed struct, a custom value may lie where its functions cannot read it. */
 static inline bool idem_is_misaligned(const idem_type *type, const unsigned char *at)
 {

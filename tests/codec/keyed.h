@@ -15,7 +15,7 @@ typedef struct {
 
 /* clang-format off */
 COMMAND(by_string, IDEM_KEY const char *key; int64_t amount;)
-COMMAND(by_text, IDEM_KEY char key[4];)
+COMMAND(by_text, IDEM_KEY IDEM_TEXT char key[4];)
 COMMAND(by_int, IDEM_KEY int64_t key;)
 COMMAND(by_small, IDEM_KEY int8_t key;)
 COMMAND(by_unsigned, IDEM_KEY uint64_t key;)

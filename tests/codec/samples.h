@@ -51,7 +51,7 @@ DESCRIBE(numbers)
 
 typedef struct {
     const char *string;
-    char text[4];
+    IDEM_TEXT char text[4];
     char letter;
     unsigned char bytes[3];
     IDEM_COUNT(blob_size) const unsigned char *blob;
@@ -78,7 +78,7 @@ DESCRIBE(lists)
 typedef struct {
     IDEM_OPTIONAL const int *number;
     IDEM_OPTIONAL const point *place;
-    IDEM_OPTIONAL const char **note;
+    IDEM_OPTIONAL IDEM_FIXED const char **note;
 } optionals;
 DESCRIBE(optionals)
 
@@ -123,7 +123,7 @@ typedef struct node {
 DESCRIBE(node)
 
 typedef struct {
-    _Alignas(64) char text[4096];
+    IDEM_TEXT _Alignas(64) char text[4096];
 } page;
 
 typedef struct book {

@@ -91,6 +91,17 @@ Test(command_line, flags_come_from_the_nearest_entry_of_a_compilation_database)
     PRINTED(" 77 ");
 }
 
+Test(command_line, a_compile_flags_file_does_not_replace_the_database_that_was_named)
+{
+    test_write_file("a.h", INCLUDE_IDEM COMMAND("a"));
+    test_write_file("compile_flags.txt", "-DTTL=11\n");
+    SUCCEEDS("mkdir scratch && cat >compile_commands.json <<END\n"
+             "[{\"directory\": \"$PWD\", \"file\": \"a.c\", \"command\": \"cc -DTTL=77 -c a.c\"}]\n"
+             "END\n"
+             "TMPDIR=scratch \"$GEN\" --list -p compile_commands.json a.h && rmdir scratch");
+    PRINTED(" 77 ");
+}
+
 Test(command_line, make_reads_the_depfile_whatever_the_paths_hold)
 {
     SUCCEEDS("mkdir 'in #1 $x'");

@@ -40,6 +40,16 @@ Test(diagnostics, fields_that_cannot_be_stored_are_all_reported)
     expect_errors_as_marked("types");
 }
 
+Test(diagnostics, types_that_would_be_read_in_part_are_all_reported)
+{
+    expect_errors_as_marked("extents");
+}
+
+Test(diagnostics, foreign_declarations_that_cannot_take_effect_are_all_reported)
+{
+    expect_errors_as_marked("foreign");
+}
+
 Test(diagnostics, faulty_events_and_their_handlers_are_all_reported)
 {
     expect_errors_as_marked("events");

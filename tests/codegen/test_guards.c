@@ -61,6 +61,30 @@ Test(guards, an_unseen_annotation_fails_to_compile)
                   "other annotations");
 }
 
+Test(guards, an_annotation_in_a_source_file_fails_to_compile)
+{
+    test_write_file("a.h", INCLUDE_IDEM
+                    "struct a { IDEM_KEY int id : 4; IDEM_IGNORE union { int b; }; };\n"
+                    "IDEM_RERUN idem_status on_a(idem_call *, const void *);\n");
+    test_write_file("a.c", "#include \"a.h\"\nBEFORE\n"
+                           "MARK idem_status on_a(idem_call *, const void *);\n");
+    static const char *const compilers[] = { "gcc -xc", "clang -xc", "g++ -xc++", "clang++ -xc++" };
+    static const char *const marks[] = {
+        "-DBEFORE= -DMARK=IDEM_AT_MOST_ONCE",
+        "-DMARK= '-DBEFORE=struct IDEM_COMMAND IDEM_TTL(5) b { int id; };'",
+        "-DMARK= '-DBEFORE=IDEM_FOREIGN_FIELD(struct a, b, IDEM_IGNORE);'",
+    };
+    for (size_t i = 0; i < sizeof compilers / sizeof *compilers; i++) {
+        /* An editor opens a header by itself, and IDEM_HANDLER is never lost in silence. */
+        SUCCEEDS("%s $FLAGS -Wno-pedantic -fsyntax-only -DBEFORE= -DMARK=IDEM_HANDLER a.c\n"
+                 "sed 1d a.h >alone.h && %s $FLAGS -Wno-pedantic -fsyntax-only alone.h",
+                 compilers[i], compilers[i]);
+        for (size_t j = 0; j < sizeof marks / sizeof *marks; j++)
+            FAILS_WITH("move_this_annotation_to_a_header_that_idem_gen_reads",
+                       "%s -Iidem-headers -w -fsyntax-only %s a.c", compilers[i], marks[j]);
+    }
+}
+
 Test(guards, a_ttl_with_another_value_fails_to_compile)
 {
     test_write_file(

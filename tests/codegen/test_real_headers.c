@@ -102,6 +102,26 @@ Test(real_headers, a_codec_for_another_type_of_the_same_size_is_refused)
     FAILS_WITH("[bad-codec]", "\"$GEN\" -o a a.h -- '-DNUMBER=_Complex double'");
 }
 
+Test(real_headers, types_that_only_gcc_has_may_stand_anywhere)
+{
+    test_write_file("a.h", INCLUDE_IDEM
+                    "_Decimal64 add(_Decimal32, _Decimal128, _Float128);\n"
+                    "static const _Decimal64 cent = 0.01DD;\n_Float32 ratio(_Float64x);\n"
+                    "#include <math.h>\n" KEYED("MARK _Decimal64 amount; _Float64 rate;"));
+    FAILS_WITH("holds '_Decimal64'", "\"$GEN\" -o a a.h -- -DMARK= -D_GNU_SOURCE");
+    PRINTED("add IDEM_BYTES");
+    SUCCEEDS("\"$GEN\" -o a a.h --depfile a.d -- -DMARK=IDEM_BYTES\n"
+             "gcc $FLAGS -Wno-pedantic -DMARK=IDEM_BYTES -c a.idem.c");
+    LACKS(test_read_file("a.d"), "prelude");
+}
+
+Test(real_headers, a_cxx_header_is_told_what_to_move)
+{
+    test_write_file("a.h", INCLUDE_IDEM "#include <cstddef>\n" KEYED("std::size_t size;"));
+    FAILS_WITH("this compiles as C++, and idem-gen reads C", "\"$GEN\" -o a a.h -- -std=c11");
+    LACKS(printed(), "-I flags");
+}
+
 Test(real_headers, a_wildcard_that_takes_in_the_last_output_changes_nothing)
 {
     test_write_file("a.h", INCLUDE_IDEM KEYED(""));

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # compile.sh IDEM_GEN CC [FLAG...]: compile the C blocks of each page, joined in their order.
 # A block whose first line is /* NAME.h */ is that header instead, and goes through the generator.
+# A proto block starts with // NAME.proto, and goes through protoc-c.
 set -euo pipefail
 shopt -s nullglob
 generator=$1 compiler=$2
@@ -13,14 +14,19 @@ for page in README.md docs/*.md; do
     mkdir -p "$work"
     awk -v work="$work" -v page="$page" '
         /^```c$/ { inside = 1; file = ""; next }
+        /^```proto$/ { inside = 1; file = ""; next }
         /^```/ { inside = 0 }
         inside && file == "" {
-            file = /^\/\* [a-z_-]+\.h \*\/$/ ? work "/" $2 : work "/page.c"
+            file = /^\/\/ [a-z_-]+\.proto$/ || /^\/\* [a-z_-]+\.h \*\/$/ ? work "/" $2 : work "/page.c"
             if (file ~ /c$/) printf "#line %d \"%s\"\n", NR, page >>file
         }
         inside { print >>file }' "$page"
 
-    for header in "$work"/*.h; do
+    headers=("$work"/*.h)
+    for messages in "$work"/*.proto; do
+        protoc-c --c_out="$work" -I"$work" "$messages"
+    done
+    for header in "${headers[@]}"; do
         "$generator" -o "${header%.h}" "$header" -- -I"$work" "$@"
     done
     for source in "$work"/*.c; do

@@ -60,7 +60,7 @@ typedef struct IDEM_COMMAND {
     IDEM_KEY double ratio; /* bad-key-type */
     IDEM_SCOPE bool flag; /* bad-key-type */
     IDEM_KEY int numbers[2]; /* bad-key-type */
-    IDEM_KEY struct { int x; } pair; /* bad-key-type */
+    IDEM_KEY struct { int x, y; } pair; /* bad-key-type */
     IDEM_KEY IDEM_OPTIONAL int *maybe; /* bad-key-type */
     in_array several[2];
     IDEM_IGNORE in_ignored context;

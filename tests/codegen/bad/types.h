@@ -72,7 +72,7 @@ typedef struct IDEM_COMMAND {
     const unsigned char *j; /* pointer-without-count */
     IDEM_COUNT(id) int **k; /* pointer-without-count */
     IDEM_OPTIONAL struct opaque *l; /* incomplete-type */
-    IDEM_OPTIONAL struct tail *m; /* flexible-array */
+    IDEM_COUNT(id) struct tail *m; /* flexible-array */
     IDEM_COUNT(id) int marker[0]; /* flexible-array */
     IDEM_NAME("id") int o; /* duplicate-name */
     IDEM_CODEC(pack_int, missing) int p; /* bad-codec */
@@ -94,5 +94,5 @@ IDEM_HANDLER idem_status on_uncounted(idem_call *, const uncounted *);
 #define D4(x) x[1][1][1][1]
 #define D16(x) D4(D4(D4(D4(x))))
 #define D64(x) D16(D16(D16(D16(x))))
-typedef struct IDEM_COMMAND { IDEM_KEY int id; int D64(D64(x)); } deep; /* too-deep */
+typedef struct IDEM_COMMAND { IDEM_KEY int id; IDEM_FIXED int D64(D64(x)); } deep; /* too-deep */
 IDEM_HANDLER idem_status on_deep(idem_call *, const deep *);

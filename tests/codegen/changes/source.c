@@ -29,6 +29,8 @@ static void write_field(FILE *out, const draft *of, build in)
                 its->length);
     if (held >= COUNTED_ARRAY)
         fprintf(out, "int n%u; IDEM_COUNT(n%u) ", of->id, of->id);
+    if (held == OPTIONAL || held == ARRAY || held == COUNTED_ARRAY)
+        fputs("IDEM_FIXED ", out);
     if (its->usual)
         fprintf(out, "IDEM_DEFAULT(%u) ", its->usual);
     if (its->keeps_name)
