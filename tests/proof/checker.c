@@ -350,6 +350,8 @@ static void check_event(checker *check)
     case EVENT_RUN:
         demand(check, !check->outage || happened->call < check->outage, 3,
                "a handler ran although the store could not be reached");
+        /* A run that follows a lost commit inherits the doubt of the one before. */
+        check->notes[check->at].tainted = check->notes[check->notes[happened->call].run].tainted;
         check->notes[happened->call].run = check->at;
         break;
     case EVENT_RAN:

@@ -93,7 +93,7 @@ static void ask(caller *self, attempt *tried)
 /* What a driver may do with a claim before its handler starts. */
 static bool delay_run(idem_state *state)
 {
-    if (dice_chance(&world.dice, 200))
+    if (state->confirmations < 3 && dice_chance(&world.dice, 200))
         idem_state_confirm(state);
     else if (state->op.attempt == 1 && dice_chance(&world.dice, 100))
         idem_state_postpone(state, dice_next(&world.dice));
