@@ -26,7 +26,7 @@ struct idem_call {
 
     idem_status (*admit)(idem_call *call); /* until it has let the first run start; or NULL */
     bool asking;                           /* this run is of the recovery function */
-    uint32_t cleared_attempt;              /* in which that has found that nothing had happened */
+    uint32_t cleared_attempt;              /* the last that is known to follow no effect */
     bool out_of_memory;
     bool nested_reply_ready;
     atomic_bool deferred;

@@ -17,8 +17,8 @@ static bool run(idem_owner *owner)
         return true;
     call->admit = NULL;
     const idem_command *const command = call->command;
-    const uint32_t attempt = command->recovery ? idem_attempt_number(owner->attempt) : 1;
-    call->asking = attempt > 1 && attempt != call->cleared_attempt;
+    const bool asking = call->asking =
+        command->recovery && idem_attempt_number(owner->attempt) > call->cleared_attempt;
     call->out_of_memory = false;
     atomic_store_explicit(&call->declared, IDEM_OK, memory_order_relaxed);
     atomic_store_explicit(&call->deferred, false, memory_order_relaxed);
@@ -29,7 +29,7 @@ static bool run(idem_owner *owner)
         return true;
     }
     const idem_status status =
-        (call->asking ? command->recovery : command->handler)(call, call->payload, call->draft);
+        (asking ? command->recovery : command->handler)(call, call->payload, call->draft);
     if (status == IDEM_DEFERRED && call->deferred)
         return false;
     call->status = status;
@@ -119,7 +119,7 @@ void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
     call->payload = payload;
     call->unrecorded_id = NULL;
     call->admit = NULL;
-    call->cleared_attempt = 0;
+    call->cleared_attempt = 1;
     call->reruns = call->out_of_memory = call->nested_reply_ready = false;
     atomic_init(&call->submitted, false);
     atomic_init(&call->declared, IDEM_OK);

@@ -9,7 +9,7 @@ enum { STEPS = 3 };
 typedef idem_status bank_behaviour(idem_call *call);
 
 extern struct bank {
-    bank_behaviour *_Atomic on_pay, *_Atomic on_ask, *_Atomic on_step[STEPS]; /* NULL: IDEM_OK */
+    bank_behaviour *on_pay, *on_ask, *on_step[STEPS]; /* NULL: IDEM_OK */
     atomic_int payments, questions, steps[STEPS];
     char pay_key[IDEM_ID_TEXT_SIZE], ask_key[IDEM_ID_TEXT_SIZE];
     payout asked;

@@ -16,8 +16,8 @@ typedef struct IDEM_COMMAND IDEM_TTL(3600) {
     IDEM_IGNORE const char *token;
 } payout;
 
-IDEM_HANDLER idem_status pay(idem_call *call, const payout *cmd, paid *result);
-IDEM_RECOVERY idem_status ask_bank(idem_call *call, const payout *cmd, paid *result);
+IDEM_HANDLER idem_status pay(idem_call *call, const payout *cmd, paid *made);
+IDEM_RECOVERY idem_status ask_bank(idem_call *call, const payout *cmd, paid *made);
 
 /* Its key is not in what its record keeps. */
 typedef struct IDEM_COMMAND {

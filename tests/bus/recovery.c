@@ -77,7 +77,8 @@ Test(recovery, retry_asks_the_recovery_function_and_gets_what_it_found)
 Test(recovery, recovered_command_is_the_one_that_was_dispatched_but_for_ignored_fields)
 {
     leave_in_doubt("k");
-    CHECK(recover_now() == 1 && recover_now() == 0);
+    CHECK(recover_now() == 1);
+    CHECK(recover_now() == 0);
     CHECK(bank.asked.account == 7 && bank.asked.cents == 1500 && !bank.asked.token);
     CHECK(!strcmp(bank.asked.iban, "DE02 SECRET") && !strcmp(bank.pay_key, bank.ask_key));
     CHECK(PAYOUT("k") == IDEM_OK && got.found && reply.replayed && bank.payments == 1);
@@ -204,7 +205,8 @@ Test(recovery, durable_handler_runs_again_and_its_finished_steps_replay)
     bank.on_pay = be_down;
     CHECK(recover_now() == 1);
     bank.on_pay = NULL;
-    CHECK(recover_now() == 1 && recover_now() == 0);
+    CHECK(recover_now() == 1);
+    CHECK(recover_now() == 0);
     CHECK(bank.steps[0] == 1 && bank.steps[1] == 2 && bank.steps[2] == 1);
     CHECK(order_dispatch(bus, &(order){ "k", 5 }, &reply) == IDEM_OK && reply.replayed);
 }
