@@ -76,6 +76,7 @@ export async function measure(url, work) {
     ops_per_s: Math.round(ops / seconds),
     p50_us: percentile(0.5),
     p99_us: percentile(0.99),
+    max_us: percentile(1),
     cpu_us_per_op: round((cpu.user + cpu.system) / ops),
     pg_cpu_us_per_op: round((after.cpu - before.cpu) / ops),
     pg_write_transactions_per_op: round((after.xid - before.xid) / ops),
