@@ -108,6 +108,8 @@ static void write_outputs(const options *given, const plan *checked, const unit 
 int main(int argc, char **argv)
 {
     setvbuf(stderr, NULL, _IOLBF, 0);
+    /* A second thread would make malloc() and stdio take locks for the rest of the run. */
+    setenv("LIBCLANG_NOTHREADS", "1", 1);
     options given = read_options(argc, argv);
     given.headers = distinct_headers(&given);
     const flags compiler = gather_flags(&given, given.headers.items[0]);

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { BUFFER_BYTES = 128 << 10 };
+
 typedef struct output {
     const char *path;
     const char *draft;
@@ -47,6 +49,7 @@ FILE *open_output(const char *path)
     added->stream = fopen(added->draft, "w");
     if (!added->stream)
         fail_to_write(path);
+    setvbuf(added->stream, allocate(BUFFER_BYTES), _IOFBF, BUFFER_BYTES);
     if (outputs.count == 0)
         atexit(remove_drafts);
     LIST_APPEND(outputs, added);

@@ -12,8 +12,6 @@ typedef struct source_file {
 
 typedef struct place {
     const source_file *file; /* NULL: nowhere */
-    unsigned line;
-    unsigned column;
     unsigned offset;
 } place;
 

@@ -29,9 +29,13 @@ char *format(const char *pattern, ...)
     va_list arguments, again;
     va_start(arguments, pattern);
     va_copy(again, arguments);
-    const size_t size = (size_t)vsnprintf(NULL, 0, pattern, arguments) + 1;
+    char short_text[256];
+    const size_t size = (size_t)vsnprintf(short_text, sizeof short_text, pattern, arguments) + 1;
     char *const text = allocate(size);
-    vsnprintf(text, size, pattern, again);
+    if (size <= sizeof short_text)
+        memcpy(text, short_text, size);
+    else
+        vsnprintf(text, size, pattern, again);
     va_end(again);
     va_end(arguments);
     return text;

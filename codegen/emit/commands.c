@@ -11,28 +11,39 @@ static const char *descriptor_of(const command *of, const unit *names)
     return format("idem_%s_command_%s", names->prefix, record_name(of->record));
 }
 
+/* Typed calls are a third of the output, and this takes a fraction of fprintf()'s time. */
+#define PUT(out, ...) put(out, (const char *const[]){ __VA_ARGS__, NULL })
+
+static void put(FILE *out, const char *const texts[])
+{
+    for (; *texts; texts++)
+        for (const char *at = *texts; *at; at++)
+            putc_unlocked(*at, out);
+}
+
 static void emit_typed_call(FILE *out, const command *of, const typed_call *call)
 {
     const char *const type = record_name(of->record);
     const char *const payload = call->is_batch ? "cmds_" : "cmd_";
     const char *const result = call->is_batch ? "results_" : "result_";
     const char *const reply = call->is_batch ? "replies_" : "reply_";
+    const char *const count = call->is_batch ? "count_, " : "";
 
     if (call->comment)
-        fprintf(out, "\n/* %s */", call->comment);
-    fprintf(out, "\nstatic inline idem_status %s_%s(\n    idem_%s *%s_, const %s *%s, %s", type,
-            call->verb, call->target, call->target, record_spelling(of->record), payload,
-            call->is_batch ? "size_t count_, " : "");
+        PUT(out, "\n/* ", call->comment, " */");
+    PUT(out, "\nstatic inline idem_status ", type, "_", call->verb, "(\n    idem_", call->target,
+        " *", call->target, "_, const ", record_spelling(of->record), " *", payload, ", ",
+        call->is_batch ? "size_t " : "", count);
     if (of->result && call->result)
-        fprintf(out, "%s%s *%s, ", call->result, record_spelling(of->result), result);
-    fprintf(out, "idem_reply *%s%s)\n", reply,
-            call->has_callback ? ",\n    idem_callback *callback_, void *context_" : "");
+        PUT(out, call->result, record_spelling(of->result), " *", result, ", ");
+    PUT(out, "idem_reply *", reply,
+        call->has_callback ? ",\n    idem_callback *callback_, void *context_)\n" : ")\n");
 
-    fprintf(out, "{\n    return idem_%s(%s_, &idem_command_%s, %s, %s", call->verb, call->target,
-            type, payload, call->is_batch ? "count_, " : "");
+    PUT(out, "{\n    return idem_", call->verb, "(", call->target, "_, &idem_command_", type, ", ",
+        payload, ", ", count);
     if (call->result)
-        fprintf(out, "%s, ", of->result ? result : "NULL");
-    fprintf(out, "%s%s);\n}\n", reply, call->has_callback ? ", callback_, context_" : "");
+        PUT(out, of->result ? result : "NULL", ", ");
+    PUT(out, reply, call->has_callback ? ", callback_, context_);\n}\n" : ");\n}\n");
 }
 
 void emit_command_declarations(FILE *out, const plan *from, const unit *names)

@@ -80,9 +80,9 @@ const facts *read_facts(const source_file *file)
     char *const text = copy_text(file->text, file->size);
     const size_t errors = error_count();
     bool in_merge_base = false;
-    place at = { .file = file, .line = 1, .column = 1 };
+    place at = { .file = file };
     for (char *line = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0), *end;
-         line < text + file->size && error_count() == errors; line = end + 1, at.line++) {
+         line < text + file->size && error_count() == errors; line = end + 1) {
         end = strchrnul(line, '\n');
         *end = '\0';
         at.offset = (unsigned)(line - text);
@@ -96,7 +96,7 @@ const facts *read_facts(const source_file *file)
             add_fact(read, words, at);
     }
     if (error_count() == errors && find_facts(read, FACT_FORMAT, LOCK_FORMAT).count == 0)
-        report_damage((place){ file, 1, 1, 0 }, "the lock file does not say its format");
+        report_damage((place){ file, 0 }, "the lock file does not say its format");
     return read;
 }
 
@@ -106,20 +106,31 @@ fact_list find_facts(const facts *in, fact_kind kind, const char *name)
     return found ? *found : (fact_list){ 0 };
 }
 
+/* The value of the first such word from `*next` on, which then is the word after it. */
+static const char *next_value(const fact *of, const char *option, size_t *next)
+{
+    const size_t length = strlen(option);
+    while (*next < of->words.count) {
+        const bool is_option = of->kind != FACT_STRUCT || *next >= 2;
+        const char *const word = of->words.items[(*next)++];
+        if (is_option && strncmp(word, option, length) == 0 && word[length] == '=')
+            return word + length + 1;
+    }
+    return NULL;
+}
+
 text_list values_of(const fact *of, const char *option)
 {
     text_list values = { 0 };
-    const size_t length = strlen(option);
-    for (size_t i = of->kind == FACT_STRUCT ? 2 : 0; i < of->words.count; i++)
-        if (strncmp(of->words.items[i], option, length) == 0 && of->words.items[i][length] == '=')
-            LIST_APPEND(values, of->words.items[i] + length + 1);
+    size_t next = 0;
+    for (const char *value; (value = next_value(of, option, &next));)
+        LIST_APPEND(values, value);
     return values;
 }
 
 const char *value_of(const fact *of, const char *option)
 {
-    const text_list values = values_of(of, option);
-    return values.count > 0 ? values.items[0] : NULL;
+    return next_value(of, option, &(size_t){ 0 });
 }
 
 bool has_value(const fact *of, const char *option, const char *value)
@@ -139,13 +150,22 @@ static const char *in_one_text(const fact *of)
     return text;
 }
 
-bool are_same_facts(const facts *one, const facts *other)
+static size_t count_facts(const source_file *written)
 {
-    if (one->has_conflict || other->has_conflict || one->all.count != other->all.count)
+    size_t count = 0;
+    for (size_t i = 1; i < written->size; i++)
+        count += written->text[i - 1] == '\n' && written->text[i] != '\n';
+    return count;
+}
+
+bool are_same_facts(const facts *read, const source_file *written)
+{
+    if (read->has_conflict || read->all.count != count_facts(written))
         return false;
     table said = { 0 };
-    LIST_FOREACH (const fact, each, one->all)
+    LIST_FOREACH (const fact, each, read->all)
         table_add(&said, in_one_text(each), &said);
+    const facts *const other = read_facts(written);
     LIST_FOREACH (const fact, each, other->all)
         if (!table_find(&said, in_one_text(each)))
             return false;

@@ -49,5 +49,5 @@ const char *value_of(const fact *of, const char *option);
 /* Whether it has `option=value`. */
 bool has_value(const fact *of, const char *option, const char *value);
 
-/* Whether both say the same, in whatever order and spacing. */
-bool are_same_facts(const facts *one, const facts *other);
+/* Whether both say the same, in whatever order and spacing. `written` is describe_plan()'s. */
+bool are_same_facts(const facts *read, const source_file *written);

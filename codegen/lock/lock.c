@@ -111,7 +111,7 @@ bool keep_lock(const lock_request *request, const plan *from)
             return true;
         judge_names(&self);
         judge_structs(&self);
-        is_current = error_count() == 0 && are_same_facts(self.old, read_facts(&now));
+        is_current = error_count() == 0 && are_same_facts(self.old, &now);
     }
     check_accepted_used(&self);
     if (is_current || error_count() > 0)

@@ -134,11 +134,11 @@ static bool is_tag(const layout *in, const field *of)
     return false;
 }
 
-/* A new field is safe while it has its usual value. `had` holds the earlier fields' names. */
-static void judge_added(judge *self, const comparison *in, field *added, const table *had)
+/* A new field is safe while it has its usual value. `had` marks the others, by index. */
+static void judge_added(judge *self, const comparison *in, field *added, const bool *had)
 {
     const enumeration *const values = added->shape->codec ? NULL : added->shape->type->enumeration;
-    if (added->count && table_find(had, added->count->name))
+    if (added->count && had[added->count->index])
         report_field(self, in, added, "new-field", "is new, and its count is not",
                      "give it a count of its own");
     else if (added->usual || added->count || added->is_count || is_in_new_case(in, added) ||
@@ -188,29 +188,29 @@ static int by_stored_name(const void *name, const void *candidate)
 static void judge_struct(judge *self, const comparison *in)
 {
     const field_list *const fields = &in->now->fields;
+    bool *const had = allocate(fields->count + 1);
     fact_list gone = { 0 };
     LIST_FOREACH (const fact, old, in->old) {
         field *const *const now = fields->count > 0
                                       ? bsearch(old->words.items[0], fields->items, fields->count,
                                                 sizeof(field *), by_stored_name)
                                       : NULL;
-        if (now)
+        if (now) {
+            had[(*now)->index] = true;
             judge_field(self, in, old, *now);
-        else
+        } else {
             LIST_APPEND(gone, old);
+        }
     }
 
-    table had = { 0 };
     field_list added = { 0 };
-    LIST_FOREACH (const fact, old, in->old)
-        table_add(&had, old->words.items[0], self);
     LIST_FOREACH (field, each, *fields)
-        if (!table_find(&had, each->name))
+        if (!had[each->index])
             LIST_APPEND(added, each);
     LIST_FOREACH (const fact, old, gone)
         report_gone(self, in, old, &added);
     LIST_FOREACH (field, each, added)
-        judge_added(self, in, each, &had);
+        judge_added(self, in, each, had);
 }
 
 void judge_structs(judge *self)

@@ -46,7 +46,7 @@ place scan_place(scanner *scan, CXSourceLocation location)
 {
     CXFile file;
     place at;
-    clang_getFileLocation(location, &file, &at.line, &at.column, &at.offset);
+    clang_getFileLocation(location, &file, NULL, NULL, &at.offset);
     at.file = scan_file(scan, file);
     return at;
 }
