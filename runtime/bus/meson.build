@@ -4,6 +4,7 @@ core_sources += files(
   'batch.c',
   'bus.c',
   'call.c',
+  'claim.c',
   'command.c',
   'dispatch.c',
   'drive.c',

@@ -33,6 +33,9 @@ recovering = executable('recovering',
 )
 add_languages('cpp', native: false)
 unwinding = executable('unwinding', 'unwinding.c', 'exception.cpp', dependencies: fixture_dep)
+recovery_race = executable('recovery-race', 'recovery_race.c', idem_generator.process('payouts.h'),
+  c_args: bus_test_args, dependencies: support_dep,
+)
 bus_race = executable('bus-race', 'race.c', dependencies: handlers_dep)
 
 test('bus', in_memory, suite: 'bus', env: test_env, timeout: 120)
@@ -46,6 +49,9 @@ foreach kind : store_kinds
   )
   test('unwinding on ' + kind, with_store, args: [kind, unwinding, '--jobs', '4'],
     suite: 'bus', env: test_env, timeout: 120,
+  )
+  test('recovery races on ' + kind, with_store, args: [kind, recovery_race],
+    suite: 'race', env: test_env, timeout: 120,
   )
   test('bus races on ' + kind, with_store, args: [kind, bus_race],
     suite: 'race', env: test_env, timeout: 120,
