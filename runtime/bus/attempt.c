@@ -152,6 +152,10 @@ void idem_attempt_answered(struct idem_attempt *attempt)
     /* The keeper reads the token, which a postponed claim changes. */
     if (state->next_owner != 0)
         drop_lease(attempt);
+    /* A late copy of an earlier try may have made the claim, and used up some of its lease. */
+    if (asked == IDEM_OP_CLAIM && state->op.verdict == IDEM_VERDICT_GRANTED)
+        attempt->claimed_ms -= idem_max(0, (int64_t)state->op.lease_ms + state->op.now_ms -
+                                               state->op.record.lease_until_ms);
     idem_state_answered(state);
 
     if (state->step != IDEM_STEP_RUN || state->transactional)

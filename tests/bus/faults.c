@@ -3,6 +3,7 @@
 #include "spy.h"
 
 #include "bus/engine.h"
+#include "bus/round_trip.h"
 
 #include <limits.h>
 
@@ -283,4 +284,20 @@ Test(faults, purge_that_hangs_holds_up_no_renewal)
     OPEN(.lease_ms = 200);
     spy.purge_hangs = true;
     EXPECT_STATUS(IDEM_OK, CHARGE("k", .then = outlast_three_renewals));
+}
+
+static void grant_an_earlier_copy(void)
+{
+    idem_op copy = *spy.current;
+    copy.lease_ms = 1;
+    idem_pool_execute(&real_bus->engine->pool, (idem_op *[]){ &copy }, 1);
+    test_sleep_ms(20);
+}
+
+Test(faults, claim_that_a_late_copy_was_granted_long_ago_is_confirmed_before_the_run)
+{
+    OPEN(0);
+    spy.before_next[IDEM_OP_CLAIM] = grant_an_earlier_copy;
+    EXPECT_STATUS(IDEM_OK, CHARGE("k"));
+    CHECK(spy.ops[IDEM_OP_RENEW] == 1);
 }

@@ -22,8 +22,10 @@ static void execute_one(idem_op *op)
 {
     spy.ops[op->kind]++;
     void (*interrupt)(void) = atomic_exchange(&spy.before_next[op->kind], NULL);
-    if (interrupt)
+    if (interrupt) {
+        spy.current = op;
         interrupt();
+    }
     if (op->kind == IDEM_OP_CLAIM) {
         spy.last_claim = *op;
         if (atomic_exchange(&spy.delay_next_claim, false)) {

@@ -16,6 +16,7 @@ typedef struct spy_controls {
     atomic_bool purge_hangs, purging;
     void (*_Atomic before_next[IDEM_OP_FORGET + 1])(void);
     idem_op last_claim;
+    const idem_op *current; /* during `before_next` */
 } spy_controls;
 
 extern spy_controls spy;

@@ -60,7 +60,7 @@ idem_status idem_pg_need_index(idem_connection *base, bool *indexed, idem_error 
     if (!description)
         return IDEM_ERR_STORE;
     if (says(description, VALID)) {
-        *indexed = store->indexed = true;
+        store->indexed = *indexed = true;
         idem_connection *const builder = atomic_exchange(&store->builder, NULL);
         if (builder)
             idem_pg_disconnect(builder, false);
