@@ -16,7 +16,8 @@ static bool holds(const field *of, const constants *given)
     const idem_kind kind = of->shape->kind;
     if (given->values.count != 1)
         return false;
-    if (kind == IDEM_KIND_INT || kind == IDEM_KIND_FLOAT || of->shape->type->kind == TYPE_CHAR)
+    if (kind == IDEM_KIND_INT || kind == IDEM_KIND_FLOAT ||
+        (kind == IDEM_KIND_TEXT && !of->shape->type->target))
         return holds_number(of, given);
     return given->text && (kind == IDEM_KIND_STRING ||
                            (kind == IDEM_KIND_TEXT && strlen(given->text) < of->shape->type->size));

@@ -72,8 +72,9 @@ static void emit_usual(FILE *out, const layout *holder, const field *of)
 {
     if (of->usual)
         fprintf(out, ",\n      IDEM_USUAL(%s, %s)",
-                of->member->bit_width ? bits_type(of)
-                                      : format("IDEM_MEMBER(%s, %s)", holder->spelling, of->path),
+                of->shape->kind == IDEM_KIND_STRING ? "const char *"
+                : of->member->bit_width             ? bits_type(of)
+                                        : format("IDEM_MEMBER(%s, %s)", holder->spelling, of->path),
                 of->usual->constants->text ? c_string(of->usual->constants->text)
                                            : of->usual->argument);
 }

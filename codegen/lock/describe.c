@@ -27,6 +27,12 @@ static const char *describe_integer(const c_type *type, const member *in)
     return words[type->is_unsigned][type->size];
 }
 
+bool is_raw_memory(const shape *of)
+{
+    return of->kind == IDEM_KIND_BYTES &&
+           !(of->type->kind == TYPE_ARRAY && is_letter(of->type->target));
+}
+
 const char *describe_shape(const shape *of, const member *in)
 {
     const c_type *const type = of->type;
@@ -40,8 +46,8 @@ const char *describe_shape(const shape *of, const member *in)
         return format("text[%zu]", type->size);
     case IDEM_KIND_BYTES:
     case IDEM_KIND_BLOB:
-        if (type->record)
-            return format("opaque:%s", record_name(type->record) ? record_name(type->record) : "");
+        if (is_raw_memory(of))
+            return format("opaque[%zu]", type->size);
         return is_fixed ? format("bytes[%zu]", type->size) : "bytes";
     case IDEM_KIND_ARRAY:
     case IDEM_KIND_LIST:
@@ -61,7 +67,7 @@ const char *describe_shape(const shape *of, const member *in)
 
 const char *describe_part(const field *of)
 {
-    return of->shape->kind == IDEM_KIND_BYTES && !of->count && !of->shape->type->record
+    return of->shape->kind == IDEM_KIND_BYTES && !of->count
                ? format("%s[%zu]", of->name, of->shape->type->size)
                : of->name;
 }
@@ -217,7 +223,8 @@ static void put_types(idem_buffer *out, const plan *from)
             const shape *inner = each->shape;
             while (inner->element)
                 inner = inner->element;
-            const enumeration *const used = inner->codec ? NULL : inner->type->enumeration;
+            const enumeration *const used =
+                inner->kind == IDEM_KIND_INT ? inner->type->enumeration : NULL;
             if (used && !table_add(&seen, used->name, &seen))
                 LIST_APPEND(enumerations, NEW(named, used->name, used));
         }

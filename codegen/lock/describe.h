@@ -12,6 +12,9 @@ source_file describe_plan(const plan *from);
  */
 const char *describe_shape(const shape *of, const member *in);
 
+/* Whether it is a value that is stored as its bytes, and not an array of bytes. */
+bool is_raw_memory(const shape *of);
+
 /* A key or scope field: its stored name, and its length if that is part of the id. */
 const char *describe_part(const field *of);
 

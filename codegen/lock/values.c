@@ -169,11 +169,13 @@ static bool optional_carries_over(const change *self, const char *text, const sh
 {
     const old_type old = read_type(text);
     const idem_kind inner = now->element->kind;
-    const bool is_boxed = inner == IDEM_KIND_STRING || inner == IDEM_KIND_OPTIONAL;
+    const bool is_boxed =
+        inner == IDEM_KIND_STRING || inner == IDEM_KIND_OPTIONAL || inner == IDEM_KIND_CUSTOM;
     if (!equal(old.word, "optional")) /* a pointer to zero counts, where zero did not */
         return self->used_as == USAGE_REPLAY && !is_boxed &&
                shape_carries_over(self, text, now->element);
-    return is_boxed == (starts_with(old.rest, "string") || starts_with(old.rest, "optional")) &&
+    return is_boxed == (starts_with(old.rest, "string") || starts_with(old.rest, "optional") ||
+                        starts_with(old.rest, "codec")) &&
            shape_carries_over(self, old.rest, now->element);
 }
 
@@ -189,7 +191,8 @@ static bool shape_carries_over(const change *self, const char *text, const shape
         return text_carries_over(self, old, now);
     case IDEM_KIND_BYTES:
     case IDEM_KIND_BLOB:
-        return equal(old.word, "bytes") && !now->type->record && capacity_of(now->type) >= old.size;
+        return equal(old.word, "bytes") && !is_raw_memory(now) &&
+               capacity_of(now->type) >= old.size;
     case IDEM_KIND_ARRAY:
     case IDEM_KIND_LIST:
         return equal(old.word, "array") && capacity_of(now->type) >= old.size &&

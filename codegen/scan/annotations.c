@@ -95,6 +95,18 @@ long long read_serial(const char *text, const char **rest)
     return serial;
 }
 
+static void note_serial(scanner *scan, size_t serial)
+{
+    idem_buffer *const met = &scan->met;
+    met->arena = &heap;
+    while (met->size <= serial && !met->failed)
+        idem_buffer_append(met, "", 1);
+    if (met->failed)
+        fail("out of memory");
+    scan->met_count += !met->data[serial];
+    met->data[serial] = 1;
+}
+
 static void read_attribute(const annotation_search *search, CXCursor attribute, CXCursor holder)
 {
     const char *const text = take_string(clang_getCursorSpelling(attribute));
@@ -104,7 +116,7 @@ static void read_attribute(const annotation_search *search, CXCursor attribute, 
     const long long serial = read_serial(text, &rest);
     if (serial < 0)
         return;
-    table_add(&search->scan->serials, format("%lld", serial), search->scan);
+    note_serial(search->scan, (size_t)serial);
 
     char *const word = copy_text(rest, strlen(rest));
     char *argument = strchrnul(word, ':');

@@ -185,7 +185,7 @@ static void report_lost_annotations(const scanner *first, const text_list *heade
         const char *rest;
         const long long serial =
             read_serial(take_string(clang_getDiagnosticSpelling(diagnostic)), &rest);
-        if (serial < 0 || table_find(&first->serials, format("%lld", serial)))
+        if (serial < 0 || ((size_t)serial < first->met.size && first->met.data[serial]))
             continue;
         const place at = scan_place(&second, clang_getDiagnosticLocation(diagnostic));
         report(at, "dropped-annotation", "an annotation in this position is lost");
@@ -230,7 +230,7 @@ model *scan_headers(const text_list *headers, const text_list *flags)
     }
     scan_declarations(&scan);
     attach_constants(&scan);
-    if (scan.serials.count != (size_t)scan.model->tally)
+    if (scan.met_count != (size_t)scan.model->tally)
         report_lost_annotations(&scan, headers, flags);
     return scan.model;
 }

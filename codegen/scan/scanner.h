@@ -1,6 +1,7 @@
 /* What the parts of the scan share. */
 #pragma once
 
+#include "base/buffer.h"
 #include "scan/scan.h"
 
 #include <clang-c/Index.h>
@@ -17,7 +18,8 @@ typedef struct scanner {
     table enum_names;
     table aliases;   /* by name */
     table constants; /* by expanded text */
-    table serials;   /* of the annotations met */
+    idem_buffer met; /* a byte for each serial number: whether its annotation has been met */
+    size_t met_count;
 } scanner;
 
 /* Disposes of `string`. */

@@ -34,6 +34,6 @@ typedef struct {
     int run;
 } slip;
 
-IDEM_HANDLER IDEM_DURABLE idem_status send_wire(idem_call *call, const wire *cmd, slip *result);
-IDEM_HANDLER idem_status fill_basket(idem_call *call, const basket *cmd, slip *result);
-IDEM_HANDLER idem_status issue_voucher(idem_call *call, const voucher *cmd, slip *result);
+IDEM_HANDLER IDEM_DURABLE idem_status send_wire(idem_call *call, const wire *cmd, slip *given);
+IDEM_HANDLER idem_status fill_basket(idem_call *call, const basket *cmd, slip *given);
+IDEM_HANDLER idem_status issue_voucher(idem_call *call, const voucher *cmd, slip *given);

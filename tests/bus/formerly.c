@@ -18,22 +18,22 @@ BUS_SUITE(formerly);
 
 static slip got;
 
-idem_status send_wire(idem_call *call, const wire *cmd, slip *made)
+idem_status send_wire(idem_call *call, const wire *cmd, slip *given)
 {
-    made->run = ++shared->runs;
+    given->run = ++shared->runs;
     return cmd->is_lost && idem_attempt(call) == 1 ? idem_abandon(call, 1, "no answer") : IDEM_OK;
 }
 
-idem_status fill_basket(idem_call *call, const basket *cmd, slip *made)
+idem_status fill_basket(idem_call *call, const basket *cmd, slip *given)
 {
     (void)cmd;
-    return send_wire(call, &(wire){ 0 }, made);
+    return send_wire(call, &(wire){ 0 }, given);
 }
 
-idem_status issue_voucher(idem_call *call, const voucher *cmd, slip *made)
+idem_status issue_voucher(idem_call *call, const voucher *cmd, slip *given)
 {
     (void)cmd;
-    return send_wire(call, &(wire){ 0 }, made);
+    return send_wire(call, &(wire){ 0 }, given);
 }
 
 static idem_command as_it_was(const idem_command *command)

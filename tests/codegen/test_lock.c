@@ -147,6 +147,27 @@ Test(lock, a_key_of_fixed_bytes_keeps_its_length)
     FAILS_WITH("keep the field \"request_id[16]\" as it was", BUILD);
 }
 
+Test(lock, what_is_said_of_a_foreign_type_is_locked_with_it)
+{
+    test_write_file("shop.h", INCLUDE_IDEM
+                    "struct msgpack_packer; struct msgpack_object;\n"
+                    "typedef struct { uint32_t a, b; } guid;\n"
+                    "typedef struct { void *state; } money;\n"
+                    "int pack(struct msgpack_packer *, const money *);\n"
+                    "int unpack(const struct msgpack_object *, money *, idem_arena *);\n"
+                    "IDEM_FOREIGN(guid, IDEM_BYTES);\n"
+                    "IDEM_FOREIGN(money, IDEM_CODEC(pack, unpack));\n"
+                    "typedef struct IDEM_COMMAND { IDEM_KEY guid id; money due; } pay;\n"
+                    "IDEM_HANDLER idem_status on_pay(idem_call *, const pay *, money *);\n");
+    SUCCEEDS(BUILD " && cp shop.h first.h && cp " LOCK " first.lock");
+    change("s/guid/uuid/; s/money/sum/");
+    SUCCEEDS(BUILD);
+    expect_break("s/a, b/a, b, c/", "was opaque[8] and is now opaque[12]", "[changed-identity]");
+    expect_break("s/\\bpack\\b/pack2/", "[changed-type]",
+                 "if the codec packs every value as before");
+    expect_break("s/money due;/& money fee;/", "[new-field]", "pack its usual value as nil");
+}
+
 Test(lock, an_enumerator_keeps_its_number_and_its_name)
 {
     lock_shop();
