@@ -20,6 +20,35 @@ extern "C" {
  */
 IDEM_API PGconn *idem_postgresql(idem_call *call);
 
+/** The application's own connections, for a store to borrow. */
+typedef struct idem_postgresql_pool {
+    uint64_t size;
+
+    /* An idle connection to the primary, within `timeout_ms`; or NULL, with why in `error`. */
+    PGconn *(*borrow)(void *context, uint64_t timeout_ms, idem_error *error);
+
+    /* Unless it is `reusable` it has been cut off: finish it, or reset it. */
+    void (*give_back)(void *context, PGconn *connection, bool reusable);
+
+    void *context;
+    const char *parameters; /* `table` and `durability`, as in a URL: "table=billing.keys" */
+} idem_postgresql_pool;
+
+#define IDEM_POSTGRESQL_POOL_INIT IDEM_OPTIONS_INIT(idem_postgresql_pool)
+
+/**
+ * Open a store, for idem_bus_open_store(), that dials nothing. It borrows a connection for each of
+ * its own steps and for each transactional handler, and leaves no setting or statement in it. The
+ * connection comes back with libpq's default notice receiver, and its own notice processor.
+ *
+ * Ownership: `pool` is copied, and its `context` must outlive the bus. `*store` is NULL after any
+ * failure. `error` may be NULL.
+ * Threads: the callbacks run on any, several at once, and may not use the bus.
+ */
+IDEM_API idem_status idem_postgresql_store_open_pool(idem_store **store,
+                                                     const idem_postgresql_pool *pool,
+                                                     idem_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         idem_pg_config_read(&config, &memory, url, &(idem_store_settings){ 0 }, &error);
     if (status == IDEM_OK) {
         REQUIRE(*config.settings.table && *config.settings.table != ' ');
-        REQUIRE(config.url && config.options);
+        REQUIRE(config.url && config.direct_options[0] && config.hosts);
     } else {
         /* The seeds' password, which a mutation may have moved anywhere in the URL. */
         REQUIRE(status == IDEM_ERR_ARGUMENT && *error.message && !strstr(error.message, "hunter2"));

@@ -2,7 +2,7 @@
 #include "support/process.h"
 
 #ifdef IDEM_WITH_POSTGRESQL
-#include "support/postgresql/cluster.h"
+#include "support/postgresql/pooler.h"
 #endif
 #ifdef IDEM_WITH_REDIS
 #include "support/redis/topology.h"
@@ -50,6 +50,13 @@ int main(int argc, char **argv)
     if (strcmp(kind, "postgresql") == 0) {
         test_postgresql cluster = test_postgresql_start(false);
         status = run(cluster.url, command);
+        test_postgresql_stop(&cluster);
+    }
+    if (strcmp(kind, "pgbouncer") == 0) {
+        test_postgresql cluster = test_postgresql_start(false);
+        test_pooler pooler = test_pooler_start(cluster.port, "postgres", 3);
+        status = run(pooler.url, command);
+        test_pooler_stop(&pooler);
         test_postgresql_stop(&cluster);
     }
 #endif

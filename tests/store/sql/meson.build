@@ -14,11 +14,16 @@ if libpq_dep.found()
   sql_stores += 'postgresql'
 endif
 
+own_tests = {
+  'sqlite': ['sqlite_files_test.c'],
+  'postgresql': ['postgresql_failover_test.c', 'postgresql_pooler_test.c'],
+}
+
 # Each store's file supplies the database that the shared tests run on, and adds its own.
 foreach store : sql_stores
   test(store,
     executable(store + '_test', sql_test_sources, store + '_database.c', store + '_test.c',
-      store + '_index_test.c', store == 'sqlite' ? 'sqlite_files_test.c' : [],
+      store + '_index_test.c', own_tests[store],
       c_args: '-DMANUAL="@0@"'.format(meson.project_source_root() / 'docs/sql.md'),
       dependencies: criterion_dep,
     ),

@@ -6,6 +6,7 @@
 #include "support/postgresql/cluster.h"
 #include "support/redis/proxy.h"
 
+#include <idem/conformance.h>
 #include <idem/postgresql.h>
 
 #include <stdio.h>
@@ -70,6 +71,79 @@ Test(postgresql, a_user_needs_no_right_to_create_a_table_that_exists)
     EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
     EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
     cr_expect_eq(effects(), 1);
+}
+
+Test(postgresql, a_service_files_options_count)
+{
+    const test_folder folder = test_folder_make();
+    test_postgresql_write(&folder, "services",
+                          text_of("[billing]\nhost=127.0.0.1\nport=%d\nuser=postgres\n"
+                                  "options=-csearch_path=test_%d\n",
+                                  server_port(), getpid()));
+    REQUIRE(setenv("PGSERVICEFILE", text_of("%s/services", folder.path), 1) == 0);
+    open_bus("postgresql://?service=billing", LONG_TIMEOUT_MS);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
+    cr_expect_eq(database_run("SELECT count(*) FROM idem_records, effects"), 1);
+    CONTAINS(refusal("postgresql://?service=other", false, IDEM_ERR_STORE), "\"other\" not found");
+    test_folder_remove(&folder);
+}
+
+Test(postgresql, a_login_keeps_the_role_that_it_starts_with)
+{
+    database_run(text_of("CREATE ROLE shop; CREATE USER deploy NOINHERIT IN ROLE shop;"
+                         "ALTER ROLE deploy SET role = shop; GRANT ALL ON effects TO shop;"
+                         "GRANT ALL ON SCHEMA test_%d TO shop",
+                         getpid()));
+    open_bus(url_with("deploy", server_port(), ""), LONG_TIMEOUT_MS);
+    EXPECT_STATUS(IDEM_OK, run("a", INSERT, NULL));
+    EXPECT_STATUS(IDEM_OK, run("b", INSERT "SET ROLE NONE", NULL));
+    EXPECT_STATUS(IDEM_OK, run("c", INSERT, NULL));
+    cr_expect_eq(effects(), 3);
+}
+
+/* The function stands in for a server on Windows. */
+Test(postgresql, a_server_that_cannot_watch_its_clients_is_not_asked_to)
+{
+    database_run("CREATE FUNCTION set_config(text, text, bool) RETURNS text LANGUAGE plpgsql AS $$ "
+                 "BEGIN ASSERT $1 <> 'client_connection_check_interval';"
+                 "RETURN pg_catalog.set_config($1, $2, $3); END $$");
+    const char *const note = "INSERT INTO effects SELECT setting::int FROM pg_settings "
+                             "WHERE name = 'client_connection_check_interval'";
+    open_bus(text_of("%s,pg_catalog", url), LONG_TIMEOUT_MS);
+    EXPECT_STATUS(IDEM_OK, run("a", note, NULL));
+    cr_expect_eq(database_run("SELECT sum(n) FROM effects"), 0);
+    open_bus(url, LONG_TIMEOUT_MS);
+    EXPECT_STATUS(IDEM_OK, run("b", note, NULL));
+    cr_expect_eq(database_run("SELECT sum(n) FROM effects"), 1000);
+}
+
+Test(postgresql, tls_is_verified_and_carries_large_records)
+{
+    test_postgresql cluster = test_postgresql_start(false);
+    REQUIRE(test_wait(test_postgresql_spawn(
+                &cluster.folder, true,
+                (const char *[]){ "openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt",
+                                  "ec_paramgen_curve:P-256", "-subj", "/CN=db.test", "-keyout",
+                                  "data/server.key", "-out", "data/server.crt", NULL })) == 0);
+    const char *const secure =
+        text_of("%s?sslmode=verify-full&sslrootcert=%s/data/server.crt&hostaddr=127.0.0.1",
+                cluster.url, cluster.folder.path);
+    CONTAINS(refusal(secure, false, IDEM_ERR_STORE), "does not support SSL");
+    test_postgresql_set(&cluster, "ssl", "on");
+    CONTAINS(refusal(secure, false, IDEM_ERR_STORE), "does not match host name");
+
+    open_bus(text_of("%s&host=db.test", secure), LONG_TIMEOUT_MS);
+    EXPECT_STATUS(
+        IDEM_OK,
+        run("a", "SELECT 1 / ssl::int FROM pg_stat_ssl WHERE pid = pg_backend_pid()", NULL));
+    idem_connection *const connection = open_store(text_of("%s&host=db.test", secure), false);
+    idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
+    options.only = "values/";
+    EXPECT_STATUS(IDEM_OK, idem_conformance_run(connection->store, &options, &error));
+    test_store_close(connection);
+    idem_bus_close(bus);
+    bus = NULL;
+    test_postgresql_stop(&cluster);
 }
 
 Test(postgresql, a_server_with_no_session_to_spare_applies_nothing)
@@ -208,7 +282,7 @@ Test(postgresql, a_handlers_settings_end_with_it)
                   run("a",
                       "CREATE TEMP TABLE idem_records (n int); SET search_path = nowhere;"
                       "SET client_encoding = LATIN1; SET default_transaction_read_only = off;"
-                      "SET ROLE pg_monitor",
+                      "SET SESSION AUTHORIZATION pg_monitor; SET ROLE pg_read_all_stats",
                       NULL));
     EXPECT_STATUS(IDEM_OK, run("b",
                                "INSERT INTO effects SELECT 1 WHERE current_user = 'postgres' AND "
@@ -366,9 +440,11 @@ Test(postgresql, a_host_that_stays_silent_is_passed_over)
     const int listener = test_listen(&port);
     REQUIRE(listen(listener, 0) == 0);
     const int filler = test_connect(port);
-    open_bus(text_of("postgresql://postgres@127.0.0.1:%d, 127.0.0.1:%d/postgres%s", port,
-                     server_port(), strchr(url, '?')),
-             1000);
+    open_bus(
+        text_of(
+            "postgresql://postgres@127.0.0.1:%d, 127.0.0.1:%d/postgres%s&allow_async_failover=true",
+            port, server_port(), strchr(url, '?')),
+        1000);
     cr_expect_eq(database_run("SELECT count(*) FROM idem_records"), 0);
     close(filler);
     close(listener);

@@ -8,46 +8,62 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { PATIENCE_MS = 60000, POLL_MS = 10 };
 
 /* PostgreSQL refuses to run as root. */
-static void leave_root(const test_postgresql *cluster)
+static void leave_root(const test_folder *folder)
 {
     if (geteuid() != 0)
         return;
     const struct passwd *nobody = getpwnam("nobody");
-    REQUIRE(nobody && chown(cluster->folder.path, nobody->pw_uid, nobody->pw_gid) == 0);
+    REQUIRE(nobody && chown(folder->path, nobody->pw_uid, nobody->pw_gid) == 0);
     REQUIRE(setgroups(0, NULL) == 0 && setgid(nobody->pw_gid) == 0 && setuid(nobody->pw_uid) == 0);
 }
 
-static pid_t spawn(const test_postgresql *cluster, const char *argv[])
+pid_t test_postgresql_spawn(const test_folder *folder, bool durable, const char *argv[])
 {
     pid_t child = test_fork();
     if (child > 0)
         return child;
-    leave_root(cluster);
+    leave_root(folder);
     prctl(PR_SET_PDEATHSIG, SIGQUIT); /* on which the server takes its children with it */
-    REQUIRE(chdir(cluster->folder.path) == 0);
+    REQUIRE(chdir(folder->path) == 0);
     int log = open("log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     REQUIRE(log >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0);
 
     /* A bus refuses `fsync = off`, so the calls are made harmless instead. */
-    if (!cluster->durable)
+    if (!durable)
         REQUIRE(setenv("LD_PRELOAD", "libeatmydata.so", 1) == 0);
 
     /* Debian keeps the server's programs off the PATH. */
-    char pattern[64];
-    snprintf(pattern, sizeof pattern, "/usr/lib/postgresql/*/bin/%s", argv[0]);
+    const char *const chosen = getenv("TEST_POSTGRESQL_BIN");
+    char pattern[256];
+    snprintf(pattern, sizeof pattern, "{%s,/usr/sbin}/%s",
+             chosen ? chosen : "/usr/lib/postgresql/*/bin", argv[0]);
     glob_t found;
     char **arguments = (char **)argv;
-    if (glob(pattern, 0, NULL, &found) == 0)
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
         arguments[0] = found.gl_pathv[found.gl_pathc - 1];
     execvp(arguments[0], arguments);
     perror(arguments[0]);
     _exit(127);
+}
+
+static pid_t spawn(const test_postgresql *cluster, const char *argv[])
+{
+    return test_postgresql_spawn(&cluster->folder, cluster->durable, argv);
+}
+
+void test_postgresql_write(const test_folder *folder, const char *name, const char *text)
+{
+    char path[128];
+    snprintf(path, sizeof path, "%s/%s", folder->path, name);
+    FILE *const file = fopen(path, "we");
+    REQUIRE(file && fputs(text, file) >= 0 && fchmod(fileno(file), 0644) == 0 && fclose(file) == 0);
 }
 
 static _Noreturn void die_with_log(const test_postgresql *cluster, const char *what)
@@ -136,6 +152,51 @@ void test_postgresql_restart(test_postgresql *cluster)
             die_with_log(cluster, "PostgreSQL does not restart");
         test_sleep_ms(10 * POLL_MS);
     }
+}
+
+test_postgresql test_postgresql_copy(const test_postgresql *primary)
+{
+    test_postgresql copy = { .folder = test_folder_make(), .durable = primary->durable };
+    if (test_wait(spawn(&copy, (const char *[]){ "pg_basebackup", "-d", primary->url, "-D", "data",
+                                                 "-c", "fast", "-N", "--no-manifest", NULL })) != 0)
+        die_with_log(&copy, "pg_basebackup failed");
+    return copy;
+}
+
+void test_postgresql_follow(test_postgresql *standby, int port)
+{
+    char path[128];
+    snprintf(path, sizeof path, "%s/data/postgresql.conf", standby->folder.path);
+    FILE *const file = fopen(path, "ae");
+    REQUIRE(file);
+    fprintf(file,
+            "primary_conninfo = 'host=127.0.0.1 port=%d user=postgres'\n"
+            "wal_retrieve_retry_interval = 50\n",
+            port);
+    REQUIRE(fclose(file) == 0);
+    test_postgresql_write(&standby->folder, "data/standby.signal", "");
+    standby->port = standby->port ? standby->port : test_free_port();
+    test_postgresql_restart(standby);
+}
+
+void test_postgresql_promote(const test_postgresql *standby)
+{
+    PGconn *const session = test_postgresql_connect(standby->url);
+    test_postgresql_run(session, "SELECT pg_promote(false)");
+    AWAIT(test_postgresql_run(session, "SELECT pg_is_in_recovery()::int") == 0);
+    PQfinish(session);
+}
+
+void test_postgresql_set(const test_postgresql *cluster, const char *setting, const char *value)
+{
+    PGconn *const session = test_postgresql_connect(cluster->url);
+    char sql[256];
+    snprintf(sql, sizeof sql, "ALTER SYSTEM SET %s = '%s'", setting, value);
+    test_postgresql_run(session, sql);
+    test_postgresql_run(session, "SELECT pg_reload_conf()");
+    snprintf(sql, sizeof sql, "SELECT (current_setting('%s') = '%s')::int", setting, value);
+    AWAIT(test_postgresql_run(session, sql));
+    PQfinish(session);
 }
 
 /* Unlike a kill, this lets the server give back its shared memory. */

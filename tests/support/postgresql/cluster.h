@@ -28,6 +28,18 @@ void test_postgresql_restart(test_postgresql *cluster);
 /* Stop every process of the server in its tracks, or let them go on. */
 void test_postgresql_freeze(const test_postgresql *cluster, bool frozen);
 
+/* A copy of its files, and starting that as the standby of whatever answers at `port`. */
+test_postgresql test_postgresql_copy(const test_postgresql *primary);
+void test_postgresql_follow(test_postgresql *standby, int port);
+void test_postgresql_promote(const test_postgresql *standby);
+
+/* Change a setting, and wait until that is in force. */
+void test_postgresql_set(const test_postgresql *cluster, const char *setting, const char *value);
+
+/* Start one of the server's programs in `folder`, from TEST_POSTGRESQL_BIN if that is set. */
+pid_t test_postgresql_spawn(const test_folder *folder, bool durable, const char *argv[]);
+void test_postgresql_write(const test_folder *folder, const char *name, const char *text);
+
 PGconn *test_postgresql_connect(const char *url);
 
 /* Run SQL, and return the first value of its last result as a number, or 0 if there is none. */

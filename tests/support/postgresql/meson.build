@@ -1,3 +1,3 @@
 if libpq_dep.found()
-  support_sources += files('cluster.c')
+  support_sources += files('cluster.c', 'pooler.c')
 endif

@@ -12,8 +12,10 @@
 
 enum { TLS_POLL_MS = 5 };
 
-/* Keep a message of libpq's or the server's, on one line. Returns false. */
-static bool fail(idem_pg_connection *connection, const char *message)
+/* After a restart, a pool may lend several dead connections in a row. */
+enum { BORROWINGS_MAX = 64 };
+
+bool idem_pg_fail(idem_pg_connection *connection, const char *message)
 {
     idem_error_set(&connection->error, IDEM_ERR_STORE, "PostgreSQL: %s", message);
     char *out = connection->error.message;
@@ -26,12 +28,42 @@ static bool fail(idem_pg_connection *connection, const char *message)
 
 static bool fail_as_libpq(idem_pg_connection *connection)
 {
-    return fail(connection, PQerrorMessage(connection->session));
+    return idem_pg_fail(connection, PQerrorMessage(connection->session));
 }
 
-static void ignore_notice(void *context, const PGresult *notice)
+/* A cancelled wait for a standby gives only a warning, and then the commit's usual answer. */
+static void receive_notice(void *connection, const PGresult *notice)
 {
-    (void)context, (void)notice;
+    const char *const source = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    if (source && strcmp(source, "SyncRepWaitForLSN") == 0)
+        ((idem_pg_connection *)connection)->unreplicated = true;
+}
+
+void idem_pg_take_notices(idem_pg_connection *connection)
+{
+    if (connection->source != IDEM_PG_JOINED)
+        PQsetNoticeReceiver(connection->session, receive_notice, connection);
+}
+
+/* libpq tells nobody a receiver's argument, so only its own, which takes none, can be put back. */
+static PQnoticeReceiver usual_receiver;
+
+static void find_usual_receiver(void)
+{
+    PGconn *const unconnected = PQconnectStart("=");
+    usual_receiver = PQsetNoticeReceiver(unconnected, NULL, NULL);
+    PQfinish(unconnected);
+}
+
+static void give_back(const idem_pg_connection *connection, PGconn *session, bool fit)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_usual_receiver);
+    PQsetNoticeReceiver(session, usual_receiver, NULL);
+    /* A pool that lent it again might commit half of a command. */
+    if (!fit)
+        shutdown(PQsocket(session), SHUT_RDWR);
+    connection->store->pool.give_back(connection->store->pool.context, session, fit);
 }
 
 void idem_pg_clear_results(idem_pg_connection *connection)
@@ -40,23 +72,36 @@ void idem_pg_clear_results(idem_pg_connection *connection)
         PQclear(connection->results[--connection->received]);
 }
 
-static void set_session(idem_pg_connection *connection, PGconn *session)
+static void replace_session(idem_pg_connection *connection, PGconn *session, bool fit)
 {
     PGconn *const old = connection->session;
     pthread_mutex_lock(&connection->store->lock);
     connection->session = session;
     pthread_mutex_unlock(&connection->store->lock);
-    PQfinish(old);
+    if (old && connection->source == IDEM_PG_BORROWED)
+        give_back(connection, old, fit);
+    else if (connection->source != IDEM_PG_JOINED)
+        PQfinish(old);
+    free(connection->pooled_settings);
+    connection->pooled_settings = NULL;
     connection->prepared = connection->disconnected = connection->dirty = false;
     connection->mode = IDEM_PG_UNSET;
+}
+
+void idem_pg_set_session(idem_pg_connection *connection, PGconn *session, idem_pg_source source)
+{
+    replace_session(connection, session, false);
+    connection->source = source;
+    connection->was_nonblocking = session && PQisnonblocking(session);
 }
 
 void idem_pg_close(idem_pg_connection *connection)
 {
     if (connection->depth == 0) {
-        set_session(connection, NULL);
+        replace_session(connection, NULL, false);
     } else if (!connection->disconnected) {
-        shutdown(PQsocket(connection->session), SHUT_RDWR);
+        if (connection->source != IDEM_PG_JOINED)
+            shutdown(PQsocket(connection->session), SHUT_RDWR);
         connection->disconnected = true;
     }
 }
@@ -67,6 +112,9 @@ static void disown(idem_pg_connection *connection)
     const int shared = PQsocket(connection->session);
     if (shared < 0 || connection->disconnected)
         return;
+    connection->disconnected = true;
+    if (connection->source == IDEM_PG_JOINED)
+        return;
     /* Closing it first makes room for its stand-in, even with no descriptor to spare. */
     close(shared);
     const int dead_end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -74,7 +122,6 @@ static void disown(idem_pg_connection *connection)
         dup3(dead_end, shared, O_CLOEXEC);
         close(dead_end);
     }
-    connection->disconnected = true;
 }
 
 idem_connection *idem_pg_connect(idem_store *base)
@@ -96,11 +143,11 @@ void idem_pg_disconnect(idem_connection *base, bool inherited)
     idem_pg_connection *const connection = (idem_pg_connection *)base;
     if (inherited)
         disown(connection);
+    replace_session(connection, NULL, false);
     pthread_mutex_lock(&connection->store->lock);
     LIST_REMOVE(connection, link);
     pthread_mutex_unlock(&connection->store->lock);
     idem_pg_clear_results(connection);
-    PQfinish(connection->session);
     free(connection->batch);
     free(connection);
 }
@@ -120,7 +167,7 @@ void idem_pg_forking(idem_store *base, idem_fork_phase phase)
     pthread_mutex_unlock(&store->lock);
 }
 
-static bool poll_until(idem_pg_connection *connection, short events, int64_t deadline_ms)
+bool idem_pg_poll(idem_pg_connection *connection, short events, int64_t deadline_ms)
 {
     struct pollfd socket = { .fd = PQsocket(connection->session), .events = events };
     if (socket.fd < 0)
@@ -128,7 +175,7 @@ static bool poll_until(idem_pg_connection *connection, short events, int64_t dea
     for (int64_t left; (left = deadline_ms - idem_now_ms()) > 0;)
         if (poll(&socket, 1, left < INT_MAX ? (int)left : INT_MAX) > 0)
             return true;
-    return fail(connection, "timed out waiting for the server");
+    return idem_pg_fail(connection, "timed out waiting for the server");
 }
 
 /* It reads while it sends, or a server that is busy answering would never take the rest. */
@@ -141,7 +188,7 @@ static bool wait_for_input(idem_pg_connection *connection)
     const int64_t soon_ms = idem_now_ms() + TLS_POLL_MS;
     const bool reads_anyway = PQsslInUse(connection->session) && soon_ms < connection->deadline_ms;
     const short events = unsent ? POLLIN | POLLOUT : POLLIN;
-    if (!poll_until(connection, events, reads_anyway ? soon_ms : connection->deadline_ms) &&
+    if (!idem_pg_poll(connection, events, reads_anyway ? soon_ms : connection->deadline_ms) &&
         !reads_anyway)
         return false;
     return PQconsumeInput(connection->session) || fail_as_libpq(connection);
@@ -160,68 +207,25 @@ static bool next_result(idem_pg_connection *connection, PGresult **result)
     return true;
 }
 
-static bool handshake(idem_pg_connection *connection)
-{
-    PGconn *const session = connection->session;
-    PostgresPollingStatusType step = PGRES_POLLING_WRITING;
-    while (step != PGRES_POLLING_OK) {
-        if (PQstatus(session) == CONNECTION_BAD)
-            return fail_as_libpq(connection);
-        /* libpq would wait for a silent host for ever. Ending the attempt moves it to the next. */
-        const bool may_skip =
-            connection->store->config.several_hosts && PQstatus(session) == CONNECTION_STARTED;
-        const int64_t spare_ms = may_skip ? (connection->deadline_ms - idem_now_ms()) / 2 : 0;
-        if (!poll_until(connection, step == PGRES_POLLING_READING ? POLLIN : POLLOUT,
-                        connection->deadline_ms - spare_ms)) {
-            if (spare_ms <= 0)
-                return false;
-            shutdown(PQsocket(session), SHUT_RDWR);
-        }
-        step = PQconnectPoll(session);
-    }
-    const char *const confined = PQparameterStatus(session, "default_transaction_read_only");
-    return (confined && strcmp(confined, "on") == 0) ||
-           fail(connection, "the session lacks idem's settings; connect to version 14 or later, "
-                            "and not through a pooler");
-}
-
 idem_pg_connection *idem_pg_enter(idem_connection *base, uint64_t timeout_ms)
 {
     idem_pg_connection *const connection = (idem_pg_connection *)base;
-    connection->deadline_ms = idem_now_ms() + (int64_t)timeout_ms;
-    connection->may_redial = connection->depth == 0;
+    /* The only way to stop waiting is to end the session, which a joined one must not suffer. */
+    connection->deadline_ms =
+        connection->source == IDEM_PG_JOINED ? INT64_MAX : idem_now_ms() + (int64_t)timeout_ms;
+    connection->dials_left = connection->store->pool.borrow ? BORROWINGS_MAX : 1;
     return connection;
 }
 
-bool idem_pg_dial(idem_pg_connection *connection)
+void idem_pg_leave(idem_pg_connection *connection)
 {
-    if (idem_now_ms() >= connection->deadline_ms)
-        return fail(connection, "timed out");
-    if (!connection->disconnected && PQtransactionStatus(connection->session) == PQTRANS_IDLE)
-        return true;
-
-    /* The URL, which is `dbname`, overrides the parameters before it. */
-    static const char *const keywords[] = { "fallback_application_name",
-                                            "keepalives_idle",
-                                            "keepalives_interval",
-                                            "keepalives_count",
-                                            "tcp_user_timeout",
-                                            "dbname",
-                                            "options",
-                                            "target_session_attrs",
-                                            NULL };
-    const idem_pg_config *const config = &connection->store->config;
-    const char *const values[] = { "idem",          "15",          "5", "3", "30000", config->url,
-                                   config->options, config->target };
-    connection->may_redial = false;
-    set_session(connection, PQconnectStartParams(keywords, values, 1));
-    if (!connection->session)
-        return fail(connection, "out of memory");
-    PQsetNoticeReceiver(connection->session, ignore_notice, NULL);
-    if (handshake(connection))
-        return true;
-    idem_pg_close(connection);
-    return false;
+    if (connection->depth > 0 || !connection->session)
+        return;
+    if (connection->disconnected || connection->dirty ||
+        PQtransactionStatus(connection->session) != PQTRANS_IDLE)
+        idem_pg_close(connection);
+    else if (connection->source == IDEM_PG_BORROWED)
+        replace_session(connection, NULL, true);
 }
 
 bool idem_pg_start_pipeline(idem_pg_connection *connection)
@@ -230,9 +234,9 @@ bool idem_pg_start_pipeline(idem_pg_connection *connection)
     connection->queued = 0;
     connection->unsent = false;
     if (connection->disconnected || PQstatus(connection->session) != CONNECTION_OK)
-        return fail(connection, "the session ended while the handler ran");
+        return idem_pg_fail(connection, "the session ended while the handler ran");
     if (PQtransactionStatus(connection->session) == PQTRANS_ACTIVE)
-        return fail(connection, "the enclosing handler has a query in progress");
+        return idem_pg_fail(connection, "the enclosing handler has a query in progress");
     return (PQsetnonblocking(connection->session, 1) == 0 &&
             PQenterPipelineMode(connection->session)) ||
            fail_as_libpq(connection);
@@ -255,7 +259,7 @@ static void fail_as_server(idem_pg_connection *connection, const PGresult *resul
 {
     const char *const message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *const sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    fail(connection, message ? message : PQresultErrorMessage(result));
+    idem_pg_fail(connection, message ? message : PQresultErrorMessage(result));
     /* One without a code is libpq's own, about a statement that the server may have run. */
     snprintf(connection->sqlstate, sizeof connection->sqlstate, "%s", sqlstate ? sqlstate : "");
 }
@@ -286,7 +290,7 @@ static idem_pg_status receive(idem_pg_connection *connection)
             (status == IDEM_PG_FAILED || connection->received == connection->queued))
             return status;
     }
-    fail(connection, "the server's answers do not match the statements");
+    idem_pg_fail(connection, "the server's answers do not match the statements");
     return IDEM_PG_LOST;
 }
 
@@ -294,14 +298,29 @@ idem_pg_status idem_pg_sync(idem_pg_connection *connection)
 {
     PGconn *const session = connection->session;
     connection->sqlstate[0] = '\0';
+    connection->unreplicated = false;
     idem_pg_status status = IDEM_PG_LOST;
     if (!connection->unsent && PQpipelineSync(session))
         status = receive(connection);
     else
         fail_as_libpq(connection);
 
-    /* A handler gets the session as libpq would make it. */
-    if (status == IDEM_PG_LOST || !PQexitPipelineMode(session) || PQsetnonblocking(session, 0) != 0)
+    if (connection->unreplicated) {
+        idem_pg_fail(connection,
+                     "a commit stopped waiting for the synchronous standby, which may lack it");
+        idem_pg_clear_results(connection);
+        status = IDEM_PG_LOST;
+    }
+    if (status == IDEM_PG_LOST) {
+        idem_pg_store *const store = connection->store;
+        store->losses++;
+        if (idem_now_ms() >= connection->deadline_ms)
+            store->first_to_try = (connection->host + 1) % store->config.host_count;
+    }
+
+    /* A handler gets the session as it was. */
+    if (status == IDEM_PG_LOST || !PQexitPipelineMode(session) ||
+        PQsetnonblocking(session, connection->was_nonblocking) != 0)
         idem_pg_close(connection);
     if (status != IDEM_PG_OK)
         connection->mode = IDEM_PG_UNSET;
@@ -320,18 +339,21 @@ bool idem_pg_should_retry(idem_pg_connection *connection, idem_pg_status status)
         idem_pg_close(connection);
     else if (status != IDEM_PG_LOST)
         return false;
-    return connection->may_redial;
+    return connection->dials_left > 0;
 }
 
-/* See out a query or COPY that the handler started and left. */
+/* See out a query, COPY or pipeline that the handler started and left. */
 static bool drain(idem_pg_connection *connection)
 {
     PGconn *const session = connection->session;
-    if (PQpipelineStatus(session) != PQ_PIPELINE_OFF || PQsetnonblocking(session, 1) != 0)
+    if (PQsetnonblocking(session, 1) != 0 ||
+        (PQpipelineStatus(session) != PQ_PIPELINE_OFF && !PQpipelineSync(session)))
         return false;
     for (PGresult *result = NULL; next_result(connection, &result);) {
-        if (!result)
+        if (PQpipelineStatus(session) == PQ_PIPELINE_OFF ? !result : PQexitPipelineMode(session)) {
+            PQclear(result);
             return true;
+        }
         const ExecStatusType status = PQresultStatus(result);
         PQclear(result);
         if (status == PGRES_COPY_IN && PQputCopyEnd(session, "the handler has returned") < 0)
@@ -350,7 +372,7 @@ static bool drain(idem_pg_connection *connection)
 bool idem_pg_reclaim(idem_pg_connection *connection)
 {
     PGconn *const session = connection->session;
-    PQsetNoticeReceiver(session, ignore_notice, NULL);
+    idem_pg_take_notices(connection);
     if (connection->disconnected ||
         (PQexitPipelineMode(session) && PQtransactionStatus(session) != PQTRANS_ACTIVE))
         return true;

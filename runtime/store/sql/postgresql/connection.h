@@ -3,7 +3,8 @@
 
 #include "store/sql/postgresql/config.h"
 
-#include <libpq-fe.h>
+#include <idem/postgresql.h>
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -12,16 +13,38 @@ typedef struct idem_pg_store {
     idem_store base;
     idem_arena memory;
     idem_pg_config config;
+    idem_postgresql_pool pool;              /* zeroed, unless sessions are borrowed */
     const char *table;                      /* with its schema, quoted */
     const struct idem_pg_query *statements; /* NULL until the table is known */
     atomic_bool indexed;                    /* the table is known to have its index of details */
     idem_connection *_Atomic builder;       /* on which that was last asked for */
 
+    /* What the server last said of itself. */
+    atomic_bool direct;
+    atomic_bool strict;      /* a transaction is not READ COMMITTED, READ WRITE unless it asks */
+    atomic_bool synchronous; /* commits wait for a standby */
+    atomic_bool watches;     /* it can notice in a query that its client has gone */
+    atomic_size_t primary, first_to_try; /* among the hosts */
+
+    /* A pipeline without an answer may leave a commit that shows before the standby has it. */
+    _Atomic uint64_t losses;
+    _Atomic uint64_t confirmed_after; /* so many of them came before a commit that it has */
+    _Atomic uint64_t examined_after;  /* and so many before the pool's server was last asked */
+    _Atomic int64_t examined_ms;
+
     pthread_mutex_t lock; /* guards the list, and changes to each connection's `session` */
     LIST_HEAD(, idem_pg_connection) connections;
 } idem_pg_store;
 
-/* Whose settings a session has. */
+/* Only a direct session keeps settings or prepared statements from one transaction to the next. */
+typedef enum idem_pg_source {
+    IDEM_PG_DIRECT,
+    IDEM_PG_POOLED,   /* idem's own, through a pooler */
+    IDEM_PG_BORROWED, /* from the application's pool, for one method or transaction */
+    IDEM_PG_JOINED,   /* the application's, whose transaction is the outermost level */
+} idem_pg_source;
+
+/* Whose settings a direct session has. */
 typedef enum idem_pg_mode { IDEM_PG_UNSET, IDEM_PG_FOR_RECORDS, IDEM_PG_FOR_HANDLERS } idem_pg_mode;
 
 typedef struct idem_pg_connection {
@@ -30,18 +53,28 @@ typedef struct idem_pg_connection {
     LIST_ENTRY(idem_pg_connection) link;
 
     PGconn *session; /* NULL until it is used */
+    idem_pg_source source;
+    bool pooled; /* as its server has said */
+    size_t host;
+    int64_t checked_ms;    /* when its server was last asked about itself */
+    char *pooled_settings; /* SQL that gives back what RESET ALL takes; NULL: it must not be sent */
+    bool was_nonblocking;
     idem_pg_mode mode;
     bool prepared;
-    bool disconnected;           /* the session is over, but a handler still points to it */
-    bool dirty;                  /* a handler has made it unfit for another */
-    unsigned depth;              /* how many handlers are running in its transaction */
-    int backend;                 /* the server process that has their transaction */
+    bool disconnected; /* the session is over, but a handler still points to it */
+    bool dirty;        /* a handler has made it unfit for another */
+    unsigned depth;    /* how many handlers are running in its transaction */
+    int backend;       /* the server process that has their transaction */
+    char user[IDEM_SQL_NAME_MAX + 1], role[IDEM_SQL_NAME_MAX + 1]; /* as that began */
+    bool unconfirmed;            /* an answer rests on a commit that the standby may lack */
     unsigned replays;            /* how many claims in a row have found a record */
     struct idem_pg_batch *batch; /* room for `execute`, from its first call */
 
     int64_t deadline_ms;
-    bool may_redial;
-    bool unsent; /* a statement could not be queued */
+    int dials_left;
+    bool unreplicated;      /* a commit was made to stop waiting for the standby */
+    bool in_block, planned; /* what has been queued for a shared session's transaction */
+    bool unsent;            /* a statement could not be queued */
     size_t queued, received;
     PGresult *results[2 * IDEM_SQL_BATCH_MAX + 16];
     char sqlstate[6];
@@ -58,14 +91,26 @@ idem_connection *idem_pg_connect(idem_store *base);
 void idem_pg_disconnect(idem_connection *base, bool inherited);
 void idem_pg_forking(idem_store *base, idem_fork_phase phase);
 
-/* Start one of the store's methods. */
+/* Start and end one of the store's methods. Results outlast the end. */
 idem_pg_connection *idem_pg_enter(idem_connection *base, uint64_t timeout_ms);
+void idem_pg_leave(idem_pg_connection *connection);
 
-/* Outside a handler, replace a session that is not idle. */
-bool idem_pg_dial(idem_pg_connection *connection);
+/* Keep a message of libpq's or the server's, on one line. Returns false. */
+bool idem_pg_fail(idem_pg_connection *connection, const char *message);
 
-/* End the session, and with it any transaction. */
+/* Replace the session, which is closed or given back as unfit. */
+void idem_pg_set_session(idem_pg_connection *connection, PGconn *session, idem_pg_source source);
+void idem_pg_take_notices(idem_pg_connection *connection);
+
+/* End the session, and with it any transaction. A joined one is only not used again. */
 void idem_pg_close(idem_pg_connection *connection);
+
+bool idem_pg_poll(idem_pg_connection *connection, short events, int64_t deadline_ms);
+
+static inline bool idem_pg_is_true(const PGresult *result, int column)
+{
+    return PQntuples(result) > 0 && *PQgetvalue(result, 0, column) == 't';
+}
 
 /*
  * A pipeline is one round trip, and one transaction unless its statements say otherwise. Start it,

@@ -19,11 +19,6 @@ static const char describe_index[] =
     "AND pg_get_indexdef(indexrelid) LIKE '%(fingerprint, id) WHERE %' "
     "WHERE c.oid = $1::regclass ORDER BY 1 DESC";
 
-static bool says(const PGresult *description, int column)
-{
-    return PQntuples(description) > 0 && *PQgetvalue(description, 0, column) == 't';
-}
-
 /* Two builds would deadlock. A record picks one process, where a session's lock might be pooled. */
 static bool take_turn(idem_connection *base, uint64_t timeout_ms)
 {
@@ -44,8 +39,15 @@ static bool take_turn(idem_connection *base, uint64_t timeout_ms)
 static void start(idem_pg_store *store, const char *sql)
 {
     idem_connection *const builder = idem_pg_connect(&store->base);
-    if (builder && idem_pg_run_text(builder, "SET statement_timeout = 0", NULL, NULL))
-        PQsendQuery(((idem_pg_connection *)builder)->session, sql);
+    if (builder && idem_pg_run_text(builder, "SELECT", NULL, NULL)) {
+        const idem_pg_connection *const connection = (const idem_pg_connection *)builder;
+        if (connection->source != IDEM_PG_DIRECT ||
+            idem_pg_run_text(builder,
+                             "SELECT set_config('statement_timeout', '0', false), "
+                             "set_config('client_connection_check_interval', '0', false)",
+                             NULL, NULL))
+            PQsendQuery(connection->session, sql);
+    }
     idem_connection *const earlier = atomic_exchange(&store->builder, builder);
     if (earlier)
         idem_pg_disconnect(earlier, false);
@@ -59,14 +61,16 @@ idem_status idem_pg_need_index(idem_connection *base, bool *indexed, idem_error 
     const PGresult *const description = idem_pg_run_text(base, describe_index, store->table, error);
     if (!description)
         return IDEM_ERR_STORE;
-    if (says(description, VALID)) {
+    if (idem_pg_is_true(description, VALID)) {
         store->indexed = *indexed = true;
         idem_connection *const builder = atomic_exchange(&store->builder, NULL);
         if (builder)
             idem_pg_disconnect(builder, false);
         return IDEM_OK;
     }
-    if (store->config.settings.inspect || !says(description, MAY_BUILD) || says(description, BUSY))
+    /* The application's pool might have no other connection than the one that builds. */
+    if (store->config.settings.inspect || store->pool.borrow ||
+        !idem_pg_is_true(description, MAY_BUILD) || idem_pg_is_true(description, BUSY))
         return IDEM_OK;
 
     /* A build that failed leaves an index that is of no use. */
@@ -93,7 +97,8 @@ idem_status idem_pg_check_index(idem_connection *base, idem_finding_visitor *vis
              "none (recovery reads the whole table until it has this: "
              "CREATE INDEX CONCURRENTLY ON %s " IDEM_PG_DETAILS_INDEX ")",
              store->table);
-    visit(context, &(const idem_finding){ "recovery_index",
-                                          says(description, VALID) ? "present" : missing, NULL });
+    visit(context,
+          &(const idem_finding){ "recovery_index",
+                                 idem_pg_is_true(description, VALID) ? "present" : missing, NULL });
     return IDEM_OK;
 }

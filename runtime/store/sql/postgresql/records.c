@@ -1,6 +1,7 @@
 #include "store/sql/postgresql/records.h"
 
 #include "base/common.h"
+#include "store/sql/postgresql/dial.h"
 
 #include <stdlib.h>
 
@@ -35,6 +36,21 @@ static void next_op(idem_pg_connection *connection, idem_pg_request *request)
         idem_pg_request_start(connection, request);
 }
 
+bool idem_pg_request_admit(idem_pg_connection *connection, idem_pg_request *request)
+{
+    while (idem_pg_is_unsafe(connection) && request->count > 0 &&
+           request->ops[0]->kind == IDEM_OP_CLAIM && request->next != IDEM_PG_READ) {
+        request->next = IDEM_PG_READ;
+        if (request->has_read) {
+            idem_op_fail(request->ops[0],
+                         request->in_doubt ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED,
+                         IDEM_PG_UNSAFE_FAILOVER);
+            next_op(connection, request);
+        }
+    }
+    return request->count > 0;
+}
+
 void idem_pg_request_queue(idem_pg_connection *connection, idem_pg_request *request)
 {
     /* This tells a write that was locked out from one whose row had changed. */
@@ -56,6 +72,32 @@ static int find_row(const PGresult *result, const idem_pg_request *request)
     return -1;
 }
 
+/* A commit shows before the standby has it if its wait is cut short, or its server restarts. */
+static bool may_be_unreplicated(const idem_pg_store *store, const idem_op *op)
+{
+    return store->synchronous &&
+           (op->verdict == IDEM_VERDICT_GRANTED ||
+            (op->verdict == IDEM_VERDICT_DONE &&
+             (op->record.owner == op->owner || store->confirmed_after != store->losses)));
+}
+
+bool idem_pg_confirm(idem_pg_connection *connection)
+{
+    const bool needed = connection->unconfirmed && connection->depth == 0;
+    connection->unconfirmed = false;
+    if (!needed)
+        return true;
+    const uint64_t losses = connection->store->losses;
+    const size_t host = connection->host;
+    if (!idem_pg_start(connection, IDEM_PG_FOR_RECORDS))
+        return false;
+    idem_pg_queue(connection, IDEM_PG_CONFIRM, &(const idem_pg_arguments){ 0 }, 1);
+    if (idem_pg_commit(connection) != IDEM_PG_OK)
+        return false;
+    connection->store->confirmed_after = losses;
+    return connection->host == host || idem_pg_fail(connection, "the primary has changed");
+}
+
 /* One read answers every operation up to the first that changes something. */
 static void decide(idem_pg_connection *connection, idem_pg_request *request, const PGresult *result,
                    int row)
@@ -67,8 +109,10 @@ static void decide(idem_pg_connection *connection, idem_pg_request *request, con
         idem_record next = { 0 };
         const idem_change change =
             idem_op_decide(request->ops[0], exists ? &found : NULL, now_ms, &next);
-        if (change == IDEM_CHANGE_NONE)
+        if (change == IDEM_CHANGE_NONE) {
+            connection->unconfirmed |= may_be_unreplicated(connection->store, request->ops[0]);
             continue;
+        }
         request->has_read = true;
         request->next = change == IDEM_CHANGE_DELETE ? IDEM_PG_DELETE
                         : exists                     ? IDEM_PG_REPLACE
@@ -129,16 +173,19 @@ static group group_of(const idem_pg_request *request)
 static void queue_together(idem_pg_connection *connection, batch *open, idem_pg_statement one,
                            idem_pg_statement many)
 {
-    size_t taken = 0;
+    idem_pg_request *taken[IDEM_SQL_BATCH_MAX];
+    size_t count = 0;
     for (idem_pg_request *each = open->requests; each < open->requests + open->count; each++) {
         if (each->is_queued && each->next == one && group_of(each) != INSERTS) {
-            each->result = connection->queued;
-            each->position = (int)taken;
-            open->arrays[taken++] = each->arguments;
+            each->position = (int)count;
+            open->arrays[count] = each->arguments;
+            taken[count++] = each;
         }
     }
-    if (taken > 0)
-        idem_pg_queue(connection, taken == 1 ? one : many, open->arrays, taken);
+    const size_t result =
+        count > 0 ? idem_pg_queue(connection, count == 1 ? one : many, open->arrays, count) : 0;
+    for (size_t i = 0; i < count; i++)
+        taken[i]->result = result;
 }
 
 /* Every transaction inserts before it updates, and does each in the order of ids: no deadlock. */
@@ -147,6 +194,9 @@ static void queue_some(idem_pg_connection *connection, batch *open)
     group chosen = READS;
     size_t bytes = 0;
     for (idem_pg_request *each = open->requests; each < open->requests + open->count; each++) {
+        each->is_queued = idem_pg_request_admit(connection, each);
+        if (!each->is_queued)
+            continue;
         const group own = group_of(each);
         chosen = chosen == READS ? own : chosen;
         each->is_queued = own == READS || (own == chosen && bytes < PIPELINE_BYTES_MAX);
@@ -166,7 +216,7 @@ static bool step(idem_pg_connection *connection, batch *open)
     if (!idem_pg_start(connection, IDEM_PG_FOR_RECORDS))
         return false;
     queue_some(connection, open);
-    const idem_pg_status status = idem_pg_sync(connection);
+    const idem_pg_status status = idem_pg_commit(connection);
     size_t kept = 0;
     for (idem_pg_request *each = open->requests; each < open->requests + open->count; each++) {
         if (each->is_queued && status == IDEM_PG_OK)
@@ -198,6 +248,10 @@ static void execute_batch(idem_pg_connection *connection, batch *open, const ide
             idem_op_fail(each->ops[i],
                          i == 0 && each->in_doubt ? IDEM_VERDICT_UNKNOWN : IDEM_VERDICT_NOT_APPLIED,
                          "%s", connection->error.message);
+    const bool confirmed = idem_pg_confirm(connection);
+    for (idem_op *const *op = sorted->ops; !confirmed && op < sorted->ops + sorted->count; op++)
+        if ((*op)->verdict == IDEM_VERDICT_GRANTED || (*op)->verdict == IDEM_VERDICT_DONE)
+            idem_op_fail(*op, IDEM_VERDICT_UNKNOWN, "%s", connection->error.message);
     idem_pg_clear_results(connection);
 }
 
@@ -213,6 +267,7 @@ void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, u
     }
     for (size_t i = 0; i < count && !open; i++)
         idem_op_fail(ops[i], IDEM_VERDICT_NOT_APPLIED, "out of memory");
+    idem_pg_leave(connection);
 }
 
 idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error)

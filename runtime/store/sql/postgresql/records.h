@@ -24,10 +24,16 @@ typedef struct idem_pg_request {
 
 /* Choose the first step of the first operation. */
 void idem_pg_request_start(const idem_pg_connection *connection, idem_pg_request *request);
+
+/* On a server that must grant no claim, have a claim only read. False if that has finished it. */
+bool idem_pg_request_admit(idem_pg_connection *connection, idem_pg_request *request);
 void idem_pg_request_queue(idem_pg_connection *connection, idem_pg_request *request);
 
 /* Act on the step's result. True if it was that of a write which took effect. */
 bool idem_pg_request_advance(idem_pg_connection *connection, idem_pg_request *request);
+
+/* If an answer rests on a commit that the standby may lack, wait until it has that. */
+bool idem_pg_confirm(idem_pg_connection *connection);
 
 void idem_pg_execute(idem_connection *base, idem_op *const *ops, size_t count, uint64_t timeout_ms);
 idem_status idem_pg_purge(idem_connection *base, size_t limit, size_t *removed, idem_error *error);

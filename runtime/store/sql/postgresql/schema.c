@@ -1,5 +1,6 @@
 #include "store/sql/postgresql/schema.h"
 
+#include "store/sql/postgresql/dial.h"
 #include "store/sql/postgresql/index.h"
 
 #include <stdio.h>
@@ -48,13 +49,11 @@ static idem_status create(idem_pg_connection *connection, const char *quoted, id
     snprintf(index, sizeof index, "CREATE INDEX ON %s (expires_at_ms)", quoted);
     snprintf(details, sizeof details, "CREATE INDEX ON %s " IDEM_PG_DETAILS_INDEX, quoted);
     if (idem_pg_start(connection, IDEM_PG_FOR_RECORDS)) {
-        idem_pg_queue_text(connection, "BEGIN", NULL);
-        idem_pg_queue_text(connection, "SET LOCAL synchronous_commit = on", NULL);
+        idem_pg_queue_text(connection, "SELECT set_config('synchronous_commit', 'on', true)", NULL);
         idem_pg_queue_text(connection, table, NULL);
         idem_pg_queue_text(connection, index, NULL);
         idem_pg_queue_text(connection, details, NULL);
-        idem_pg_queue_text(connection, "COMMIT", NULL);
-        if (idem_pg_sync(connection) == IDEM_PG_OK)
+        if (idem_pg_commit(connection) == IDEM_PG_OK)
             return IDEM_OK;
     }
     return idem_error_set(error, IDEM_ERR_STORE, "cannot create the table %s: %s", quoted,
@@ -87,6 +86,8 @@ idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
 
     const PGresult *description =
         idem_pg_run_text(&connection->base, describe_table, quoted, error);
+    if (description && idem_pg_is_unsafe(connection))
+        return idem_error_set(error, IDEM_ERR_STORE, IDEM_PG_UNSAFE_FAILOVER);
     if (description && PQntuples(description) == 0 && !settings->inspect) {
         /* It fails if another process creates the table first, which is as good. */
         idem_error cause;
@@ -109,10 +110,8 @@ idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, vo
         "SELECT current_setting('fsync'), current_setting('full_page_writes'), "
         "(SELECT CASE relpersistence WHEN 'p' THEN 'logged' ELSE 'unlogged' END "
         "FROM pg_class WHERE oid = $1::regclass), "
-        "CASE WHEN NOT EXISTS (SELECT FROM pg_stat_replication) THEN 'none' "
-        "WHEN current_setting('synchronous_standby_names') = '' "
-        "OR current_setting('synchronous_commit') = 'local' THEN 'asynchronous' "
-        "ELSE 'synchronous' END, "
+        "CASE WHEN " IDEM_PG_IS_SYNCHRONOUS " THEN 'synchronous' "
+        "WHEN EXISTS (SELECT FROM pg_stat_replication) THEN 'asynchronous' ELSE 'none' END, "
         "CASE current_setting('synchronous_commit') WHEN 'off' THEN 'on (the server has it off)' "
         "ELSE current_setting('synchronous_commit') END";
     static const struct {
@@ -122,9 +121,7 @@ idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, vo
         { "full_page_writes", "off",
           "a power loss can tear a page of records; set full_page_writes = on" },
         { "table", "unlogged", "a crash empties the table; run ALTER TABLE ... SET LOGGED" },
-        { "replication", "asynchronous",
-          "a failover loses the last records; set synchronous_standby_names, with "
-          "synchronous_commit = on" },
+        { "replication", "asynchronous", IDEM_PG_FAILOVER_RISK },
         { "synchronous_commit", "off", IDEM_SQL_RELAXED_RISK },
     };
     enum { RULES = sizeof rules / sizeof *rules };
@@ -134,9 +131,11 @@ idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, vo
     for (int i = 0; result && i < RULES; i++) {
         const bool overridden = i == RULES - 1 && store->config.settings.relaxed;
         const char *const value = overridden ? "off" : PQgetvalue(result, 0, i);
+        /* With several hosts, one that is not connected now can still be promoted. */
+        const bool unsafe = strcmp(value, rules[i].unsafe) == 0 ||
+                            (strcmp(value, "none") == 0 && store->config.host_count > 1);
         visit(context,
-              &(const idem_finding){ rules[i].setting, value,
-                                     strcmp(value, rules[i].unsafe) == 0 ? rules[i].risk : NULL });
+              &(const idem_finding){ rules[i].setting, value, unsafe ? rules[i].risk : NULL });
     }
     return result ? idem_pg_check_index(base, visit, context, error) : IDEM_ERR_STORE;
 }

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/common.h"
 #include "base/error.h"
+#include "store/sql/postgresql/dial.h"
 
 #include <endian.h>
 #include <limits.h>
@@ -10,7 +11,7 @@
 
 /*
  * $name is an argument. {table} is the store's; {clock} has one row, whose `now` is the server's
- * time; and {durable} is true, and settles whether the commit waits for the disk.
+ * time; and {durable} and {relaxed} are true, and settle whether the commit waits for the disk.
  *
  * No write waits for an open transaction: that holds its key's advisory lock alone, while plain
  * writes share it. Unless the row was read first, the times in the arguments count from now.
@@ -77,7 +78,7 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "AND pg_try_advisory_xact_lock_shared($lock) AND {durable} RETURNING id",
     /* The handler's queries are planned as usual, and a client that hangs does not keep its key. */
     [IDEM_PG_BEFORE_HANDLER] =
-        "SELECT {durable}, set_config('enable_seqscan', NULL, true), "
+        "SELECT set_config('enable_seqscan', NULL, true), "
         "CASE current_setting('idle_in_transaction_session_timeout') "
         "WHEN '0' THEN set_config('idle_in_transaction_session_timeout', '1h', true) END",
     /* As it searches for nothing, serializable transactions on other keys do not conflict. */
@@ -85,12 +86,18 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "INSERT INTO {table} AS r (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "  lease_until_ms, fingerprint, name, outcome) "
         "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, "
-        "  $name, $outcome FROM {clock} WHERE {durable} "
+        "  $name, $outcome FROM {clock} WHERE CASE WHEN $commits = 1 THEN {durable} ELSE true END "
         "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, "
         "  lease_until_ms = excluded.lease_until_ms, name = $name, "
         "  outcome = CASE WHEN $state = 3 OR r.outcome = '' THEN $outcome ELSE r.outcome END",
+    /* Once the standby has this, it has all before. Only a commit that has written waits for it. */
+    [IDEM_PG_CONFIRM] =
+        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "  lease_until_ms, fingerprint, name, outcome) "
+        "SELECT id, 3, 1, 0, 0, 0, 0, id, '', '' FROM uuid_send(gen_random_uuid()) AS id "
+        "WHERE {durable}",
     [IDEM_PG_PURGE] = "DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT id FROM {table} "
-                      "WHERE expires_at_ms <= (SELECT now FROM {clock}) "
+                      "WHERE expires_at_ms <= (SELECT now FROM {clock} WHERE {relaxed}) "
                       "ORDER BY expires_at_ms LIMIT $limit FOR UPDATE SKIP LOCKED))",
     /* The unfinished rows of a page, and its last. Details of `$limit` bytes in all end it early.
      */
@@ -116,8 +123,11 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
 static const char clock_sql[] =
     "(SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint / 1000 OFFSET 0) "
     "AS clock (now)";
+/* Only a warning tells of a commit that has stopped waiting for its standby. */
 static const char full_sql[] = "(current_setting('synchronous_commit') <> 'off' OR "
-                               "set_config('synchronous_commit', 'on', true) IS NOT NULL)";
+                               "set_config('synchronous_commit', 'on', true) IS NOT NULL) AND "
+                               "(current_setting('client_min_messages') <> 'error' OR "
+                               "set_config('client_min_messages', 'warning', true) IS NOT NULL)";
 static const char relaxed_sql[] = "(set_config('synchronous_commit', 'off', true) IS NOT NULL)";
 
 enum { BYTEA = 17, BIGINT = 20, BYTEA_ARRAY = 1001, BIGINT_ARRAY = 1016 };
@@ -152,6 +162,7 @@ static const parameter parameters[] = {
     NUMBER(seen_expires_at_ms),
     NUMBER(lock),
     NUMBER(exclusive),
+    NUMBER(commits),
     NUMBER(limit),
 };
 enum { PARAMETERS = sizeof parameters / sizeof *parameters };
@@ -196,7 +207,8 @@ static bool compile(idem_pg_store *store, query *out, idem_pg_statement statemen
     while (*at) {
         bool replaced = replace(&sql, &at, "{table}", store->table) ||
                         replace(&sql, &at, "{clock}", clock_sql) ||
-                        replace(&sql, &at, "{durable}", durable);
+                        replace(&sql, &at, "{durable}", durable) ||
+                        replace(&sql, &at, "{relaxed}", relaxed_sql);
         for (int i = 0; i < out->count && !replaced; i++)
             replaced = replace(&sql, &at, out->parameters[i]->name, numbers[i]);
         if (!replaced)
@@ -210,7 +222,7 @@ static bool compile(idem_pg_store *store, query *out, idem_pg_statement statemen
 static bool prepare(idem_pg_connection *connection)
 {
     const query *const queries = connection->store->statements;
-    if (!queries || connection->prepared)
+    if (!queries || connection->prepared || connection->source != IDEM_PG_DIRECT)
         return true;
     if (!idem_pg_start_pipeline(connection))
         return false;
@@ -237,6 +249,14 @@ idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, i
                : idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
 }
 
+static void queue_with_timeout(idem_pg_connection *connection, const char *sql)
+{
+    char timeout_ms[16];
+    snprintf(timeout_ms, sizeof timeout_ms, "%d",
+             (int)idem_min((int64_t)connection->store->config.settings.timeout_ms, INT_MAX));
+    idem_pg_queue_text(connection, sql, timeout_ms);
+}
+
 /*
  * Each statement keeps to one plan, which goes through the index in the order of its ids. One
  * made while the table was nearly empty would otherwise go on scanning it as it fills.
@@ -249,18 +269,40 @@ void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode)
         idem_pg_queue_text(connection, "SET enable_seqscan = off", NULL);
         return;
     }
-    char timeout_ms[16];
-    snprintf(timeout_ms, sizeof timeout_ms, "%d",
-             (int)idem_min((int64_t)connection->store->config.settings.timeout_ms, INT_MAX));
+    queue_with_timeout(connection, "SELECT set_config(name, value, false) FROM (VALUES "
+                                   "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
+                                   "('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), "
+                                   "('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), "
+                                   "('default_transaction_read_only', 'off'), "
+                                   "('default_transaction_isolation', 'read committed'), "
+                                   "('statement_timeout', $1)) AS setting (name, value)");
+}
+
+/* A shared session gets them for one transaction. */
+static void queue_local_settings(idem_pg_connection *connection)
+{
+    connection->in_block = connection->store->strict;
+    if (connection->in_block)
+        idem_pg_queue_text(connection,
+                           connection->store->config.settings.inspect
+                               ? "BEGIN ISOLATION LEVEL READ COMMITTED"
+                               : "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE",
+                           NULL);
+    queue_with_timeout(connection, "SELECT set_config('statement_timeout', $1, true)");
+    connection->planned = false;
+}
+
+/* One row is found through the index anyway. */
+static void queue_local_plan(idem_pg_connection *connection)
+{
+    connection->planned = true;
     idem_pg_queue_text(connection,
-                       "SELECT set_config(name, value, false) FROM (VALUES "
-                       "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
-                       "('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), "
-                       "('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), "
-                       "('default_transaction_read_only', 'off'), "
-                       "('default_transaction_isolation', 'read committed'), "
-                       "('statement_timeout', $1)) AS setting (name, value)",
-                       timeout_ms);
+                       "SELECT set_config('jit', 'off', true), "
+                       "set_config('enable_seqscan', 'off', true), "
+                       "set_config('enable_bitmapscan', 'off', true), "
+                       "set_config('enable_hashjoin', 'off', true), "
+                       "set_config('enable_mergejoin', 'off', true)",
+                       NULL);
 }
 
 bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode)
@@ -269,12 +311,23 @@ bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode)
         return idem_pg_start_pipeline(connection);
     if (!idem_pg_dial(connection) || !prepare(connection) || !idem_pg_start_pipeline(connection))
         return false;
-    if (connection->mode != mode) {
+    connection->in_block = false;
+    if (connection->source != IDEM_PG_DIRECT) {
+        if (mode == IDEM_PG_FOR_RECORDS)
+            queue_local_settings(connection);
+    } else if (connection->mode != mode) {
         idem_pg_queue_text(connection, "BEGIN", NULL);
         idem_pg_queue_settings(connection, mode);
         idem_pg_queue_text(connection, "COMMIT", NULL);
     }
     return true;
+}
+
+idem_pg_status idem_pg_commit(idem_pg_connection *connection)
+{
+    if (connection->in_block)
+        idem_pg_queue_text(connection, "COMMIT", NULL);
+    return idem_pg_sync(connection);
 }
 
 /* A number's bytes are put in `*space`. An empty value has an address, or it would be NULL. */
@@ -315,6 +368,9 @@ size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement
                      const idem_pg_arguments *arguments, size_t count)
 {
     const query *const chosen = &connection->store->statements[statement];
+    const bool direct = connection->source == IDEM_PG_DIRECT;
+    if (!direct && !connection->planned && (chosen->takes_arrays || statement >= IDEM_PG_PURGE))
+        queue_local_plan(connection);
     idem_arena memory = { 0 };
     uint64_t spaces[PARAMETERS];
     const char *values[PARAMETERS];
@@ -329,8 +385,11 @@ size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement
         sizes[i] = (int)value.size;
         binary[i] = 1;
     }
-    const bool sent = encoded && PQsendQueryPrepared(connection->session, chosen->name,
-                                                     chosen->count, values, sizes, binary, 1);
+    const bool sent =
+        encoded && (direct ? PQsendQueryPrepared(connection->session, chosen->name, chosen->count,
+                                                 values, sizes, binary, 1)
+                           : PQsendQueryParams(connection->session, chosen->sql, chosen->count,
+                                               chosen->types, values, sizes, binary, 1));
     idem_arena_free(&memory);
     return idem_pg_queued(connection, sent);
 }
@@ -342,17 +401,20 @@ static PGresult *run(idem_connection *base, const char *sql, const char *argumen
 {
     idem_pg_connection *const connection =
         idem_pg_enter(base, ((const idem_pg_store *)base->store)->config.settings.timeout_ms);
-    while (idem_pg_start(connection, IDEM_PG_FOR_RECORDS)) {
+    PGresult *answer = NULL;
+    while (!answer && idem_pg_start(connection, IDEM_PG_FOR_RECORDS)) {
         const size_t result = sql ? idem_pg_queue_text(connection, sql, argument)
                                   : idem_pg_queue(connection, statement, arguments, 1);
-        const idem_pg_status status = idem_pg_sync(connection);
+        const idem_pg_status status = idem_pg_commit(connection);
         if (status == IDEM_PG_OK)
-            return connection->results[result];
-        if (!idem_pg_should_retry(connection, status))
+            answer = connection->results[result];
+        else if (!idem_pg_should_retry(connection, status))
             break;
     }
-    idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
-    return NULL;
+    if (!answer)
+        idem_error_set(error, IDEM_ERR_STORE, "%s", connection->error.message);
+    idem_pg_leave(connection);
+    return answer;
 }
 
 PGresult *idem_pg_run(idem_connection *base, idem_pg_statement statement,

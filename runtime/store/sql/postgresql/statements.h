@@ -16,7 +16,8 @@ typedef enum idem_pg_statement {
     IDEM_PG_DELETE,
     IDEM_PG_BEFORE_HANDLER,
     IDEM_PG_FINISH,
-    IDEM_PG_PURGE,
+    IDEM_PG_CONFIRM,
+    IDEM_PG_PURGE, /* this and the rest go through many rows */
     IDEM_PG_PAGE,
     IDEM_PG_PAGE_RECOVERABLE,
     IDEM_PG_STATEMENTS
@@ -27,7 +28,7 @@ typedef struct idem_pg_arguments {
     idem_bytes id, fingerprint, name, outcome;
     int64_t state, attempt, owner, expires_at_ms, claimed_at_ms, lease_until_ms;
     int64_t seen_state, seen_owner, seen_expires_at_ms; /* of the row to be changed */
-    int64_t lock, exclusive, limit;
+    int64_t lock, exclusive, commits, limit;
 } idem_pg_arguments;
 
 /* A result's columns. A row that was written has only the first two, or NULL in the rest. */
@@ -51,6 +52,11 @@ idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, i
 
 /* Start a pipeline. Outside a handler, dial if need be, and take the settings of `mode`. */
 bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode);
+
+/* Sync one that was started for records. */
+idem_pg_status idem_pg_commit(idem_pg_connection *connection);
+
+/* Of a direct session. */
 void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);
 
 size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,

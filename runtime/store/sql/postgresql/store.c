@@ -1,5 +1,6 @@
 /* The postgresql: store: its life cycle and its methods. */
 #include "base/error.h"
+#include "base/options.h"
 #include "store/sql/postgresql/list.h"
 #include "store/sql/postgresql/records.h"
 #include "store/sql/postgresql/schema.h"
@@ -35,17 +36,26 @@ static const idem_store_methods methods = {
     .check = idem_pg_check,
 };
 
-idem_status idem_postgresql_open(idem_store **store, const char *url,
-                                 const idem_store_settings *settings, idem_error *error)
+static idem_status open_store(idem_store **store, const char *url, const idem_postgresql_pool *pool,
+                              const idem_store_settings *settings, idem_error *error)
 {
     idem_pg_store *const postgresql = malloc(sizeof *postgresql);
     if (!postgresql)
         return idem_error_no_memory(error);
-    *postgresql = (idem_pg_store){ .base.methods = &methods, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *postgresql = (idem_pg_store){ .base.methods = &methods,
+                                   .pool = *pool,
+                                   .examined_ms = INT64_MIN,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER };
     idem_connection *const connection = idem_pg_connect(&postgresql->base);
-    idem_status status = connection ? idem_pg_config_read(&postgresql->config, &postgresql->memory,
-                                                          url, settings, error)
-                                    : idem_error_no_memory(error);
+    idem_status status = IDEM_ERR_MEMORY;
+    if (!connection)
+        idem_error_no_memory(error);
+    else if (pool->borrow)
+        status = idem_pg_config_read_parameters(&postgresql->config, &postgresql->memory,
+                                                pool->parameters, settings, error);
+    else
+        status =
+            idem_pg_config_read(&postgresql->config, &postgresql->memory, url, settings, error);
     if (status == IDEM_OK)
         status = idem_pg_set_up((idem_pg_connection *)connection, error);
     if (connection)
@@ -57,7 +67,31 @@ idem_status idem_postgresql_open(idem_store **store, const char *url,
     return status;
 }
 
+idem_status idem_postgresql_open(idem_store **store, const char *url,
+                                 const idem_store_settings *settings, idem_error *error)
+{
+    return open_store(store, url, &(const idem_postgresql_pool){ 0 }, settings, error);
+}
+
 IDEM_DEFINE_STORE_OPEN(postgresql, IDEM_STORE_POSTGRESQL)
+
+idem_status idem_postgresql_store_open_pool(idem_store **store, const idem_postgresql_pool *pool,
+                                            idem_error *error)
+{
+    idem_error_clear(error);
+    if (!store)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "there is nowhere to put the store");
+    *store = NULL;
+    idem_postgresql_pool copy;
+    const idem_status status =
+        idem_options_read(&copy, sizeof copy, pool, "idem_postgresql_pool", error);
+    if (status != IDEM_OK)
+        return status;
+    if (!copy.borrow || !copy.give_back)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "a pool needs `borrow` and `give_back`");
+    return open_store(store, NULL, &copy,
+                      &(const idem_store_settings){ .timeout_ms = IDEM_DEFAULT_TIMEOUT_MS }, error);
+}
 
 PGconn *idem_postgresql(idem_call *call)
 {

@@ -7,7 +7,10 @@
  */
 #pragma once
 
-#include <idem/store.h>
+#include <idem/postgresql.h>
+
+/* What keeps a command from joining the transaction of the application's session, or NULL. */
+const char *idem_pg_find_obstacle(const PGconn *session);
 
 void idem_pg_begin(idem_connection *base, idem_op *claim, uint64_t timeout_ms);
 void idem_pg_end(idem_connection *base, idem_op *op, bool keep_writes, uint64_t timeout_ms);
