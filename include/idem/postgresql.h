@@ -20,6 +20,21 @@ extern "C" {
  */
 IDEM_API PGconn *idem_postgresql(idem_call *call);
 
+/**
+ * A handle on `bus` whose IDEM_TRANSACTIONAL commands run, as savepoints, in the transaction that
+ * you have opened on `connection`. Their records commit or vanish with it, so their replies have
+ * `recorded` false. idem never commits, rolls back, resets or closes the connection.
+ *
+ * Returns IDEM_ERR_ARGUMENT if no transaction is open, or the bus is on another kind of store.
+ *
+ * Ownership: it serves one transaction. As soon as that has ended, and before the bus or the
+ * connection is closed, give it to idem_bus_close(), which leaves both open. It is NULL after any
+ * failure. `error` may be NULL.
+ * Threads: one at a time.
+ */
+IDEM_API idem_status idem_postgresql_join(idem_bus **joined, idem_bus *bus, PGconn *connection,
+                                          idem_error *error);
+
 /** The application's own connections, for a store to borrow. */
 typedef struct idem_postgresql_pool {
     uint64_t size;

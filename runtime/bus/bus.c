@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "base/thread.h"
 #include "bus/fork.h"
+#include "bus/join.h"
 #include "codec/details.h"
 #include "store/methods.h"
 #include "store/open.h"
@@ -134,6 +135,10 @@ void idem_bus_close(idem_bus *bus)
 {
     if (!bus)
         return;
+    if (idem_bus_is_joined(bus)) {
+        idem_bus_leave(bus);
+        return;
+    }
     idem_engine *const engine = bus->engine;
     const int cancellation = idem_cancellation_off();
     idem_keeper_stop(&engine->keeper);

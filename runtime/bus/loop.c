@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/thread.h"
 #include "bus/drive.h"
+#include "bus/join.h"
 #include "bus/pipeline.h"
 #include "bus/round_trip.h"
 #include "bus/workers.h"
@@ -306,6 +307,9 @@ idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_opti
     idem_error_clear(error);
     if (!loop || !bus)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "the loop or the bus is NULL");
+    if (idem_bus_is_joined(bus))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "a loop's commands cannot join a transaction; open it on the bus");
     idem_loop_options settings;
     const idem_status status =
         idem_options_read(&settings, sizeof settings, options, "idem_loop_options", error);

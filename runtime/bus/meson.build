@@ -11,6 +11,7 @@ core_sources += files(
   'fork.c',
   'frame.c',
   'handler.c',
+  'join.c',
   'keeper.c',
   'leases.c',
   'loop.c',

@@ -106,7 +106,13 @@ static void hand_up(struct idem_attempt *attempt)
     idem_uncommitted **const completed = &level->enclosing->level.completed;
     level->own_ending->state = *state;
     if (state->op.kind == IDEM_OP_ABANDON) {
-        push(&outermost(attempt)->level.abandoned, level->own_ending);
+        struct idem_attempt *const root = outermost(attempt);
+        /* The details are in the memory of a reply that may be gone before the root ends. */
+        idem_bytes *const details = &level->own_ending->state.op.outcome;
+        details->data = (const unsigned char *)idem_arena_copy(root->state.op.memory, details->data,
+                                                               details->size);
+        details->size = details->data ? details->size : 0;
+        push(&root->level.abandoned, level->own_ending);
         for (struct idem_attempt *up = level->enclosing; up; up = up->level.enclosing)
             up->level.tainted = true;
     } else if (state->op.kind == IDEM_OP_COMPLETE && state->op.verdict == IDEM_VERDICT_GRANTED) {
@@ -119,8 +125,7 @@ static void hand_up(struct idem_attempt *attempt)
     }
 }
 
-/* Whatever became of the transaction, those keys must not be free. */
-static void record_abandoned(struct idem_attempt *root)
+void idem_transaction_record_abandoned(struct idem_attempt *root)
 {
     idem_engine *const engine = root->bus.engine;
     for (idem_uncommitted *ending = root->level.abandoned; ending; ending = ending->next) {
@@ -179,7 +184,7 @@ static void end(struct idem_attempt *attempt)
         hand_up(attempt);
     }
     leave_connection(attempt, false);
-    record_abandoned(attempt);
+    idem_transaction_record_abandoned(attempt);
     idem_attempt_answered(attempt);
 }
 

@@ -58,6 +58,12 @@ foreach kind : store_kinds
   )
 endforeach
 
+if 'postgresql' in store_kinds
+  test('recovery on pgbouncer', with_store, args: ['pgbouncer', recovering, '--jobs', '4'],
+    suite: 'bus', env: test_env, timeout: 120,
+  )
+endif
+
 if 'cluster' in store_kinds
   test('shards', executable('shards', 'shards.c', dependencies: fixture_dep), args: ['--jobs', '4'],
     suite: 'bus', env: test_env, timeout: 120,

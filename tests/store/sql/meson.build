@@ -1,5 +1,6 @@
 sql_test_sources = [
   'fixture.c',
+  'joined_test.c',
   'nesting_test.c',
   'store_test.c',
   'transaction_test.c',

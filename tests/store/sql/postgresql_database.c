@@ -53,9 +53,33 @@ long long database_run(const char *sql)
     return value;
 }
 
+const char *const database_openings[] = { "BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ",
+                                          "BEGIN ISOLATION LEVEL SERIALIZABLE", NULL };
+
+database_session *database_open(void)
+{
+    return (database_session *)test_postgresql_connect(url);
+}
+
+void database_close(database_session *session)
+{
+    PQfinish((PGconn *)session);
+}
+
+idem_status database_join(idem_bus **joined, idem_bus *bus, database_session *session,
+                          idem_error *error)
+{
+    return idem_postgresql_join(joined, bus, (PGconn *)session, error);
+}
+
 bool database_run_in(idem_call *call, const char *sql)
 {
-    PGresult *result = PQexec(idem_postgresql(call), sql);
+    return database_run_on((database_session *)idem_postgresql(call), sql);
+}
+
+bool database_run_on(database_session *session, const char *sql)
+{
+    PGresult *result = PQexec((PGconn *)session, sql);
     ExecStatusType status = PQresultStatus(result);
     PQclear(result);
     return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;

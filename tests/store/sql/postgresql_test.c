@@ -275,6 +275,39 @@ Test(postgresql, unfinished_work_is_rolled_back)
     cr_expect_eq(effects(), 4);
 }
 
+Test(postgresql, a_joined_connection_is_left_usable_and_as_it_was)
+{
+    open_bus(text_of("%s&durability=relaxed", url), 200);
+    PGconn *const session = test_postgresql_connect(url);
+    const char *const state = "SELECT hashtext(string_agg(setting, ' ' ORDER BY name)) + "
+                              "(SELECT count(*) FROM pg_prepared_statements) FROM pg_settings";
+    test_postgresql_run(session, "BEGIN;" INSERT);
+    const long long before = test_postgresql_run(session, state);
+    idem_bus *joined;
+    EXPECT_STATUS(IDEM_OK, idem_postgresql_join(&joined, bus, session, &error));
+    const script cases[] = {
+        { "a", INSERT "COPY effects FROM STDIN", NULL },
+        { "a", INSERT "SELECT 1 / 0", NULL },
+        { "a", NULL, leave_a_query },
+        { "a", NULL, leave_a_pipeline },
+    };
+    for (int i = 0; i < 4; i++)
+        EXPECT_STATUS(IDEM_ERR_STORE, script_dispatch(joined, &cases[i], &(receipt){ 0 }, &reply));
+
+    /* Longer than the bus's timeout, which could only be kept by ending the session. */
+    PGconn *const migration = test_postgresql_connect(url);
+    REQUIRE(PQsendQuery(migration, "LOCK idem_records; SELECT pg_sleep(0.5)"));
+    test_sleep_ms(50);
+    EXPECT_STATUS(IDEM_OK,
+                  script_dispatch(joined, &(script){ "a", INSERT, NULL }, &(receipt){ 0 }, &reply));
+    cr_expect_eq(test_postgresql_run(session, state), before);
+    test_postgresql_run(session, "COMMIT");
+    idem_bus_close(joined);
+    cr_expect_eq(effects(), 2);
+    PQfinish(migration);
+    PQfinish(session);
+}
+
 Test(postgresql, a_handlers_settings_end_with_it)
 {
     open_bus(url, LONG_TIMEOUT_MS);

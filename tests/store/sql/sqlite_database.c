@@ -59,6 +59,32 @@ long long database_run(const char *sql)
     return strtoll(text, NULL, 10);
 }
 
+const char *const database_openings[] = { "BEGIN", "BEGIN IMMEDIATE", NULL };
+
+database_session *database_open(void)
+{
+    sqlite3 *db;
+    REQUIRE(sqlite3_open(path, &db) == SQLITE_OK);
+    sqlite3_busy_timeout(db, 60000);
+    return (database_session *)db;
+}
+
+void database_close(database_session *session)
+{
+    REQUIRE(sqlite3_close((sqlite3 *)session) == SQLITE_OK);
+}
+
+bool database_run_on(database_session *session, const char *sql)
+{
+    return sqlite3_exec((sqlite3 *)session, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+idem_status database_join(idem_bus **joined, idem_bus *bus, database_session *session,
+                          idem_error *error)
+{
+    return idem_sqlite_join(joined, bus, (sqlite3 *)session, error);
+}
+
 bool database_run_in(idem_call *call, const char *sql)
 {
     sqlite3 *db = idem_sqlite(call);

@@ -23,6 +23,31 @@ static const char *folder(void)
     return text_of("%.*s", (int)(strlen(path("")) - strlen("/test.db")), path(""));
 }
 
+Test(sqlite, a_joined_connection_must_be_to_the_buses_file_and_keeps_its_last_rowid)
+{
+    open_bus(url, LONG_TIMEOUT_MS);
+    sqlite3 *db;
+    idem_bus *joined;
+    REQUIRE(sqlite3_open(":memory:", &db) == SQLITE_OK);
+    CHECK(database_run_on((database_session *)db, "BEGIN"));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_sqlite_join(&joined, bus, db, &error));
+    CONTAINS(error.message, "is not the bus's");
+    sqlite3_close(db);
+
+    database_session *const session = database_open();
+    db = (sqlite3 *)session;
+    CHECK(database_run_on(session, "BEGIN; INSERT INTO effects (rowid, n) VALUES (77, 1)"));
+    EXPECT_STATUS(IDEM_OK, idem_sqlite_join(&joined, bus, db, &error));
+    EXPECT_STATUS(IDEM_OK,
+                  script_dispatch(joined, &(script){ "a", NULL, NULL }, &(receipt){ 0 }, &reply));
+    cr_expect_eq(sqlite3_last_insert_rowid(db), 77);
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT,
+                  plain_dispatch(joined, &(plain){ "b", NULL }, &(receipt){ 0 }, &reply));
+    CHECK(database_run_on(session, "COMMIT"));
+    idem_bus_close(joined);
+    database_close(session);
+}
+
 Test(sqlite, a_url_that_names_no_shared_file_is_refused)
 {
     const char *cases[][2] = {

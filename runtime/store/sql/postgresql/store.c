@@ -1,6 +1,7 @@
 /* The postgresql: store: its life cycle and its methods. */
 #include "base/error.h"
 #include "base/options.h"
+#include "store/join.h"
 #include "store/sql/postgresql/list.h"
 #include "store/sql/postgresql/records.h"
 #include "store/sql/postgresql/schema.h"
@@ -98,4 +99,27 @@ PGconn *idem_postgresql(idem_call *call)
     const idem_connection *const base = call ? idem_call_transaction(call) : NULL;
     return base && base->store->methods == &methods ? ((const idem_pg_connection *)base)->session
                                                     : NULL;
+}
+
+static idem_status adopt(idem_connection **base, idem_store *store, void *session,
+                         idem_error *error)
+{
+    if (store->methods != &methods)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the bus is not on a postgresql: store");
+    const char *const obstacle = idem_pg_find_obstacle(session);
+    if (obstacle)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the joined connection %s", obstacle);
+    idem_pg_connection *const connection = (idem_pg_connection *)idem_pg_connect(store);
+    if (!connection)
+        return idem_error_no_memory(error);
+    connection->depth = 1;
+    idem_pg_set_session(connection, session, IDEM_PG_JOINED);
+    *base = &connection->base;
+    return IDEM_OK;
+}
+
+idem_status idem_postgresql_join(idem_bus **joined, idem_bus *bus, PGconn *connection,
+                                 idem_error *error)
+{
+    return idem_bus_join(joined, bus, adopt, connection, error);
 }

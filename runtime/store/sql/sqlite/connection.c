@@ -50,7 +50,7 @@ int idem_sqlite_exec(idem_sqlite_connection *connection, char value[32], const c
 
 void idem_sqlite_roll_back(idem_sqlite_connection *connection)
 {
-    if (connection->db && !sqlite3_get_autocommit(connection->db))
+    if (connection->db && !connection->joined && !sqlite3_get_autocommit(connection->db))
         sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
@@ -175,6 +175,8 @@ void idem_sqlite_close(idem_sqlite_connection *connection)
         sqlite3_finalize(connection->statements[i]);
         connection->statements[i] = NULL;
     }
+    if (connection->joined)
+        connection->db = NULL;
     if (connection->db) {
         /* Its log must not be copied into a database that has been restored since. */
         if (connection->log && idem_sqlite_check_files(connection) != SQLITE_OK)
@@ -250,7 +252,7 @@ static void close_before_fork(idem_sqlite_store *store)
                              idem_now_ms() + HANDLER_TIMEOUT_MS / 10);
     idem_sqlite_connection *connection;
     LIST_FOREACH (connection, &store->connections, link)
-        if (connection->use == IDEM_SQLITE_IDLE)
+        if (connection->use == IDEM_SQLITE_IDLE && !connection->joined)
             idem_sqlite_close(connection);
 }
 
@@ -262,7 +264,7 @@ static void start_child(idem_sqlite_store *store)
         if (connection->lock_file >= 0)
             close(connection->lock_file);
         connection->lock_file = -1;
-        if (connection->use != IDEM_SQLITE_IDLE)
+        if (connection->use != IDEM_SQLITE_IDLE || connection->joined)
             connection->use = IDEM_SQLITE_INHERITED;
     }
     store->forks_waiting = 0;

@@ -51,6 +51,7 @@ typedef struct idem_sqlite_connection {
     uint8_t purge_start; /* the first byte of the recoverable ids to look over next */
     idem_error error;
 
+    bool joined;        /* `db` is the application's, and counts as the first of the handlers */
     unsigned depth;     /* how many handlers are running in its transaction */
     bool commit_vetoed; /* one of them tried to commit */
     bool hook_replaced; /* one of them removed the means to stop that */

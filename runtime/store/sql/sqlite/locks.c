@@ -18,7 +18,7 @@ enum {
     CHECKPOINT_PAGES = 1000,
 };
 
-static int open_lock_file(idem_sqlite_connection *connection)
+int idem_sqlite_open_lock_file(idem_sqlite_connection *connection)
 {
     /* SQLite has followed any symbolic link, so every process comes to the same name. */
     const char *const database = sqlite3_db_filename(connection->db, "main");
@@ -72,7 +72,7 @@ static int dial(idem_sqlite_connection *connection)
     if (code == SQLITE_OK)
         code = idem_sqlite_check_files(connection);
     if (code == SQLITE_OK && connection->lock_file < 0)
-        code = open_lock_file(connection);
+        code = idem_sqlite_open_lock_file(connection);
     if (code != SQLITE_OK)
         idem_sqlite_close(connection);
     return code;

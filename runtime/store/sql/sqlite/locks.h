@@ -9,6 +9,8 @@
 
 #include "store/sql/sqlite/statements.h"
 
+int idem_sqlite_open_lock_file(idem_sqlite_connection *connection);
+
 /* Take the key for this connection, unless another has it. */
 bool idem_sqlite_lock_key(const idem_sqlite_connection *connection, const idem_digest *id);
 void idem_sqlite_unlock_keys(const idem_sqlite_connection *connection);

@@ -79,13 +79,21 @@ static int find_table(idem_sqlite_connection *connection)
     return code;
 }
 
+enum {
+    JOINED_STATEMENTS = 1 << IDEM_SQLITE_READ | 1 << IDEM_SQLITE_INSERT | 1 << IDEM_SQLITE_UPDATE |
+                        1 << IDEM_SQLITE_READ_COMMITS | 1 << IDEM_SQLITE_ADD_RECOVERABLE |
+                        1 << IDEM_SQLITE_REMOVE_RECOVERABLE
+};
+
 int idem_sqlite_prepare(idem_sqlite_connection *connection)
 {
     const char *const table = connection->store->settings.table;
-    int code = find_table(connection);
+    int code = connection->joined ? SQLITE_OK : find_table(connection);
     const size_t count =
         connection->store->settings.inspect ? IDEM_SQLITE_READ_COMMITS : IDEM_SQLITE_STATEMENTS;
     for (size_t i = 0; i < count && code == SQLITE_OK; i++) {
+        if (connection->joined && !(JOINED_STATEMENTS & 1U << i))
+            continue;
         char *const sql = sqlite3_mprintf(statements[i], table, table, table);
         code = idem_sqlite_result(
             connection, sql ? sqlite3_prepare_v3(connection->db, sql, -1, SQLITE_PREPARE_PERSISTENT,

@@ -2,6 +2,8 @@
 #include "base/ascii.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "store/join.h"
+#include "store/sql/sqlite/joined.h"
 #include "store/sql/sqlite/records.h"
 #include "store/sql/sqlite/transaction.h"
 #include "store/url.h"
@@ -194,4 +196,17 @@ sqlite3 *idem_sqlite(idem_call *call)
         return NULL;
     const idem_sqlite_connection *const connection = (const idem_sqlite_connection *)base;
     return connection->use == IDEM_SQLITE_INHERITED ? NULL : connection->db;
+}
+
+static idem_status adopt(idem_connection **connection, idem_store *store, void *db,
+                         idem_error *error)
+{
+    if (store->methods != &methods)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the bus is not on a sqlite: store");
+    return idem_sqlite_adopt(connection, store, db, error);
+}
+
+idem_status idem_sqlite_join(idem_bus **joined, idem_bus *bus, sqlite3 *db, idem_error *error)
+{
+    return idem_bus_join(joined, bus, adopt, db, error);
 }

@@ -1,6 +1,7 @@
 #include "store/sql/sqlite/transaction.h"
 
 #include "base/clock.h"
+#include "store/sql/sqlite/joined.h"
 #include "store/sql/sqlite/records.h"
 
 /* Run `command` on one of the two savepoints of the innermost level. */
@@ -28,7 +29,8 @@ static void undo(idem_sqlite_connection *connection)
 static void leave_level(idem_sqlite_connection *connection)
 {
     if (connection->depth > 0) {
-        idem_sqlite_set_use(connection, IDEM_SQLITE_IN_HANDLER);
+        const bool in_handler = !connection->joined || connection->depth > 1;
+        idem_sqlite_set_use(connection, in_handler ? IDEM_SQLITE_IN_HANDLER : IDEM_SQLITE_IDLE);
         return;
     }
     if (connection->dirty)
@@ -99,7 +101,14 @@ void idem_sqlite_begin(idem_connection *base, idem_op *claim, uint64_t timeout_m
     idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
     if (!enter(connection, claim))
         return;
-    const int code = open_level(connection, claim, idem_now_ms() + (int64_t)timeout_ms);
+    const int64_t deadline_ms = idem_now_ms() + (int64_t)timeout_ms;
+    const bool nested = connection->depth > 0;
+    const int64_t last_rowid = nested ? sqlite3_last_insert_rowid(connection->db) : 0;
+    int code = connection->joined ? idem_sqlite_lock_joined(connection, deadline_ms) : SQLITE_OK;
+    if (code == SQLITE_OK)
+        code = open_level(connection, claim, deadline_ms);
+    if (nested)
+        sqlite3_set_last_insert_rowid(connection->db, last_rowid);
     if (code == SQLITE_DONE)
         idem_sql_deny_resent(claim);
     else if (code != SQLITE_OK)
@@ -180,6 +189,21 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
     }
 }
 
+/* The same where no hook can stop a commit, and no more than the level may be undone. */
+static void end_broken_joined(idem_sqlite_connection *connection, idem_op *op)
+{
+    const idem_error cause = connection->error;
+    if (savepoint(connection, "ROLLBACK TO", "claim") != SQLITE_OK) {
+        idem_op_fail(op, IDEM_VERDICT_NOT_OWNER,
+                     "the joined transaction ended while the handler ran; it must not commit or "
+                     "roll back");
+        return;
+    }
+    savepoint(connection, "RELEASE", "claim");
+    idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
+                 "the handler left the transaction unfit to commit (%s)", cause.message);
+}
+
 void idem_sqlite_end(idem_connection *base, idem_op *op, bool keep_writes, uint64_t timeout_ms)
 {
     idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
@@ -187,7 +211,7 @@ void idem_sqlite_end(idem_connection *base, idem_op *op, bool keep_writes, uint6
         return;
     const unsigned depth = connection->depth;
     keep_writes = keep_writes && op->kind == IDEM_OP_COMPLETE;
-    connection->hook_replaced |= !idem_sqlite_guard(connection);
+    connection->hook_replaced |= !connection->joined && !idem_sqlite_guard(connection);
     connection->dirty |= connection->hook_replaced;
 
     /* An enclosing handler may be in the middle of a query of its own. */
@@ -195,7 +219,9 @@ void idem_sqlite_end(idem_connection *base, idem_op *op, bool keep_writes, uint6
     if (code == SQLITE_OK || !keep_writes)
         code = savepoint(connection, keep_writes ? "RELEASE" : "ROLLBACK TO", "work");
 
-    if (code != SQLITE_OK) {
+    if (code != SQLITE_OK && connection->joined) {
+        end_broken_joined(connection, op);
+    } else if (code != SQLITE_OK) {
         end_broken(connection, op, keep_writes, idem_now_ms() + (int64_t)timeout_ms);
     } else if (op->kind == IDEM_OP_RELEASE) {
         undo(connection);
