@@ -84,7 +84,7 @@ recovery_torture = executable('torture-recovery',
   link_with: [proof_lib, payouts_lib],
   dependencies: support_dep,
 )
-foreach store : ['redis', 'postgresql']
+foreach store : ['redis', 'postgresql', 'sqlite']
   test('torture of recovery on ' + store, recovery_torture, args: ['--store', store, '--kills', '12'],
     suite: 'proof', env: test_env, timeout: 240)
 endforeach

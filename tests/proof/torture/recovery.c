@@ -146,14 +146,25 @@ static score work_under_fire(uint64_t kills)
     return reached;
 }
 
+/* On a connection of its own, which no worker may inherit. */
+static backlog read_backlog(void)
+{
+    idem_connection *auditor;
+    AWAIT(test_store_open(&auditor, store.url, (idem_store_settings){ .timeout_ms = 5000 },
+                          &(idem_error){ 0 }) == IDEM_OK);
+    const backlog found = backlog_of(auditor);
+    test_store_close(auditor);
+    return found;
+}
+
 /* Wait until nothing is unfinished, and start the first worker again whenever it has crashed. */
-static void await_recovery(idem_connection *auditor, size_t parked)
+static void await_recovery(size_t parked)
 {
     const int64_t limit_ms = test_now_ms() + SETTLE_MS_MAX;
     for (backlog left = { SIZE_MAX, 0 };
          (left.unfinished > 0 || left.parked < parked) && test_now_ms() < limit_ms;
-         left = backlog_of(auditor)) {
-        test_sleep_ms(50);
+         left = read_backlog()) {
+        test_sleep_ms(100);
         int status;
         if (waitpid(workers[0], &status, WNOHANG) == workers[0]) {
             REQUIRE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
@@ -180,10 +191,7 @@ static bool torture(const char *name, uint64_t kills)
     notes->closing = true;
     start_worker(0);
     test_sleep_ms(LEASE_MS);
-    idem_connection *auditor;
-    AWAIT(test_store_open(&auditor, store.url, (idem_store_settings){ .timeout_ms = 5000 },
-                          &(idem_error){ 0 }) == IDEM_OK);
-    await_recovery(auditor, 0);
+    await_recovery(0);
     kill_worker(0);
 
     /* The others are slower than the poison, so they die with it whenever they run beside it. */
@@ -191,11 +199,11 @@ static bool torture(const char *name, uint64_t kills)
     habits.mishaps = 0;
     habits.slow_ms_min = habits.slow_ms_max = 40;
     start_worker(0);
-    await_recovery(auditor, notes->poisoning);
+    await_recovery(notes->poisoning);
     kill_worker(0);
 
     payout_tally seen = { 0 };
-    const bool kept = books_audit(habits.books, backlog_of(auditor), &seen, stdout);
+    const bool kept = books_audit(habits.books, read_backlog(), &seen, stdout);
     if (kept) {
         printf("%s: %" PRIu64 " kills in mid-payout, %" PRIu64 " stopped workers, %" PRIu64
                " bursts of lost answers and %" PRIu64 " server restarts; no promise broken, and "
@@ -205,7 +213,6 @@ static bool torture(const char *name, uint64_t kills)
         printf("  %12u crashes before it was parked\n", habits.books->poison_runs);
         REQUIRE(seen.paid > 0 && seen.recovered_runs > 0);
     }
-    test_store_close(auditor);
     books_free(habits.books);
     munmap(notes, sizeof *notes);
     return kept;
