@@ -8,7 +8,7 @@
 
 bool equal(const char *text, const char *other)
 {
-    return strcmp(text, other) == 0;
+    return *text == *other && strcmp(text, other) == 0;
 }
 
 bool starts_with(const char *text, const char *prefix)

@@ -39,11 +39,13 @@ static bool is_length_of(const char *name, const char *stem, size_t size)
 static bool is_named_after(const char *length, const char *data, bool is_list)
 {
     const size_t size = strlen(data);
+    if (!strchr(length, *data))
+        return false;
     if (is_length_of(length, data, size))
         return true;
-    for (const char *const *word = buffer_words; *word; word++)
-        if (ends_with(data, *word) && (is_list || strlen(*word) > 2) &&
-            is_length_of(length, data, size - strlen(*word)))
+    for (size_t stem = 1; stem < size; stem++)
+        if (is_length_of(length, data, stem) && (is_list || size - stem > 2) &&
+            is_one_of(data + stem, buffer_words))
             return true;
     return is_list && ends_with(data, "ies") &&
            is_length_of(length, format("%.*sy", (int)size - 3, data), size - 2);

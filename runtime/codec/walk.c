@@ -141,7 +141,8 @@ static bool has_controls(idem_bytes text)
 
 static bool is_all_text(idem_bytes text)
 {
-    return idem_is_plain_text(text) || (!has_controls(text) && idem_is_utf8(text));
+    return text.size == 0 || idem_is_plain_text(text) ||
+           (!has_controls(text) && idem_is_utf8(text));
 }
 
 static bool ends_in_zeros(const idem_type *type, idem_bytes text)

@@ -173,22 +173,25 @@ static inline idem_bytes idem_items(const idem_type *type, const unsigned char *
 
 #define IDEM_BINARY_ADVICE "mark it IDEM_BYTES, or IDEM_TEXT if it is text that ends at a NUL"
 
-/* Whether all of `text` is ASCII from the space up, as nearly all text is. */
+/* Whether all of `text`, which is not empty, is ASCII from the space up, as nearly all text is. */
 static inline bool idem_is_plain_text(idem_bytes text)
 {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    uint64_t odd = 0;
-    if (text.size < sizeof odd) {
-        for (size_t i = 0; i < text.size; i++)
-            odd |= (uint64_t)(text.data[i] | (text.data[i] - ' '));
-        return !(odd & 0x80);
+    const uint64_t spaces = UINT64_C(0x2020202020202020);
+    const unsigned char *const end = text.data + text.size;
+    uint64_t word; /* the last bytes; those of a short text overlap */
+    if (text.size >= 8)
+        word = IDEM_LOAD(uint64_t, end - 8);
+    else if (text.size >= 4)
+        word = (uint64_t)IDEM_LOAD(uint32_t, text.data) << 32 | IDEM_LOAD(uint32_t, end - 4);
+    else
+        word =
+            spaces << 24 | (uint64_t)(text.data[0] << 16 | text.data[text.size / 2] << 8 | end[-1]);
+    uint64_t odd = word | (word - spaces);
+    for (size_t i = 8; i < text.size; i += 8) {
+        word = IDEM_LOAD(uint64_t, text.data + i - 8);
+        odd |= word | (word - spaces);
     }
-    for (size_t i = 0; i < text.size; i += sizeof odd) {
-        const size_t last = text.size - sizeof odd;
-        const uint64_t word = IDEM_LOAD(uint64_t, text.data + (i < last ? i : last));
-        odd |= word | (word - ' ' * ones);
-    }
-    return !(odd & 0x80 * ones);
+    return !(odd & spaces << 2);
 }
 
 /* The slow path of idem_is_binary(). */

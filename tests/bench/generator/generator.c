@@ -45,7 +45,9 @@ int main(int argc, char **argv)
     snprintf(header, sizeof header, "%s/commands.h", folder.path);
     snprintf(output, sizeof output, "%s/commands", folder.path);
     const char *generate[] = { argv[1], "-o", output, header, "--", "-I", argv[2], NULL };
-    const char *parse[] = { "clang", "-fsyntax-only", "-xc", header, "-I", argv[2], NULL };
+    /* Included, as by a program: in the main file, each annotation would cost clang a check. */
+    const char *parse[] = { "clang", "-fsyntax-only", "-xc", "/dev/null", "-include", header,
+                            "-I",    argv[2],         NULL };
 
     static const int sizes[] = { 3, 1000, 10000 };
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "codec/codec.h"
+#include "codec/walk.h"
 #include "support/check.h"
 
 #include <msgpack.h>
@@ -232,6 +233,22 @@ Test(foreign, a_char_array_key_that_is_not_clean_text_is_refused)
     EXPECT_STATUS(IDEM_OK,
                   by_text_dispatch(bus, &(by_text){ "caf\xc3\xa9", "u\0\xff", 0 }, &got, &reply));
     CHECK(reply.replayed);
+}
+
+Test(foreign, a_control_character_is_found_anywhere_in_a_key_of_any_length)
+{
+    const idem_type type = { .kind = IDEM_KIND_TEXT, .size = 32 };
+    for (size_t size = 1; size <= type.size; size++) {
+        unsigned char key[32] = { 0 };
+        const idem_bytes text = { memset(key, ' ', size), size };
+        CHECK(!idem_is_binary_key(&type, text));
+        for (size_t i = 0; i < size; key[i++] = '~') {
+            key[i] = 0x1f;
+            CHECK(idem_is_binary_key(&type, text));
+            key[i] = 0x80;
+            CHECK(idem_is_binary_key(&type, text));
+        }
+    }
 }
 
 Test(foreign, binary_data_in_a_char_array_value_is_refused)
