@@ -25,6 +25,16 @@ const c_type *innermost(const c_type *type)
     return type;
 }
 
+bool is_laid_out(const member *of)
+{
+    return !FIND(of, IGNORE) && !FIND(of, CODEC) && !FIND(of, BYTES);
+}
+
+bool is_plain_struct(const member *of)
+{
+    return of->type->record && !of->type->record->is_union && is_laid_out(of);
+}
+
 bool same_type(const c_type *type, const c_type *other)
 {
     return type->kind == other->kind && type->size == other->size &&

@@ -131,6 +131,12 @@ bool is_letter(const c_type *type); /* a char of any sign */
 /* What is left without pointers and arrays. */
 const c_type *innermost(const c_type *type);
 
+/* Whether the member is stored by its type, and not left out or stored whole. */
+bool is_laid_out(const member *of);
+
+/* Whether it is a struct of that kind, whose key fields count as its holder's. */
+bool is_plain_struct(const member *of);
+
 /* Whether they are one type, qualifiers at the top aside. */
 bool same_type(const c_type *type, const c_type *other);
 

@@ -121,9 +121,6 @@ void check_unstored_records(plan *into);
 
 /* keys.c */
 
-/* Whether the member is a struct whose key fields count as its holder's. */
-bool is_plain_struct(const member *of);
-
 /* Run before anything is laid out: sets each record's `depth`, `key`, `scope` and `label`. */
 void summarise_records(const model *source);
 

@@ -89,7 +89,8 @@ static void declare_field(const foreign *declaration)
     member *found = NULL;
     member *around = NULL;
     const record *holder = innermost(declaration->type)->record;
-    for (char *rest = format("%s", declaration->path); rest;) {
+    char *rest = format("%s", declaration->path);
+    do {
         const char *const name = strsep(&rest, ".");
         around = NULL;
         found = holder ? member_named(holder, name, &around) : NULL;
@@ -100,7 +101,7 @@ static void declare_field(const foreign *declaration)
             return;
         }
         holder = innermost(found->type)->record;
-    }
+    } while (rest);
     LIST_FOREACH (annotation, mark, declaration->annotations) {
         /* An anonymous union has no name to be called by, so its members speak for it. */
         member *const to = mark->kind == ANNOTATION_TAG && around ? around : found;

@@ -9,16 +9,6 @@ typedef struct indirection {
 
 typedef LIST(indirection) indirection_list;
 
-static bool is_laid_out(const member *of)
-{
-    return !FIND(of, IGNORE) && !FIND(of, CODEC) && !FIND(of, BYTES);
-}
-
-bool is_plain_struct(const member *of)
-{
-    return of->type->record && !of->type->record->is_union && is_laid_out(of);
-}
-
 static unsigned depth_with(const member *of)
 {
     const record *const inner = held_record(of->type);

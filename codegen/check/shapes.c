@@ -239,7 +239,8 @@ static const shape *shape_of(shaping *self, const c_type *type, const char *valu
 {
     /* A member has inherited what is said of its own type. */
     const bool is_inner = type != self->member->type;
-    const bool has_elements = type->kind == TYPE_POINTER || (type->target && self->count);
+    const bool has_elements =
+        type->kind == TYPE_POINTER || (type->kind == TYPE_ARRAY && self->count);
     if ((self->bytes && !has_elements) || (is_inner && foreign_annotation(type, ANNOTATION_BYTES)))
         return shape_of_bytes(self, type);
     if (is_inner && foreign_annotation(type, ANNOTATION_CODEC))

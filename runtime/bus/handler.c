@@ -52,7 +52,11 @@ static idem_bytes encode_result(idem_call *call)
         return call->encoded;
 
     idem_buffer buffer = { .arena = call->memory };
-    if (idem_encode(command->result_type, call->draft, &buffer, &call->error) != IDEM_OK)
+    const idem_status status =
+        idem_encode_result(command->result_type, call->draft, &buffer, &call->error);
+    if (status == IDEM_ERR_UNREPLAYABLE)
+        call->status = status;
+    if (status != IDEM_OK)
         return idem_outcome_unreplayable(&call->outcome_space, call->error.message);
     call->encoded = idem_buffer_bytes(&buffer);
     if (buffer.size <= IDEM_RESULT_MAX)

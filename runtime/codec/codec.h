@@ -12,6 +12,13 @@
 idem_status idem_encode(const idem_type *type, const void *value, idem_buffer *out,
                         idem_error *error);
 
+/*
+ * The same for what a handler gave. Binary data in a char array is IDEM_ERR_UNREPLAYABLE: the
+ * fault is in the type, so even the first caller must hear of it.
+ */
+idem_status idem_encode_result(const idem_type *type, const void *value, idem_buffer *out,
+                               idem_error *error);
+
 typedef enum idem_unknown_fields {
     IDEM_UNKNOWN_SKIPPED, /* stored data; one name gone and one new may be a rename, and fails */
     IDEM_UNKNOWN_REFUSED, /* a caller's input */

@@ -433,8 +433,8 @@ static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, 
 {
     size_t length = 0;
     idem_type whole = { .size = type->size };
-    for (const idem_field *field = type->fields; field && field < type->fields + type->length;
-         field++) {
+    for (size_t i = 0; i < type->length; i++) {
+        const idem_field *const field = &type->fields[i];
         if (field->type->length != IDEM_FLEXIBLE || idem_is_pointer(field->type))
             continue;
         const size_t each = field->type->element ? field->type->element->size : 1;

@@ -95,7 +95,7 @@ static inline bool encode_value(encoder *self, const idem_type *type, const unsi
         return encode_run(self, idem_items(type, at, NULL), true);
     case IDEM_KIND_TEXT: {
         const idem_bytes text = idem_items(type, at, NULL);
-        return idem_is_binary(type, text) ? idem_walk_binary(&self->walk)
+        return idem_is_binary(type, text) ? idem_walk_fail(&self->walk, idem_binary_problem)
                                           : encode_run(self, text, true);
     }
     case IDEM_KIND_BYTES:
@@ -263,8 +263,8 @@ __attribute__((noinline)) static bool encode_container(encoder *self, const idem
     return encode_elements(self, type->element, items, siblings);
 }
 
-idem_status idem_encode(const idem_type *type, const void *value, idem_buffer *out,
-                        idem_error *error)
+static idem_status encode(const idem_type *type, const void *value, idem_buffer *out,
+                          idem_status if_binary, idem_error *error)
 {
     encoder self;
     self.out = out;
@@ -274,5 +274,19 @@ idem_status idem_encode(const idem_type *type, const void *value, idem_buffer *o
         (out->size - self.start <= ENCODED_MAX || too_large(&self)))
         return IDEM_OK;
     out->size = self.start;
-    return idem_walk_report(&self.walk, IDEM_ERR_ARGUMENT, "the result", error);
+    const bool is_binary = self.walk.problem == idem_binary_problem;
+    return idem_walk_report(&self.walk, is_binary ? if_binary : IDEM_ERR_ARGUMENT, "the result",
+                            error);
+}
+
+idem_status idem_encode(const idem_type *type, const void *value, idem_buffer *out,
+                        idem_error *error)
+{
+    return encode(type, value, out, IDEM_ERR_ARGUMENT, error);
+}
+
+idem_status idem_encode_result(const idem_type *type, const void *value, idem_buffer *out,
+                               idem_error *error)
+{
+    return encode(type, value, out, IDEM_ERR_UNREPLAYABLE, error);
 }

@@ -161,7 +161,7 @@ static inline bool hash_nonzero(fingerprinter *self, const idem_type *type, cons
         return hash_run(self, FORM_BYTES, idem_items(type, at, NULL));
     case IDEM_KIND_TEXT: {
         const idem_bytes text = idem_items(type, at, NULL);
-        return idem_is_binary(type, text) ? idem_walk_binary(&self->walk)
+        return idem_is_binary(type, text) ? idem_walk_fail(&self->walk, idem_binary_problem)
                                           : hash_run(self, FORM_BYTES, text);
     }
     default:

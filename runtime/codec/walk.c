@@ -130,6 +130,8 @@ void idem_set_defaults(const idem_type *type, unsigned char *at, const idem_sibl
                 idem_reset_field(&type->fields[i], at);
 }
 
+const char idem_binary_problem[] = "holds binary data in a char array; " IDEM_BINARY_ADVICE;
+
 /* Tabs and line ends are text, and a NUL is left to the caller. */
 static bool has_controls(idem_bytes text)
 {

@@ -209,10 +209,8 @@ static inline bool idem_is_binary(const idem_type *type, idem_bytes text)
 /* The same for a key, where a doubt is enough: it must be text, with only zeros after it. */
 bool idem_is_binary_key(const idem_type *type, idem_bytes text);
 
-static inline bool idem_walk_binary(idem_walk *walk)
-{
-    return idem_walk_fail(walk, "holds binary data in a char array; " IDEM_BINARY_ADVICE);
-}
+/* The problem of a walk that met such an array. */
+extern const char idem_binary_problem[];
 
 /* In a packed struct, a custom value may lie where its functions cannot read it. */
 static inline bool idem_is_misaligned(const idem_type *type, const unsigned char *at)

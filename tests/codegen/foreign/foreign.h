@@ -10,7 +10,7 @@
 struct msgpack_packer;
 struct msgpack_object;
 int pack_order(struct msgpack_packer *packer, const Order *order);
-int unpack_order(const struct msgpack_object *object, Order *order, idem_arena *memory);
+int unpack_order(const struct msgpack_object *object, Order *order, idem_arena *arena);
 
 IDEM_FOREIGN_FIELD(struct iovec, iov_base, IDEM_COUNT(iov_len));
 IDEM_FOREIGN_FIELD(struct inotify_event, name, IDEM_COUNT(len));

@@ -262,10 +262,9 @@ Test(foreign, binary_data_in_a_char_array_value_is_refused)
         SAYS("'parcel.name' of the command holds binary data");
     }
 
-    /* A handler has run by now, so its caller gets all that it gave. */
     const by_text spoilt = { "k", "u", 1 };
-    EXPECT_STATUS(IDEM_OK, by_text_dispatch(bus, &spoilt, &got, &reply));
-    CHECK(got.name[2] == 2);
+    EXPECT_STATUS(IDEM_ERR_UNREPLAYABLE, by_text_dispatch(bus, &spoilt, &got, &reply));
+    SAYS("'name' of the result holds binary data");
     EXPECT_STATUS(IDEM_ERR_UNREPLAYABLE, by_text_dispatch(bus, &spoilt, &got, &reply));
     SAYS("'name' of the result holds binary data");
 }
