@@ -5,6 +5,7 @@
  */
 #include "base/utf8.h"
 #include "http/fingerprint/formats.h"
+#include "http/json_text.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -22,9 +23,6 @@ typedef struct parser {
     size_t member_count;
     size_t member_max;
 } parser;
-
-static const char escape_letters[] = "\"\\/bfnrt";
-static const char escape_meanings[] = "\"\\/\b\f\n\r\t";
 
 static void skip_whitespace(parser *json)
 {
@@ -51,60 +49,16 @@ static bool take(parser *json, char c)
     return true;
 }
 
-/* Remove the escape that `text` starts with. Returns its UTF-16 unit, or -1. */
-static int32_t take_escape(idem_span *text)
-{
-    if (text->size < 2 || text->at[0] != '\\')
-        return -1;
-    if (text->at[1] != 'u') {
-        const char *const letter = memchr(escape_letters, text->at[1], sizeof escape_letters - 1);
-        *text = idem_span_after(*text, 2);
-        return letter ? escape_meanings[letter - escape_letters] : -1;
-    }
-    const int high = text->size >= 6 ? idem_hex_byte(text->at + 2) : -1;
-    const int low = high >= 0 ? idem_hex_byte(text->at + 4) : -1;
-    if (low < 0)
-        return -1;
-    *text = idem_span_after(*text, 6);
-    return high << 8 | low;
-}
-
-/* The same, but a pair of surrogates is removed whole, and gives its code point. */
-static int32_t take_escaped_point(idem_span *text)
-{
-    const int32_t high = take_escape(text);
-    idem_span rest = *text;
-    const int32_t low = high >= 0xd800 && high < 0xdc00 ? take_escape(&rest) : -1;
-    if (low < 0xdc00 || low >= 0xe000)
-        return high;
-    *text = rest;
-    return 0x10000 + (high - 0xd800) * 0x400 + (low - 0xdc00);
-}
-
-static bool is_surrogate(int32_t point)
-{
-    return point >= 0xd800 && point < 0xe000;
-}
-
-/* These two return the end of what they wrote. */
-static char *write_utf8(char *out, int32_t point)
-{
-    int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *out++ = (char)(tail == 0 ? point : 0xff80 >> tail | point >> 6 * tail);
-    while (tail-- > 0)
-        *out++ = (char)(0x80 | (point >> 6 * tail & 0x3f));
-    return out;
-}
-
-/* As JavaScript's JSON.stringify() does, and so as most clients send it. */
+/* As JavaScript's JSON.stringify() does, and so as most clients send it. Returns the end. */
 static char *write_canonical(char *out, int32_t point)
 {
-    if (point >= ' ' && point != '"' && point != '\\' && !is_surrogate(point))
-        return write_utf8(out, point);
-    const char *const meaning =
-        point < 0x80 ? memchr(escape_meanings, point, sizeof escape_meanings - 1) : NULL;
+    if (point >= ' ' && point != '"' && point != '\\' && !idem_json_is_surrogate(point))
+        return idem_json_write_utf8(out, point);
+    const char *const meaning = point < 0x80 ? memchr(idem_json_escape_meanings, point,
+                                                      sizeof idem_json_escape_meanings - 1)
+                                             : NULL;
     *out++ = '\\';
-    *out++ = (char)(meaning ? escape_letters[meaning - escape_meanings] : 'u');
+    *out++ = (char)(meaning ? idem_json_escape_letters[meaning - idem_json_escape_meanings] : 'u');
     const unsigned char unit[] = { (unsigned char)(point >> 8), (unsigned char)point };
     return meaning ? out : idem_hex_write(out, unit, sizeof unit);
 }
@@ -141,7 +95,7 @@ static bool take_string(parser *json)
             at += length;
             continue;
         }
-        const int32_t point = take_escaped_point(&rest);
+        const int32_t point = idem_json_take_escaped_point(&rest);
         if (point < 0)
             return false;
         if (!json->keeps_escapes) {
@@ -167,38 +121,23 @@ static bool hash_name(idem_span text, uint64_t *hash)
             text = idem_span_after(text, 1);
             continue;
         }
-        const int32_t point = take_escaped_point(&text);
-        if (point <= 0 || is_surrogate(point))
+        const int32_t point = idem_json_take_escaped_point(&text);
+        if (point <= 0 || idem_json_is_surrogate(point))
             return false;
         char bytes[4];
-        for (const char *at = bytes, *end = write_utf8(bytes, point); at < end; at++)
+        for (const char *at = bytes, *end = idem_json_write_utf8(bytes, point); at < end; at++)
             name = idem_name_add(name, (unsigned char)*at);
     }
     *hash = name;
     return true;
 }
 
-/* Past one or more digits, or NULL. */
-static const char *skip_digits(const char *at, const char *end)
-{
-    const char *const start = at;
-    while (at < end && idem_is_digit(*at))
-        at++;
-    return at > start ? at : NULL;
-}
-
 static bool take_number(parser *json)
 {
-    const char *const end = json->end;
-    const char *at = json->next + (*json->next == '-');
-    at = at < end && *at == '0' ? at + 1 : skip_digits(at, end);
-    if (at && at < end && *at == '.')
-        at = skip_digits(at + 1, end);
-    if (at && at < end && idem_lower(*at) == 'e')
-        at = skip_digits(at + 1 + (end - at > 1 && (at[1] == '+' || at[1] == '-')), end);
-    if (at)
-        copy_until(json, at);
-    return at != NULL;
+    const char *const end = idem_json_number_end(json->next, json->end);
+    if (end)
+        copy_until(json, end);
+    return end != NULL;
 }
 
 static bool take_word(parser *json, const char *word)
