@@ -277,6 +277,13 @@ IDEM_API void idem_http_finish_error(idem_http_exchange *exchange, const idem_re
  */
 IDEM_API void idem_http_end(idem_http_exchange *exchange);
 
+/**
+ * Give a route's abandoned record the response that its retries will get, whatever its status and
+ * `ending`. Otherwise as idem_record_resolve() in <idem/records.h>.
+ */
+IDEM_API idem_status idem_http_resolve(idem_http *http, const idem_digest *id,
+                                       const idem_http_response *response, idem_error *error);
+
 #ifdef __cplusplus
 }
 #endif

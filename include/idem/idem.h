@@ -58,7 +58,7 @@ extern "C" {
     X(IDEM_ERR_ARGUMENT)      /* the call makes no sense */ \
     X(IDEM_ERR_MEMORY)        /* out of memory, threads or descriptors */ \
     X(IDEM_ERR_BUSY)          /* an event loop has its limit in flight */ \
-    X(IDEM_ERR_NOT_ABANDONED) /* there is no abandoned attempt to resolve */ \
+    X(IDEM_ERR_NOT_ABANDONED) /* there is no abandoned attempt to settle */ \
     X(IDEM_DEFERRED)          /* only from idem_defer(); a caller never gets it */
 
 #define IDEM_ENUMERATOR(name) name,
@@ -320,8 +320,11 @@ IDEM_API void idem_bus_close(idem_bus *bus);
 IDEM_API uint64_t idem_bus_count(const idem_bus *bus, idem_notice_kind kind);
 
 /**
- * Write the counters in Prometheus's text format. Like snprintf(), it returns the
- * whole text's length and writes at most `size` bytes. Threads: any.
+ * Write the metrics in Prometheus's text format. Like snprintf(), it returns the whole text's
+ * length, which may grow by the next call, and writes at most `size` bytes.
+ *
+ * It never waits for the store. The first call starts the histograms and the counting of unsettled
+ * records, so those appear in later ones. Threads: any.
  */
 IDEM_API size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size);
 

@@ -88,6 +88,7 @@ typedef enum IDEM_ENUM32 idem_op_kind {
     /*
      * Delete the record of this `owner` and `attempt`, as a peek gave them. An `owner` of 0 matches
      * any record, and so is not safe to send twice. Without `force`, a live claim stays: PENDING.
+     * With `spares_done`, so does a done record: DONE.
      */
     IDEM_OP_FORGET,
 } idem_op_kind;
@@ -126,6 +127,7 @@ typedef struct idem_op {
 
     bool done_only;               /* of a peek */
     bool resumes;                 /* of a claim */
+    bool spares_done;             /* of a forget */
     struct idem_request *request; /* private to the bus */
 } idem_op;
 

@@ -27,6 +27,7 @@ void idem_attempt_open(idem_owner *owner, idem_bus *bus, idem_lineage lineage)
     attempt->claimant = NULL;
     attempt->queue = NULL;
     attempt->asking = false;
+    attempt->asked_ns = attempt->run_since_ns = 0;
     attempt->state.step = IDEM_STEP_RUN;
     attempt->state.status = IDEM_OK;
 }
@@ -70,6 +71,7 @@ idem_op *idem_attempt_ask(struct idem_attempt *attempt)
     idem_op *const op = &attempt->state.op;
     if (op->kind == IDEM_OP_CLAIM || op->kind == IDEM_OP_RENEW)
         attempt->claimed_ms = idem_rough_now_ms();
+    attempt->asked_ns = idem_notices_start(&attempt->bus.engine->notices);
     return drop_if_inherited(attempt) ? NULL : op;
 }
 
@@ -143,6 +145,8 @@ void idem_attempt_answered(struct idem_attempt *attempt)
     idem_engine *const engine = attempt->bus.engine;
     idem_state *const state = &attempt->state;
     const idem_op_kind asked = state->op.kind;
+    if (attempt->asked_ns != 0)
+        idem_notices_waited(&engine->notices, asked, attempt->asked_ns);
     if (attempt->owner->methods->had_fingerprint && adopt_former_fingerprint(attempt)) {
         idem_state_retry(state);
         return;
@@ -238,6 +242,9 @@ static void end_run(struct idem_attempt *attempt, idem_ending ending, idem_bytes
     attempt->running = false;
     if (ending == IDEM_ENDING_NONE)
         return;
+    if (attempt->run_since_ns != 0)
+        idem_notices_ran(&attempt->bus.engine->notices, attempt->owner->name,
+                         attempt->run_since_ns);
     if (!attempt->keyed) {
         idem_attempt_stop(attempt);
         return;
@@ -282,6 +289,7 @@ static bool start_run(struct idem_attempt *attempt)
 {
     idem_owner *const owner = attempt->owner;
     attempt->running = true;
+    attempt->run_since_ns = idem_notices_start(&attempt->bus.engine->notices);
     atomic_store_explicit(&attempt->handoff, IDEM_HANDOFF_RUNNING, memory_order_relaxed);
     if (!owner->methods->run)
         return false;

@@ -34,6 +34,8 @@ struct idem_attempt {
     bool running;
     bool recovered; /* it, or an ancestor */
 
+    int64_t asked_ns, run_since_ns; /* 0: it is not being timed */
+
     _Atomic idem_handoff handoff;
     void (*resume)(struct idem_attempt *attempt); /* told of the finish; NULL: block for it */
     sem_t finished;

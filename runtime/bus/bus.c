@@ -72,6 +72,7 @@ static void init_parts(idem_engine *engine)
     engine->replies_early = options->early_reply && engine->methods.submit;
     engine->notices.observer = options->observer;
     engine->notices.context = options->context;
+    idem_census_init(&engine->census);
     idem_leases_init(&engine->leases);
     idem_waiters_init(&engine->waiters);
 
@@ -118,7 +119,10 @@ idem_status idem_bus_open_store(idem_bus **bus, idem_store *store, const idem_bu
         return status == IDEM_OK ? idem_error_no_memory(error) : status;
     }
 
-    *opened = (idem_engine){ .options = settings, .store = store, .methods = methods };
+    memset(opened, 0, sizeof *opened); /* it is too large for a literal on the stack */
+    opened->options = settings;
+    opened->store = store;
+    opened->methods = methods;
     init_parts(opened);
     status = idem_fork_watch(opened) && copy_borrowed_options(opened)
                  ? idem_keyring_read(&opened->keyring, settings.seal_keys, error)
@@ -142,13 +146,16 @@ void idem_bus_close(idem_bus *bus)
     idem_engine *const engine = bus->engine;
     const int cancellation = idem_cancellation_off();
     idem_keeper_stop(&engine->keeper);
+    idem_census_stop(&engine->census);
     idem_fork_unwatch(engine);
+    idem_census_destroy(&engine->census);
     idem_keeper_destroy(&engine->keeper);
     idem_pool_destroy(&engine->transactions);
     idem_pool_destroy(&engine->pool);
     idem_waiters_destroy(&engine->waiters);
     idem_leases_destroy(&engine->leases);
     engine->methods.close(engine->store);
+    idem_tallies_free(&engine->notices.tallies);
     idem_arena_free(&engine->memory);
     explicit_bzero(&engine->keyring, sizeof engine->keyring);
     free(engine);
@@ -158,9 +165,4 @@ void idem_bus_close(idem_bus *bus)
 uint64_t idem_bus_count(const idem_bus *bus, idem_notice_kind kind)
 {
     return idem_notices_count(&bus->engine->notices, kind);
-}
-
-size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size)
-{
-    return idem_notices_metrics(&bus->engine->notices, text, size);
 }

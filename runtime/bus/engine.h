@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "bus/census.h"
 #include "bus/keeper.h"
 #include "bus/pace.h"
 #include "codec/seal.h"
@@ -34,6 +35,7 @@ struct idem_engine {
     idem_pool transactions; /* apart, so that slow handlers cannot take every connection */
     idem_keeper keeper;
     idem_paces paces;
+    idem_census census;
 };
 
 /* The longest TTL, lease or timeout: 100 years, which no sum of them can overflow. */

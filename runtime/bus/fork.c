@@ -20,6 +20,7 @@ static void for_each_lock(int (*change)(pthread_mutex_t *))
 {
     idem_engine *engine;
     LIST_FOREACH (engine, &engines, link) {
+        change(&engine->census.lock);
         change(&engine->keeper.lock);
         change(&engine->keeper.renewals.lock);
         change(&engine->keeper.upkeep.lock);
@@ -56,6 +57,7 @@ static void in_child(void)
         idem_pool_forked(&engine->pool);
         idem_pool_forked(&engine->transactions);
         idem_keeper_forked(&engine->keeper);
+        idem_census_forked(&engine->census);
     }
     pthread_mutex_unlock(&engines_lock);
 }

@@ -1,4 +1,6 @@
 /* Finding a command by its stored name, and dispatching it from msgpack. */
+#include "bus/named.h"
+
 #include "bus/reply.h"
 #include "codec/codec.h"
 #include "codec/outcome.h"
@@ -17,6 +19,23 @@ const idem_command *idem_map_find(const idem_map *map, const char *name)
     const idem_command *const *const entry =
         bsearch(name, map->commands, map->command_count, sizeof *map->commands, compare_name);
     return entry ? *entry : NULL;
+}
+
+bool idem_command_was_named(const idem_command *command, const char *name)
+{
+    for (size_t i = 0; i < command->former_key_count; i++)
+        if (strcmp(command->former_keys[i].name, name) == 0)
+            return true;
+    return strcmp(command->name, name) == 0;
+}
+
+const idem_command *idem_map_find_ever_named(const idem_map *map, const char *name)
+{
+    const idem_command *found = idem_map_find(map, name);
+    for (size_t i = 0; !found && i < map->command_count; i++)
+        if (idem_command_was_named(map->commands[i], name))
+            found = map->commands[i];
+    return found;
 }
 
 static idem_status encode_result(const idem_command *command, const void *value, idem_bytes *result,

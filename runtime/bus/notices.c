@@ -2,9 +2,6 @@
 
 #include "base/thread.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 const char *idem_notice_name(idem_notice_kind kind)
 {
 #define NAME(name, text) text,
@@ -15,7 +12,8 @@ const char *idem_notice_name(idem_notice_kind kind)
 
 void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op)
 {
-    atomic_fetch_add_explicit(&notices->stripes[idem_stripe()].counts[kind], 1,
+    idem_tally *const tally = idem_tally_of(&notices->tallies, op->name);
+    atomic_fetch_add_explicit(&tally->stripes[idem_stripe()].notices[kind], 1,
                               memory_order_relaxed);
     if (!notices->observer)
         return;
@@ -36,23 +34,35 @@ void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op
 uint64_t idem_notices_count(const idem_notices *notices, idem_notice_kind kind)
 {
     uint64_t count = 0;
-    for (size_t stripe = 0; stripe < IDEM_STRIPE_COUNT && (size_t)kind < IDEM_NOTICE_KINDS;
-         stripe++)
-        count += notices->stripes[stripe].counts[kind];
+    const idem_tally *tally;
+    for (size_t place = 0;
+         (size_t)kind < IDEM_NOTICE_KINDS && (tally = idem_tally_next(&notices->tallies, &place));)
+        count += idem_tally_notices(tally, kind);
     return count;
 }
 
-size_t idem_notices_metrics(const idem_notices *notices, char *text, size_t size)
+idem_tally *idem_notices_expect_reports(idem_notices *notices, const char *handler)
 {
-    size_t length =
-        (size_t)snprintf(text, size,
-                         "# HELP idem_notices_total What happened to idempotency keys.\n"
-                         "# TYPE idem_notices_total counter\n");
-    for (idem_notice_kind kind = 0; kind < IDEM_NOTICE_KINDS; kind++) {
-        const bool has_room = length < size;
-        length += (size_t)snprintf(has_room ? text + length : NULL, has_room ? size - length : 0,
-                                   "idem_notices_total{kind=\"%s\"} %" PRIu64 "\n",
-                                   idem_notice_name(kind), idem_notices_count(notices, kind));
-    }
-    return length;
+    idem_tally *const tally = idem_tally_of(&notices->tallies, handler ? handler : "");
+    if (!tally->is_consumer)
+        tally->is_consumer = true;
+    return tally;
+}
+
+void idem_notices_report(idem_notices *notices, const idem_report *report)
+{
+    idem_tally *const tally = idem_notices_expect_reports(notices, report->handler);
+    atomic_fetch_add_explicit(&tally->stripes[idem_stripe()].reports[report->kind], 1,
+                              memory_order_relaxed);
+}
+
+void idem_notices_ran(idem_notices *notices, const char *name, int64_t since_ns)
+{
+    idem_histogram_add(&idem_tally_of(&notices->tallies, name)->stripes[idem_stripe()].runs,
+                       idem_now_ns() - since_ns);
+}
+
+void idem_notices_waited(idem_notices *notices, idem_op_kind kind, int64_t since_ns)
+{
+    idem_histogram_add(&notices->stripes[idem_stripe()].waits[kind], idem_now_ns() - since_ns);
 }

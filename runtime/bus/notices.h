@@ -1,17 +1,20 @@
-/* Counting notices and passing them to the observer. */
+/* Counting what happens on a bus, and passing notices to the observer. */
 #pragma once
 
+#include "base/clock.h"
 #include "bus/state.h"
-#include "bus/stripe.h"
+#include "bus/tally.h"
 
-#include <stdalign.h>
-#include <stdatomic.h>
+/* The operations that an attempt asks for. */
+enum { IDEM_TIMED_OPS = IDEM_OP_PEEK + 1 };
 
 typedef struct idem_notices {
     idem_observer *observer;
     void *context;
+    atomic_bool is_timing; /* only once the metrics have been read, since clocks are slow */
+    idem_tallies tallies;
     struct {
-        alignas(IDEM_STRIPE_ALIGNMENT) _Atomic uint64_t counts[IDEM_NOTICE_KINDS];
+        alignas(IDEM_STRIPE_ALIGNMENT) idem_histogram waits[IDEM_TIMED_OPS];
     } stripes[IDEM_STRIPE_COUNT];
 } idem_notices;
 
@@ -26,5 +29,16 @@ static inline void idem_notify_raised(idem_notices *notices, idem_state *state)
 
 uint64_t idem_notices_count(const idem_notices *notices, idem_notice_kind kind);
 
-/* As idem_bus_metrics(). */
-size_t idem_notices_metrics(const idem_notices *notices, char *text, size_t size);
+/* Show an event handler's counts of reports from now on, so that its first is seen as a rise. */
+idem_tally *idem_notices_expect_reports(idem_notices *notices, const char *handler);
+void idem_notices_report(idem_notices *notices, const idem_report *report);
+
+/* The start of something to time, or 0 if nothing is timed. */
+static inline int64_t idem_notices_start(const idem_notices *notices)
+{
+    return atomic_load_explicit(&notices->is_timing, memory_order_relaxed) ? idem_now_ns() : 0;
+}
+
+/* The end of a handler's run, and of a wait for the store. `since_ns` is not 0. */
+void idem_notices_ran(idem_notices *notices, const char *name, int64_t since_ns);
+void idem_notices_waited(idem_notices *notices, idem_op_kind kind, int64_t since_ns);

@@ -3,6 +3,7 @@
 #include "base/common.h"
 #include "base/error.h"
 #include "bus/dispatch.h"
+#include "bus/named.h"
 #include "bus/round_trip.h"
 #include "codec/codec.h"
 #include "codec/details.h"
@@ -39,22 +40,12 @@ typedef struct search {
     idem_buffer *found;
 } search;
 
-static const idem_command *find_command(const idem_map *map, const char *name)
-{
-    const idem_command *found = idem_map_find(map, name);
-    for (size_t i = 0; !found && i < map->command_count; i++)
-        for (size_t j = 0; j < map->commands[i]->former_key_count; j++)
-            if (strcmp(map->commands[i]->former_keys[j].name, name) == 0)
-                found = map->commands[i];
-    return found;
-}
-
 static bool keep_if_ours(void *context, const idem_digest *id, const idem_record *record,
                          int64_t now_ms)
 {
     const search *const self = context;
     const idem_details_head head = idem_details_head_of(record);
-    const idem_command *const command = find_command(self->map, record->name);
+    const idem_command *const command = idem_map_find_ever_named(self->map, record->name);
     if (!is_recoverable(command) || head.name_space != self->engine->name_space_digest ||
         idem_record_is_parked(record, now_ms))
         return true;

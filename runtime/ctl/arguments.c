@@ -1,4 +1,5 @@
 /* The command line. Any word on it may be a password or a key, so none is ever quoted. */
+#include "base/common.h"
 #include "base/hex.h"
 #include "ctl/ctl.h"
 #include "ctl/output.h"
@@ -11,11 +12,12 @@
 #include <string.h>
 
 static const char help[] =
-    "Usage: idemctl show   [URL] RECORD           one record, with its result\n"
-    "       idemctl list   [URL] [FILTER...]      unfinished records, oldest first\n"
-    "       idemctl forget [URL] RECORD [--force] delete a record, so that a retry runs\n"
-    "       idemctl purge  [URL]                  delete expired rows\n"
-    "       idemctl check  [URL]                  can the store's settings lose records?\n"
+    "Usage: idemctl show    [URL] RECORD [--payload] one record, with its labels or its result\n"
+    "       idemctl list    [URL] [FILTER...]        unfinished records, oldest first\n"
+    "       idemctl resolve [URL] RECORD OUTCOME     say how an abandoned attempt ended\n"
+    "       idemctl forget  [URL] RECORD [--force]   delete a record, so that a retry runs\n"
+    "       idemctl purge   [URL]                    delete expired rows\n"
+    "       idemctl check   [URL]                    can the store's settings lose records?\n"
     "\n"
     "URL is the store's; without it, IDEM_STORE is read.\n"
     "\n"
@@ -27,15 +29,24 @@ static const char help[] =
     "                    a part that is bytes\n"
     "  --namespace TEXT  the bus's name_space\n"
     "\n"
-    "FILTER is --pending, --abandoned or --command NAME.\n"
+    "FILTER is --command NAME, --label NAME=VALUE, --pending, or --abandoned, which\n"
+    "includes --recoverable and --parked.\n"
     "\n"
-    "  --force           forget a live claim or an unreadable record too\n"
+    "OUTCOME is one of these, where a FILE of - is standard input:\n"
+    "  --result JSON, --result-file FILE\n"
+    "                    as `show` prints it; {} for an event, or with no result\n"
+    "  --reject MESSAGE --code N\n"
+    "  --status N [--header 'NAME: VALUE']... [--body TEXT | --body-file FILE]\n"
+    "                    a route's response\n"
+    "\n"
+    "  --force           forget a finished, live or unreadable record too\n"
+    "  --seal-keys FILE  the bus's seal_keys; without it, IDEM_SEAL_KEYS_FILE is read\n"
     "  --json            print one JSON value\n"
     "  --timeout-ms N    the limit on each request to the store (5000)\n"
     "  --help, --version\n"
     "\n"
     "Exit status: 0 done, 1 no such record, 2 wrong usage, 3 the store failed,\n"
-    "4 the handler is still running, 5 the store can lose records.\n";
+    "4 the handler is still running, 5 the store can lose records, 6 it is finished.\n";
 
 #define OPTIONS(X) \
     X(ID, "id", required_argument) \
@@ -50,6 +61,19 @@ static const char help[] =
     X(FORCE, "force", no_argument) \
     X(PENDING, "pending", no_argument) \
     X(ABANDONED, "abandoned", no_argument) \
+    X(RECOVERABLE, "recoverable", no_argument) \
+    X(PARKED, "parked", no_argument) \
+    X(LABEL, "label", required_argument) \
+    X(PAYLOAD, "payload", no_argument) \
+    X(RESULT, "result", required_argument) \
+    X(RESULT_FILE, "result-file", required_argument) \
+    X(REJECT, "reject", required_argument) \
+    X(REJECT_CODE, "code", required_argument) \
+    X(STATUS, "status", required_argument) \
+    X(HEADER, "header", required_argument) \
+    X(BODY, "body", required_argument) \
+    X(BODY_FILE, "body-file", required_argument) \
+    X(SEAL_KEYS, "seal-keys", required_argument) \
     X(JSON, "json", no_argument) \
     X(TIMEOUT, "timeout-ms", required_argument) \
     X(HELP, "help", no_argument) \
@@ -62,12 +86,19 @@ enum { WORD = 1, OPTIONS(CODE) };
 #define OPTION(code, name, argument) { name, argument, NULL, code },
 static const struct option options[] = { OPTIONS(OPTION){ 0 } };
 
-#define BIT(code) (1U << (code))
+#define BIT(code) (1U << ((code)-ID))
 enum {
     NAMES = BIT(COMMAND) | BIT(HTTP) | BIT(EVENT),
     PARTS = BIT(KEY) | BIT(KEY_HEX) | BIT(SCOPE) | BIT(SCOPE_HEX),
     ADDRESS = NAMES | PARTS | BIT(NAMESPACE),
-    GENERAL = BIT(JSON) | BIT(TIMEOUT),
+    RECORD = ADDRESS | BIT(ID),
+    STATES = BIT(PENDING) | BIT(ABANDONED) | BIT(RECOVERABLE) | BIT(PARKED),
+    RESULTS = BIT(RESULT) | BIT(RESULT_FILE),
+    OUTCOMES = RESULTS | BIT(REJECT) | BIT(STATUS),
+    BODIES = BIT(BODY) | BIT(BODY_FILE),
+    RESPONSE = BODIES | BIT(HEADER),
+    REPEATED = PARTS | BIT(LABEL) | BIT(HEADER),
+    GENERAL = BIT(JSON) | BIT(TIMEOUT) | BIT(SEAL_KEYS),
 };
 
 typedef struct verb {
@@ -77,9 +108,10 @@ typedef struct verb {
 } verb;
 
 static const verb verbs[] = {
-    { "show", idem_ctl_show, GENERAL | ADDRESS | BIT(ID) },
-    { "forget", idem_ctl_forget, GENERAL | ADDRESS | BIT(ID) | BIT(FORCE) },
-    { "list", idem_ctl_list, GENERAL | BIT(COMMAND) | BIT(PENDING) | BIT(ABANDONED) },
+    { "show", idem_ctl_show, GENERAL | RECORD | BIT(PAYLOAD) },
+    { "resolve", idem_ctl_resolve, GENERAL | RECORD | OUTCOMES | RESPONSE | BIT(REJECT_CODE) },
+    { "forget", idem_ctl_forget, GENERAL | RECORD | BIT(FORCE) },
+    { "list", idem_ctl_list, GENERAL | BIT(COMMAND) | BIT(LABEL) | STATES },
     { "purge", idem_ctl_purge, GENERAL },
     { "check", idem_ctl_check, GENERAL },
 };
@@ -89,6 +121,8 @@ typedef struct parser {
     const verb *verb;
     unsigned given;
     idem_bytes *keys, *scopes;
+    idem_label *labels;
+    idem_http_header *headers;
 } parser;
 
 #define MISUSE(...) idem_ctl_complain(IDEM_EXIT_USAGE, __VA_ARGS__)
@@ -100,7 +134,7 @@ static const char *name_of(int code)
 
 static const char *first_of(unsigned set)
 {
-    return name_of(__builtin_ctz(set));
+    return name_of(ID + __builtin_ctz(set));
 }
 
 /* In place. It takes hex as tools print it: either case, a 0x or \x first, a UUID's dashes. */
@@ -135,10 +169,82 @@ static idem_exit take_part(parser *state, int code, char *value)
     return IDEM_EXIT_OK;
 }
 
+/* In place. */
+static char *trim(char *text)
+{
+    static const char spaces[] = " \t\r\n";
+    text += strspn(text, spaces);
+    for (char *end = text + strlen(text); end > text && strchr(spaces, end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+static idem_exit take_label(parser *state, char *value)
+{
+    char *const name = trim(strsep(&value, "="));
+    if (!value || !*name)
+        return MISUSE("--label takes NAME=VALUE");
+    state->labels[state->request->filter.label_count++] = (idem_label){ name, value };
+    return IDEM_EXIT_OK;
+}
+
+static idem_exit take_rejection(idem_error *rejection, int code, char *value)
+{
+    if (code == REJECT && strlen(value) >= sizeof rejection->message)
+        return MISUSE("--reject takes at most %zu bytes", sizeof rejection->message - 1);
+    if (code == REJECT) {
+        memcpy(rejection->message, value, strlen(value) + 1);
+        return IDEM_EXIT_OK;
+    }
+    value = trim(value);
+    const bool negative = *value == '-';
+    uint64_t magnitude;
+    if (!idem_url_number(value + negative, (uint64_t)INT_MAX + negative, &magnitude))
+        return MISUSE("--code takes a whole number that fits a C int");
+    rejection->code = (int)(negative ? -(int64_t)magnitude : (int64_t)magnitude);
+    return IDEM_EXIT_OK;
+}
+
+static idem_exit take_outcome(parser *state, int code, char *value)
+{
+    idem_ctl_request *const request = state->request;
+    idem_http_response *const response = &request->response;
+    uint64_t status;
+    const char *name;
+    switch (code) {
+    case RESULT:
+        request->result = value;
+        return IDEM_EXIT_OK;
+    case RESULT_FILE:
+        request->result_file = value;
+        return IDEM_EXIT_OK;
+    case STATUS:
+        if (!idem_url_number(trim(value), 599, &status) || status < 200)
+            return MISUSE("--status takes a number from 200 to 599");
+        response->status = (int)status;
+        return IDEM_EXIT_OK;
+    case HEADER:
+        name = trim(strsep(&value, ":"));
+        if (!value)
+            return MISUSE("--header takes 'NAME: VALUE'");
+        state->headers[response->header_count++] = (idem_http_header){ name, trim(value) };
+        return IDEM_EXIT_OK;
+    case BODY:
+        response->body = value;
+        response->body_size = strlen(value);
+        return IDEM_EXIT_OK;
+    case BODY_FILE:
+        request->body_file = value;
+        return IDEM_EXIT_OK;
+    default:
+        return take_rejection(&request->rejection, code, value);
+    }
+}
+
 static idem_exit take_option(parser *state, int code, char *value)
 {
     idem_ctl_request *const request = state->request;
-    if (value && state->given & BIT(code) & ~(unsigned)PARTS)
+    if (value && state->given & BIT(code) & ~(unsigned)REPEATED)
         return MISUSE("--%s is given twice", name_of(code));
     state->given |= BIT(code);
     if (!value)
@@ -147,9 +253,9 @@ static idem_exit take_option(parser *state, int code, char *value)
     idem_bytes id;
     switch (code) {
     case ID:
-        if (!read_hex(value, &id) || id.size != sizeof request->id.bytes)
+        if (!read_hex(value, &id) || id.size != sizeof request->identity.id.bytes)
             return MISUSE("--id takes the 32 hex digits of a record's id");
-        memcpy(request->id.bytes, id.data, id.size);
+        memcpy(request->identity.id.bytes, id.data, id.size);
         return IDEM_EXIT_OK;
     case COMMAND:
     case HTTP:
@@ -166,8 +272,13 @@ static idem_exit take_option(parser *state, int code, char *value)
         if (!idem_url_number(value, INT_MAX, &request->timeout_ms) || request->timeout_ms == 0)
             return MISUSE("--timeout-ms takes a whole number from 1 to %d", INT_MAX);
         return IDEM_EXIT_OK;
+    case SEAL_KEYS:
+        request->keys_file = value;
+        return IDEM_EXIT_OK;
+    case LABEL:
+        return take_label(state, value);
     default:
-        return take_part(state, code, value);
+        return BIT(code) & PARTS ? take_part(state, code, value) : take_outcome(state, code, value);
     }
 }
 
@@ -188,7 +299,8 @@ static idem_exit take_word(parser *state, const char *word, int position)
             state->verb = &verbs[i];
     return state->verb
                ? IDEM_EXIT_OK
-               : MISUSE("argument %d is none of show, list, forget, purge and check", position);
+               : MISUSE("argument %d is none of show, list, resolve, forget, purge and check",
+                        position);
 }
 
 static idem_exit take_all(parser *state, int argc, char **argv)
@@ -229,15 +341,41 @@ static idem_exit identify(const parser *state)
     if (!names || request->address.key_count == 0)
         return MISUSE("`%s` needs a record: --command NAME and --key KEY, or --id ID",
                       state->verb->name);
-    request->id = idem_canonical_record_id(&request->address);
+    /* A record that 0.1 stored under a UUID with capitals is the one that a dispatch would meet. */
+    idem_identity *const identity = &request->identity;
+    identity->id = idem_canonical_record_id(&request->address);
+    identity->former_id = idem_record_id(&request->address);
+    identity->has_former = !idem_digest_equal(&identity->id, &identity->former_id);
     return IDEM_EXIT_OK;
+}
+
+static idem_exit check_outcome(unsigned given)
+{
+    if (__builtin_popcount(given & OUTCOMES) != 1)
+        return MISUSE("`resolve` needs one of --result, --result-file, --reject and --status");
+    if (!(given & BIT(REJECT)) != !(given & BIT(REJECT_CODE)))
+        return MISUSE("--reject and --code go together");
+    if (given & RESPONSE && !(given & BIT(STATUS)))
+        return MISUSE("--%s goes only with --status", first_of(given & RESPONSE));
+    if ((given & BODIES) == BODIES)
+        return MISUSE("give only one of --body and --body-file");
+    return IDEM_EXIT_OK;
+}
+
+static uint64_t states_of(unsigned given)
+{
+    return (given & BIT(PENDING) ? IDEM_UNFINISHED_PENDING : 0U) |
+           (given & BIT(ABANDONED) ? IDEM_UNSETTLED : 0U) |
+           (given & BIT(RECOVERABLE) ? IDEM_UNFINISHED_RECOVERABLE : 0U) |
+           (given & BIT(PARKED) ? IDEM_UNFINISHED_PARKED : 0U);
 }
 
 static idem_exit conclude(const parser *state)
 {
     idem_ctl_request *const request = state->request;
     if (!state->verb)
-        return MISUSE("say what to do: show, list, forget, purge or check; see idemctl --help");
+        return MISUSE(
+            "say what to do: show, list, resolve, forget, purge or check; see idemctl --help");
     if (state->given & ~state->verb->options)
         return MISUSE("--%s does not go with `%s`", first_of(state->given & ~state->verb->options),
                       state->verb->name);
@@ -249,17 +387,33 @@ static idem_exit conclude(const parser *state)
     request->command = state->verb->command;
     request->json = state->given & BIT(JSON);
     request->force = state->given & BIT(FORCE);
-    request->pending = state->given & BIT(PENDING);
-    request->abandoned = state->given & BIT(ABANDONED);
+    request->payload = state->given & BIT(PAYLOAD);
+    request->filter.states = states_of(state->given);
+    request->filter.name = request->address.name;
+    if (!request->keys_file)
+        request->keys_file = getenv("IDEM_SEAL_KEYS_FILE");
+    if (state->verb->options & OUTCOMES && check_outcome(state->given) != IDEM_EXIT_OK)
+        return IDEM_EXIT_USAGE;
     return state->verb->options & BIT(ID) ? identify(state) : IDEM_EXIT_OK;
 }
 
 idem_exit idem_ctl_read_arguments(idem_ctl_request *request, int argc, char **argv)
 {
     idem_bytes *const parts = idem_arena_alloc(request->memory, 2 * (size_t)argc * sizeof *parts);
-    if (!parts)
+    idem_label *const labels = idem_arena_alloc(request->memory, (size_t)argc * sizeof *labels);
+    idem_http_header *const headers =
+        idem_arena_alloc(request->memory, (size_t)argc * sizeof *headers);
+    if (!parts || !labels || !headers)
         return idem_ctl_complain(IDEM_EXIT_FAULT, "out of memory");
-    parser state = { .request = request, .keys = parts, .scopes = parts + argc };
+    parser state = { .request = request,
+                     .keys = parts,
+                     .scopes = parts + argc,
+                     .labels = labels,
+                     .headers = headers };
+    request->filter = (idem_list_options){ .size = sizeof request->filter,
+                                           .labels = labels,
+                                           .all_namespaces = 1 };
+    request->response.headers = headers;
     request->address =
         (idem_address){ .name_space = "", .keys = state.keys, .scopes = state.scopes };
     request->timeout_ms = IDEM_DEFAULT_TIMEOUT_MS;

@@ -2,15 +2,14 @@
 
 #include "base/hex.h"
 #include "base/json.h"
+#include "base/real.h"
 #include "base/utf8.h"
 #include "codec/reader.h"
 
 #include <idem/events.h>
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 void idem_json_readable(FILE *out, const char *text)
 {
@@ -34,19 +33,14 @@ static void write_hex_between(const char *before, idem_bytes bytes, const char *
     fputs_unlocked(after, stdout);
 }
 
-/* With no more digits than it takes to read back as the same number. */
 static void write_real(double real, bool single)
 {
     if (!isfinite(real)) {
         printf("{\"$float\":\"%s\"}", isnan(real) ? "NaN" : real < 0 ? "-Infinity" : "Infinity");
         return;
     }
-    char text[32];
-    for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, real);
-        if ((single ? strtof(text, NULL) : strtod(text, NULL)) == real)
-            break;
-    }
+    char text[IDEM_REAL_TEXT_SIZE];
+    idem_real_text(text, real, single);
     fputs_unlocked(text, stdout);
 }
 

@@ -1,133 +1,81 @@
 /* The list command. */
-#include "base/buffer.h"
-#include "bus/state.h"
 #include "ctl/ctl.h"
 #include "ctl/json.h"
 #include "ctl/output.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-typedef struct row {
-    idem_digest id;
-    const char *name;
-    int64_t age_ms;
-    int64_t expires_in_ms;
-    uint32_t attempt;
-    bool abandoned;
-} row;
 
 typedef struct listing {
-    const idem_ctl_request *request;
-    idem_buffer rows;
-    const char *last_name; /* few names recur, so a run of them shares one copy */
+    bool json;
+    size_t count;
+    size_t unreadable;
+    idem_error cause; /* of the last of those */
 } listing;
 
-static bool keep_row(void *context, const idem_digest *id, const idem_record *record,
-                     int64_t now_ms)
+static void print_object(const idem_unfinished *record)
+{
+    idem_fields fields = { .json = true };
+    idem_field_hex(&fields, "id", idem_digest_bytes(&record->id));
+    idem_field_text(&fields, "name", record->name);
+    idem_field_text(&fields, "state", idem_unfinished_state_name(record->state));
+    idem_field_number(&fields, "attempt", record->attempt);
+    idem_field_number(&fields, "crashes", record->crashes);
+    idem_field_duration(&fields, "age_ms", record->age_ms);
+    idem_field_duration(&fields, "expires_in_ms", record->expires_in_ms);
+    idem_field_msgpack(&fields, "labels", record->packed_labels);
+    if (record->unreadable)
+        idem_field_text(&fields, "unreadable", record->unreadable);
+    idem_fields_end(&fields);
+}
+
+static void print_row(const idem_unfinished *record)
+{
+    idem_json_hex(idem_digest_bytes(&record->id));
+    printf("  %-11s  %7" PRIu32 "  %7" PRIu32 "  %8s  %10s  ",
+           idem_unfinished_state_name(record->state), record->attempt, record->crashes,
+           idem_duration(record->age_ms).text, idem_duration(record->expires_in_ms).text);
+    idem_json_readable(stdout, record->name);
+    if (record->packed_labels.size > 0) {
+        fputs("  ", stdout);
+        idem_json_msgpack(record->packed_labels);
+    }
+    puts(record->unreadable ? "  (unreadable)" : "");
+}
+
+static bool print_record(void *context, const idem_unfinished *record)
 {
     listing *const list = context;
-    const idem_ctl_request *const request = list->request;
-    const bool abandoned = idem_record_is_abandoned(record, now_ms);
-    if (record->owner == IDEM_FENCE_OWNER ||
-        (request->pending != request->abandoned && abandoned != request->abandoned) ||
-        (request->address.name && strcmp(record->name, request->address.name) != 0))
-        return true;
-
-    if (strcmp(record->name, list->last_name) != 0)
-        list->last_name = idem_arena_copy(request->memory, record->name, strlen(record->name));
-    const row kept = {
-        .id = *id,
-        .name = list->last_name,
-        .age_ms = idem_time_between(record->claimed_at_ms, now_ms),
-        .expires_in_ms = idem_time_between(now_ms, record->expires_at_ms),
-        .attempt = record->attempt,
-        .abandoned = abandoned,
-    };
-    idem_buffer_append(&list->rows, &kept, sizeof kept);
-    list->rows.failed |= !kept.name;
-    return !list->rows.failed;
-}
-
-static int by_id(const void *a, const void *b)
-{
-    return memcmp(&((const row *)a)->id, &((const row *)b)->id, sizeof(idem_digest));
-}
-
-static int oldest_first(const void *a, const void *b)
-{
-    const int64_t a_ms = ((const row *)a)->age_ms, b_ms = ((const row *)b)->age_ms;
-    return a_ms == b_ms ? by_id(a, b) : a_ms > b_ms ? -1 : 1;
-}
-
-/* A store that is scanned in steps may give a record twice. Returns how many rows are left. */
-static size_t put_in_order(row *rows, size_t count)
-{
-    if (count == 0)
-        return 0;
-    qsort(rows, count, sizeof *rows, by_id);
-    size_t kept = 1;
-    for (size_t i = 1; i < count; i++)
-        if (by_id(&rows[i], &rows[kept - 1]) != 0)
-            rows[kept++] = rows[i];
-    qsort(rows, kept, sizeof *rows, oldest_first);
-    return kept;
-}
-
-static const char *state_of(const row *each)
-{
-    return each->abandoned ? "abandoned" : "pending";
-}
-
-static void print_json(const row *rows, size_t count)
-{
-    putchar('[');
-    for (const row *each = rows; each != rows + count; each++) {
-        fputs(each == rows ? "\n" : ",\n", stdout);
-        idem_fields fields = { .json = true };
-        idem_field_hex(&fields, "id", idem_digest_bytes(&each->id));
-        idem_field_text(&fields, "name", each->name);
-        idem_field_text(&fields, "state", state_of(each));
-        idem_field_number(&fields, "attempt", each->attempt);
-        idem_field_duration(&fields, "age_ms", each->age_ms);
-        idem_field_duration(&fields, "expires_in_ms", each->expires_in_ms);
-        idem_fields_end(&fields);
+    if (list->json)
+        fputs(list->count == 0 ? "[\n" : ",\n", stdout);
+    else if (list->count == 0)
+        printf("%-32s  %-11s  %7s  %7s  %8s  %10s  NAME AND LABELS\n", "ID", "STATE", "ATTEMPT",
+               "CRASHES", "AGE", "EXPIRES IN");
+    (list->json ? print_object : print_row)(record);
+    list->count++;
+    if (record->unreadable) {
+        list->unreadable++;
+        idem_error_set(&list->cause, IDEM_ERR_STORE, "%s", record->unreadable);
     }
-    puts(count > 0 ? "\n]" : "]");
-}
-
-static void print_table(const row *rows, size_t count)
-{
-    if (count > 0)
-        printf("%-32s  %-9s  %7s  %8s  %10s  NAME\n", "ID", "STATE", "ATTEMPT", "AGE",
-               "EXPIRES IN");
-    for (const row *each = rows; each != rows + count; each++) {
-        idem_json_hex(idem_digest_bytes(&each->id));
-        printf("  %-9s  %7" PRIu32 "  %8s  %10s  ", state_of(each), each->attempt,
-               idem_duration(each->age_ms).text, idem_duration(each->expires_in_ms).text);
-        idem_json_readable(stdout, each->name);
-        putchar('\n');
-    }
+    return true;
 }
 
 idem_exit idem_ctl_list(const idem_ctl_request *request, idem_connection *connection)
 {
-    listing list = { .request = request, .last_name = "" };
+    (void)connection;
+    listing list = { .json = request->json };
     idem_error error;
-    idem_exit code = IDEM_EXIT_OK;
-    if (!idem_buffer_reserve(&list.rows, sizeof(row)))
-        return idem_ctl_complain(IDEM_EXIT_FAULT, "out of memory");
-    if (connection->store->methods->list(connection, keep_row, &list, &error) != IDEM_OK ||
-        list.rows.failed) {
-        code = idem_ctl_complain(IDEM_EXIT_FAULT, "%s",
-                                 list.rows.failed ? "out of memory" : error.message);
-    } else {
-        row *const rows = (row *)list.rows.data;
-        const size_t count = put_in_order(rows, list.rows.size / sizeof *rows);
-        (request->json ? print_json : print_table)(rows, count);
-        if (count == 0 && !request->json)
-            idem_ctl_complain(IDEM_EXIT_OK, "no records to list");
+    const idem_status status =
+        idem_records_list(request->bus, &request->filter, print_record, &list, &error);
+    if (status != IDEM_OK)
+        return idem_ctl_fail(status, &error);
+    if (request->json)
+        puts(list.count > 0 ? "\n]" : "[]");
+    else if (list.count == 0)
+        idem_ctl_complain(IDEM_EXIT_OK, "no records to list");
+    if (list.unreadable > 0) {
+        idem_error_set(&error, IDEM_ERR_STORE, "the labels of %zu of these cannot be read: %s",
+                       list.unreadable, list.cause.message);
+        idem_ctl_fail(IDEM_ERR_STORE, &error);
     }
-    idem_buffer_free(&list.rows);
-    return code;
+    return IDEM_EXIT_OK;
 }

@@ -1,5 +1,6 @@
 /* idemctl: looks into a store, and settles its records, for operators and their scripts. */
 #include "ctl/ctl.h"
+#include "ctl/input.h"
 #include "ctl/output.h"
 #include "store/memory/memory.h"
 #include "store/open.h"
@@ -25,17 +26,27 @@ static idem_exit run_on(idem_store *store, const idem_ctl_request *request)
     return code;
 }
 
-static idem_exit run(const idem_ctl_request *request)
+static idem_exit run(idem_ctl_request *request)
 {
+    idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
+    options.timeout_ms = request->timeout_ms;
+    idem_exit code = request->keys_file
+                         ? idem_ctl_read_text(request, request->keys_file, "the file of seal keys",
+                                              &options.seal_keys)
+                         : IDEM_EXIT_OK;
+    if (code != IDEM_EXIT_OK)
+        return code;
+
     const idem_store_settings settings = { .timeout_ms = request->timeout_ms, .inspect = true };
     idem_store *store;
     idem_error error;
-    const idem_status status = idem_store_open(&store, request->url, &settings, &error);
+    idem_status status = idem_store_open(&store, request->url, &settings, &error);
+    if (status == IDEM_OK)
+        status = idem_bus_open_store(&request->bus, store, &options, &error);
     if (status != IDEM_OK)
-        return idem_ctl_complain(status == IDEM_ERR_ARGUMENT ? IDEM_EXIT_USAGE : IDEM_EXIT_FAULT,
-                                 "%s", error.message);
-    const idem_exit code = run_on(store, request);
-    store->methods->close(store);
+        return idem_ctl_fail(status, &error);
+    code = run_on(store, request);
+    idem_bus_close(request->bus);
     return code;
 }
 

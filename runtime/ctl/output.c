@@ -24,6 +24,14 @@ idem_exit idem_ctl_complain(idem_exit code, const char *format, ...)
     return code;
 }
 
+idem_exit idem_ctl_fail(idem_status status, const idem_error *error)
+{
+    const bool lacks_key = strstr(error->message, "not among the seal keys") != NULL;
+    return idem_ctl_complain(status == IDEM_ERR_ARGUMENT ? IDEM_EXIT_USAGE : IDEM_EXIT_FAULT,
+                             "%s%s", error->message,
+                             lacks_key ? "; give the service's keys with --seal-keys FILE" : "");
+}
+
 void idem_field_start(idem_fields *fields, const char *key)
 {
     enum { LABEL_WIDTH = 13 };
@@ -66,6 +74,14 @@ void idem_field_number(idem_fields *fields, const char *key, int64_t number)
     printf("%" PRId64, number);
 }
 
+void idem_field_msgpack(idem_fields *fields, const char *key, idem_bytes packed)
+{
+    if (packed.size == 0)
+        return;
+    idem_field_start(fields, key);
+    idem_json_msgpack(packed);
+}
+
 void idem_field_duration(idem_fields *fields, const char *key, int64_t duration_ms)
 {
     if (fields->json)
@@ -100,12 +116,4 @@ idem_duration_text idem_duration(int64_t duration_ms)
              units[i].symbol, (int)(duration_ms % units[i].ms / units[i + 1].ms),
              units[i + 1].symbol);
     return out;
-}
-
-int64_t idem_time_between(int64_t from_ms, int64_t to_ms)
-{
-    int64_t between_ms;
-    if (to_ms <= from_ms)
-        return 0;
-    return __builtin_sub_overflow(to_ms, from_ms, &between_ms) ? INT64_MAX : between_ms;
 }

@@ -8,6 +8,9 @@
 /* Say on standard error what went wrong, and return `code`. */
 idem_exit idem_ctl_complain(idem_exit code, const char *format, ...) IDEM_PRINTF(2, 3);
 
+/* The same for the failure of a call. */
+idem_exit idem_ctl_fail(idem_status status, const idem_error *error);
+
 typedef struct idem_fields {
     bool json;
     size_t count;
@@ -19,6 +22,9 @@ void idem_field_start(idem_fields *fields, const char *key);
 void idem_field_text(idem_fields *fields, const char *key, const char *text);
 void idem_field_hex(idem_fields *fields, const char *key, idem_bytes bytes);
 void idem_field_number(idem_fields *fields, const char *key, int64_t number);
+
+/* `packed` is one whole value, or else empty, and then there is no field. */
+void idem_field_msgpack(idem_fields *fields, const char *key, idem_bytes packed);
 
 /* `key` ends in _ms. */
 void idem_field_duration(idem_fields *fields, const char *key, int64_t duration_ms);
@@ -32,9 +38,6 @@ typedef struct idem_duration_text {
 
 /* Such as "3h 20m". */
 idem_duration_text idem_duration(int64_t duration_ms);
-
-/* How long after `from_ms` is `to_ms`, or 0. Either may be nonsense, from a damaged record. */
-int64_t idem_time_between(int64_t from_ms, int64_t to_ms);
 
 static inline idem_bytes idem_digest_bytes(const idem_digest *digest)
 {

@@ -118,8 +118,10 @@ static idem_status find_subscriptions(idem_consumer *consumer, const idem_event_
                 handler->id);
         idem_subscription_init(&consumer->subscriptions[consumer->subscription_count++], handler,
                                consumer->options.ttl_s);
+        idem_notices_expect_reports(&consumer->bus->engine->notices, handler->id);
         consumer->takes_raw |= !handler->event;
     }
+    idem_notices_expect_reports(&consumer->bus->engine->notices, NULL);
     if (consumer->subscription_count == 0)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "no handler in the map has '%s' as its consumer", consumer->name);

@@ -50,6 +50,7 @@ void idem_consumer_report(idem_consumer *consumer, const idem_report *report)
     const bool lasting = report->kind == IDEM_REPORT_STUCK || report->kind == IDEM_REPORT_REJECTED;
     if (trouble && (lasting || consumer->status == IDEM_OK))
         keep_trouble(consumer, report, trouble);
+    idem_notices_report(&consumer->bus->engine->notices, report);
     if (consumer->options.reporter)
         consumer->options.reporter(consumer->bus->engine->options.context, report);
 }

@@ -2,9 +2,9 @@
 http_pattern_sources = files('pattern.c')
 
 http_sources = http_pattern_sources + files(
-  'admit.c', 'exchange.c', 'finish.c', 'key.c', 'problem.c', 'router.c', 'routes.c', 'settings.c',
-  'stored.c', 'fingerprint/form.c', 'fingerprint/json.c', 'fingerprint/members.c',
-  'fingerprint/multipart.c', 'fingerprint/request.c',
+  'admit.c', 'exchange.c', 'finish.c', 'key.c', 'problem.c', 'resolve.c', 'router.c',
+  'routes.c', 'settings.c', 'stored.c', 'fingerprint/form.c', 'fingerprint/json.c',
+  'fingerprint/members.c', 'fingerprint/multipart.c', 'fingerprint/request.c',
 )
 
 idem_http_dep = dependency('', required: false)

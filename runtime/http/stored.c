@@ -175,6 +175,20 @@ idem_status idem_http_response_store(const idem_http_options *options,
     return IDEM_OK;
 }
 
+idem_status idem_http_response_by_hand(const idem_http_options *options,
+                                       idem_http_response response, idem_arena *memory,
+                                       idem_bytes *outcome, idem_error *error)
+{
+    const char *fault = idem_http_response_fault(&response);
+    idem_http_response_drop_forbidden_body(&response);
+    idem_error cause;
+    if (!fault && idem_http_response_store(options, &response, memory, outcome, &cause) != IDEM_OK)
+        fault = cause.message;
+    return fault ? idem_error_set(error, IDEM_ERR_ARGUMENT,
+                                  "the response could not be replayed: %s", fault)
+                 : IDEM_OK;
+}
+
 idem_status idem_http_response_replay(const idem_http_options *options, idem_bytes outcome,
                                       idem_arena *memory, idem_http_response *response,
                                       idem_error *error)

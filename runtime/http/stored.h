@@ -20,6 +20,11 @@ idem_status idem_http_response_store(const idem_http_options *options,
                                      const idem_http_response *response, idem_arena *memory,
                                      idem_bytes *outcome, idem_error *error);
 
+/* The same for an operator's response, which may have faults. Returns IDEM_ERR_ARGUMENT. */
+idem_status idem_http_response_by_hand(const idem_http_options *options,
+                                       idem_http_response response, idem_arena *memory,
+                                       idem_bytes *outcome, idem_error *error);
+
 /* Decode one, and mark it as replayed. Returns IDEM_ERR_UNREPLAYABLE or IDEM_ERR_MEMORY. */
 idem_status idem_http_response_replay(const idem_http_options *options, idem_bytes outcome,
                                       idem_arena *memory, idem_http_response *response,

@@ -178,7 +178,8 @@ static idem_change forget(idem_op *op, const idem_record *found)
 {
     const bool live =
         found->state == IDEM_RECORD_PENDING && !idem_record_is_abandoned(found, op->now_ms);
-    return live ? show(op, found) : say(op, IDEM_VERDICT_GRANTED, IDEM_CHANGE_DELETE);
+    const bool spared = op->spares_done && found->state == IDEM_RECORD_DONE;
+    return live || spared ? show(op, found) : say(op, IDEM_VERDICT_GRANTED, IDEM_CHANGE_DELETE);
 }
 
 /* Complete, release, abandon or renew a record that exists. */

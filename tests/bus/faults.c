@@ -256,7 +256,7 @@ Test(faults, late_forget_spares_the_record_of_the_next_run)
     OPEN(0);
     CHARGE("k", .then = abandon);
     spy.before_next[IDEM_OP_FORGET] = rerun_behind_the_forget;
-    EXPECT_STATUS(IDEM_OK, charge_forget(bus, &(charge){ "k" }, &reply));
+    EXPECT_STATUS(IDEM_ERR_IN_PROGRESS, charge_forget(bus, &(charge){ "k" }, &reply));
     CHECK(CHARGE("k") == IDEM_OK && reply.replayed && shared->runs == 2);
 }
 

@@ -4,6 +4,8 @@
 #include "handlers.h"
 #include "support/check.h"
 
+#include <idem/records.h>
+
 #include <pthread.h>
 #include <string.h>
 

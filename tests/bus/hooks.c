@@ -1,4 +1,4 @@
-/* Middleware, the observer and the counters. */
+/* Middleware and the observer. */
 #include "fixture.h"
 
 #include <stdio.h>
@@ -82,16 +82,4 @@ Test(hooks, observer_hears_each_step)
     CHARGE("b", .then = abandon);
     cr_assert_str_eq(trace,
                      "started released started recorded replayed key_reused started abandoned ");
-}
-
-Test(hooks, metrics_are_prometheus_text_and_fit_any_buffer)
-{
-    set_up();
-    CHARGE("k"), CHARGE("k"), CHARGE("k");
-    char whole[1024], cut[100];
-    size_t length = idem_bus_metrics(bus, whole, sizeof whole);
-    CHECK(length == strlen(whole) && strstr(whole, "# TYPE idem_notices_total counter\n"));
-    CHECK(strstr(whole, "\nidem_notices_total{kind=\"replayed\"} 2\n") != NULL);
-    CHECK(idem_bus_metrics(bus, NULL, 0) == length && idem_bus_metrics(bus, cut, 100) == length);
-    CHECK(strlen(cut) == 99 && !strncmp(cut, whole, 99));
 }

@@ -24,11 +24,12 @@ on_any_store = executable('bus',
   'formerly.c', idem_generator.process('former_keys.h'),
   dependencies: [fixture_dep, allocations_dep],
 )
-in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'open.c',
+in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'metrics.c', 'open.c',
   dependencies: [fixture_dep, allocations_dep],
 )
 recovering = executable('recovering',
-  'recovery.c', 'sealing.c', 'payouts.c', 'spy.c', idem_generator.process('payouts.h'),
+  'operating.c', 'recovery.c', 'sealing.c', 'payouts.c', 'spy.c',
+  idem_generator.process('payouts.h'),
   dependencies: fixture_dep,
 )
 add_languages('cpp', native: false)

@@ -36,6 +36,45 @@ Test(reconcile, forgotten_key_runs_again)
     CHECK(result.run == 2 && result.attempt == 1);
 }
 
+Test(reconcile, finished_record_is_forgotten_only_by_force)
+{
+    CHARGE("k", 5);
+    const idem_digest id = reply.id;
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, charge_forget(bus, &cmd, &reply));
+    SAYS("needs force");
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, idem_record_forget(bus, &id, false, NULL));
+    CHECK(CHARGE("k", 5) == IDEM_OK && reply.replayed);
+    EXPECT_STATUS(IDEM_OK, idem_record_forget(bus, &id, true, NULL));
+    CHECK(CHARGE("k", 5) == IDEM_OK && shared->runs == 2);
+}
+
+Test(reconcile, id_takes_only_a_result_of_the_records_own_command)
+{
+    CHARGE("k", 5, .then = abandon);
+    const idem_digest id = reply.id;
+    EXPECT_STATUS(
+        IDEM_ERR_ARGUMENT,
+        idem_record_resolve(bus, &id, idem_map_find(&commands_map, "refund"), &found, &error));
+    CONTAINS(error.message, "of 'charge', not of 'refund'");
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_record_resolve_event(bus, &id, "mail", &error));
+    EXPECT_STATUS(IDEM_OK, idem_record_resolve(bus, &id, idem_map_find(&commands_map, "charge"),
+                                               &found, &error));
+    CHECK(CHARGE("k", 5) == IDEM_OK && !strcmp(result.id, "from-provider"));
+}
+
+#define PACKED(map, text) idem_record_resolve_packed(bus, &reply.id, map, BYTES(text), &error)
+
+Test(reconcile, packed_result_must_decode)
+{
+    CHARGE("k", 5, .then = abandon);
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, PACKED(&commands_map, "\x81\xa3rum\x07"));
+    CONTAINS(error.message, "could not replay");
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, PACKED(&commands_map, "\x81\xa3run\xff"));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, PACKED(&(idem_map){ 0 }, "\x81\xa3run\x07"));
+    EXPECT_STATUS(IDEM_OK, PACKED(&commands_map, "\x81\xa3run\x07"));
+    CHECK(CHARGE("k", 5) == IDEM_OK && result.run == 7);
+}
+
 Test(reconcile, live_claim_is_left_alone)
 {
     background first;

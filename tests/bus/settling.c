@@ -53,6 +53,33 @@ Test(settling, first_of_two_resolutions_stands)
     CHECK(replays("rival"));
 }
 
+static void forget_as_a_rival(void)
+{
+    idem_reply own = IDEM_REPLY_INIT;
+    EXPECT_STATUS(IDEM_OK, charge_forget(real_bus, &cmd, &own));
+    idem_reply_free(&own);
+}
+
+Test(settling, resolution_of_a_record_that_has_just_gone_creates_none)
+{
+    spy.before_next[IDEM_OP_CLAIM] = forget_as_a_rival;
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, charge_resolve(bus, &cmd, &found, &reply));
+    CHECK(CHARGE("k") == IDEM_OK && !reply.replayed);
+}
+
+static void finish_as_the_slow_owner(void)
+{
+    spy.last_claim.outcome = BYTES("\x81\xa2id\xa4slow");
+    CHECK(spy_deliver_claim(IDEM_OP_COMPLETE) == IDEM_VERDICT_GRANTED);
+}
+
+Test(settling, record_that_is_finished_behind_a_forget_stays)
+{
+    spy.before_next[IDEM_OP_FORGET] = finish_as_the_slow_owner;
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, charge_forget(bus, &cmd, &reply));
+    CHECK(replays("slow"));
+}
+
 static void lose_the_key_to_a_new_run(void)
 {
     idem_reply own = IDEM_REPLY_INIT;

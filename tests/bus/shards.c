@@ -28,7 +28,7 @@ static void find_sick(bool *sick)
         long long before = test_redis_run(&cluster.nodes[0], "DBSIZE");
         EXPECT_STATUS(IDEM_OK, charge_dispatch(bus, &crowd.cmds[i], &result, &reply));
         sick[i] = test_redis_run(&cluster.nodes[0], "DBSIZE") > before;
-        EXPECT_STATUS(IDEM_OK, charge_forget(bus, &crowd.cmds[i], &reply));
+        EXPECT_STATUS(IDEM_OK, idem_record_forget(bus, &reply.id, true, &error));
     }
 }
 

@@ -116,9 +116,10 @@ Test(uuids, record_of_the_first_release_counts_in_each_state)
     CHECK(CHARGE(UPPER) == IDEM_OK && result.run == 42);
     EXPECT_STATUS(IDEM_ERR_KEY_REUSED, CHARGE(UPPER, 1));
     CHECK(shared->runs == 0);
-    EXPECT_STATUS(IDEM_OK, charge_forget(bus, &(charge){ UPPER }, &reply));
+    EXPECT_STATUS(IDEM_ERR_NOT_ABANDONED, charge_forget(bus, &(charge){ UPPER }, &reply));
+    EXPECT_STATUS(IDEM_OK, idem_record_forget(bus, &reply.id, true, &error));
     CHECK(CHARGE(UPPER) == IDEM_OK && !reply.replayed);
-    EXPECT_STATUS(IDEM_OK, charge_forget(bus, &(charge){ UPPER }, &reply));
+    EXPECT_STATUS(IDEM_OK, idem_record_forget(bus, &reply.id, true, &error));
     CHECK(CHARGE(LOWER) == IDEM_OK && !reply.replayed);
 }
 

@@ -8,6 +8,8 @@
 #include "base/arena.h"
 #include "codec/codec.h"
 
+#include <idem/records.h>
+
 #include <criterion/criterion.h>
 #include <limits.h>
 #include <string.h>
@@ -256,7 +258,8 @@ Test(tables, each_typed_call_reaches_its_command)
     cr_assert(runs == 2 && replays == 1);
 
     cr_assert_eq(open_door_resolve(bus, &doors[0], &reply), IDEM_ERR_NOT_ABANDONED);
-    cr_assert_eq(open_door_forget(bus, &doors[0], &reply), IDEM_OK);
+    cr_assert_eq(open_door_forget(bus, &doors[0], &reply), IDEM_ERR_NOT_ABANDONED);
+    cr_assert_eq(idem_record_forget(bus, &reply.id, true, NULL), IDEM_OK);
     cr_assert_eq(open_door_dispatch(bus, &doors[0], &reply), IDEM_OK);
     receipt result;
     cr_assert_eq(keyless_dispatch(bus, &(keyless){ 0 }, &result, &reply), IDEM_OK);

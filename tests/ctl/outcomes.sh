@@ -52,6 +52,27 @@ json '.result.kind == 2'
 ctl 0 show --event raw --key-hex 0x31 --json
 json '.result.kind == 3'
 
+# What `show` prints, `resolve` takes.
+seed '' fill lapsed 3 back
+same='{"a":[null,false,true,[],{},18446744073709551615,-9223372036854775808,0.1,-0,1e+300],'
+same+='"b":[{"$float":"NaN"},{"$float":"-Infinity"},{"$hex":"00ff"},{"$ext":-5,"$hex":"01"}],'
+same+='"c":"\"\\\n\u0000\u202e💸"}'
+ctl 0 resolve --command back --key 0 --result "$same"
+ctl 0 show --command back --key 0 --json
+[[ $(<"$scratch/out") == *"\"result\":$same}" ]] || fail "wanted $same"
+printf '\xef\xbb\xbf{\r\n\t"z" : "\\ud83d\\udcb8",\r\n "f": {"$float": 0.1}\r\n}\r\n' |
+    ctl 0 resolve --command back --key 1 --result-file -
+ctl 0 show --command back --key 1
+prints '^result +\{"f":0.1,"z":"💸"\}$'
+for bad in '' '[]' '7' '{"$hex":"00"}' '{"a":1,}' '{"a":1} x' '{"a":1,"a":2}' '{hunter2}' '{"a":01}' \
+    '{"a":18446744073709551616}' '{"a":1e999}' '{"a":"\ud83d"}' '{"a":"\' $'{"a":"\xff"}' '{"a":[1' \
+    '{"a":{"$hex":"0g"}}' '{"a":{"$float":"x"}}' '{"a":{"$ext":200,"$hex":""}}' '{"$msgpack:01":1}' \
+    "{\"a\":$(printf '[%.0s' {1..5000})"; do
+    ctl 2 resolve --command back --key 2 --result "$bad"
+done
+ctl 2 resolve --command back --key 2 --result $'{\n "é": 1,5}'
+says 'line 2, column 9'
+
 # Whatever msgpack reads as a value comes out as one line of JSON in clean UTF-8.
 "$SWEEP" 20000 >"$scratch/values"
 (($(jq -c type "$scratch/values" | wc -l) == 20000)) || fail "the sweep is not 20000 JSON values"

@@ -2,6 +2,7 @@
  * Leaves records in the store that IDEM_STORE names, for idemctl to find.
  *
  *   seed place KEY ENDING [NAMESPACE]   dispatch; it ends as ok, reject, abandon or crash
+ *   seed pay KEY CUSTOMER               abandon a durable command, sealed with any SEAL_KEYS
  *   seed hold KEY COMMAND               run a shell command inside a transactional handler
  *   seed outcomes KIND HEX...           done records named "raw", with keys 1, 2, ...
  *   seed fill STATE COUNT NAME          done, expired, pending or lapsed records, keys 0, 1, ...
@@ -31,6 +32,12 @@ idem_status place(idem_call *call, const place_order *cmd, placed_order *result)
     return IDEM_OK;
 }
 
+idem_status pay(idem_call *call, const payout *cmd)
+{
+    (void)cmd;
+    return idem_abandon(call, 1, "cannot tell");
+}
+
 idem_status hold(idem_call *call, const hold_key *cmd)
 {
     (void)cmd;
@@ -43,6 +50,7 @@ static void dispatch(char **argv)
     options.lease_ms = HOUR_MS;
     options.context = argv[3];
     options.name_space = argv[4];
+    options.seal_keys = getenv("SEAL_KEYS");
     idem_bus *bus;
     REQUIRE(idem_bus_open(&bus, getenv("IDEM_STORE"), &options, NULL) == IDEM_OK);
 
@@ -50,6 +58,8 @@ static void dispatch(char **argv)
     const place_order order = { -42, argv[2], { 0xab, 0, 0xcd, 1 }, argv[3] };
     if (strcmp(argv[1], "place") == 0)
         place_order_dispatch(bus, &order, &(placed_order){ 0 }, &reply);
+    else if (strcmp(argv[1], "pay") == 0)
+        payout_dispatch(bus, &(payout){ argv[2], argv[3], 1500, "hunter2" }, &reply);
     else
         hold_key_dispatch(bus, &(hold_key){ argv[2] }, &reply);
     printf("%s%s\n", idem_status_name(reply.status), reply.replayed ? " replayed" : "");
@@ -120,7 +130,8 @@ static void fill(idem_connection *connection, const char *state, long count, con
 int main(int argc, char **argv)
 {
     REQUIRE(argc >= 4);
-    if (strcmp(argv[1], "place") == 0 || strcmp(argv[1], "hold") == 0) {
+    if (strcmp(argv[1], "place") == 0 || strcmp(argv[1], "pay") == 0 ||
+        strcmp(argv[1], "hold") == 0) {
         dispatch(argv);
         return 0;
     }

@@ -81,6 +81,9 @@ seed 'IDEM_OK replayed' place 'café: 1' ok
 ctl 0 show --command $'odd\e]0;name\a' --key 1499
 prints '^state +abandoned$'
 
+# shellcheck source=tests/ctl/resolve.sh
+source "$(dirname "$0")/resolve.sh"
+
 # shellcheck source=tests/ctl/faults.sh
 source "$(dirname "$0")/faults.sh"
 "$1_faults"

@@ -45,6 +45,18 @@ refuses 'pairs of hex digits' show --scope-hex hunter2
 refuses '--key is empty' show --key ''
 refuses 'whole number' list --timeout-ms 0
 refuses 'whole number' list --timeout-ms 5s
+refuses 'NAME=VALUE' list --label hunter2
+refuses 'needs one of' resolve memory: --id "$(printf %032d 0)"
+refuses 'needs one of' resolve memory: --result '{}' --status 200
+refuses 'go together' resolve memory: --reject hunter2
+refuses '--body goes only with --status' resolve memory: --result '{}' --body hunter2
+refuses 'from 200 to 599' resolve --status 199
+refuses 'fits a C int' resolve --code 2147483648
+refuses 'at most 255 bytes' resolve --reject "$(printf %0256d 0)"
+refuses 'cannot open the file of seal keys' list memory: --seal-keys hunter2
+refuses 'list of seal keys is empty' list memory: --seal-keys /dev/null
+echo hunter2 | refuses 'seal key 1 is not' list memory: --seal-keys -
+printf '0\0' | refuses UTF-16 list memory: --seal-keys -
 refuses 'cannot reach them' list memory:
 
 # Any order, any case, a URL as a file gives it, and an argument before the environment.

@@ -11,3 +11,4 @@ test('code in the docs', find_program('compile.sh'),
   env: test_env,
   timeout: 120,
 )
+test('alerts in the docs', find_program('alerts.sh'), workdir: root, suite: 'docs', env: test_env)

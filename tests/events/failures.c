@@ -1,6 +1,8 @@
 /* Retries, dead letters and stuck partitions, on any store. */
 #include "fixture.h"
 
+#include <idem/records.h>
+
 EVENTS_SUITE(failures);
 
 static idem_status fail_shipment_of_2(idem_call *call, actor who, uint64_t number)
@@ -181,6 +183,29 @@ Test(failures, unknown_outcome_of_an_at_most_once_handler_never_runs_again)
     drain();
     CHECK(seen->runs[MAIL][1] == 1 && header_is(dead_letter(0), "idem_cause", "timed out"));
     CHECK(header_is(dead_letter(1), "idem_status", "IDEM_ERR_ABANDONED"));
+}
+
+static bool resolve_as_handled(void *context, const idem_unfinished *record)
+{
+    (void)context;
+    return idem_record_resolve_event(bus, &record->id, record->name, &error) == IDEM_OK;
+}
+
+Test(failures, stuck_event_shows_in_the_metrics_and_passes_once_it_is_resolved)
+{
+    script = abandon_first_run;
+    place(transport, 1, NULL);
+    JOIN("mail");
+    CHECK(poll_until_trouble() == IDEM_ERR_ABANDONED);
+    static char metrics[1 << 16];
+    idem_bus_metrics(bus, metrics, sizeof metrics);
+    CONTAINS(metrics, "idem_consumer_reports_total{name=\"mail.send\",kind=\"stuck\"} 1\n");
+
+    const idem_list_options mail = { sizeof mail, IDEM_UNSETTLED, .name = "mail.send" };
+    EXPECT_STATUS(IDEM_OK, idem_records_list(bus, &mail, resolve_as_handled, NULL, &error));
+    idem_consumer_resume(consumer);
+    drain();
+    CHECK(seen->runs[MAIL][1] == 1 && REPORTS(STUCK) == 1);
 }
 
 Test(failures, at_most_once_handler_that_did_nothing_runs_again)

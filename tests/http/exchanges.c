@@ -6,6 +6,8 @@
 #include "bus/round_trip.h"
 #include "http/settings.h"
 
+#include <idem/records.h>
+
 #include <idem/store.h>
 
 #include <poll.h>
@@ -177,6 +179,20 @@ Test(exchanges, handler_can_decide_for_one_response)
     EXPECT(retry, 500, OUTCOME_UNKNOWN);
     cr_assert(strstr(body_of(retry), "outcome is unknown"));
     cr_assert_eq(the.runs, 3);
+}
+
+Test(exchanges, abandoned_request_is_resolved_with_a_response_and_nothing_else)
+{
+    the.response.status = 502;
+    const idem_digest id = ASK(.key = "k")->id;
+    idem_http_response found = IDEM_HTTP_RESPONSE_INIT;
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_record_reject(the.bus, &id, 1, "no", &error));
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_http_resolve(the.http, &id, &found, &error));
+    found.status = 201, found.body = "paid", found.body_size = 4;
+    EXPECT_STATUS(IDEM_OK, idem_http_resolve(the.http, &id, &found, &error));
+    const idem_http_exchange *retry = ASK(.key = "k");
+    EXPECT(retry, 201, REPLAYED);
+    CHECK(!strcmp(body_of(retry), "paid") && the.runs == 1);
 }
 
 Test(exchanges, unfinished_attempt_is_unknown_unless_the_route_reruns)

@@ -3,6 +3,8 @@
 #include "order.idem.h"
 #include "support/process.h"
 
+#include <idem/records.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -210,6 +212,7 @@ void client_forget(client *user, uint32_t key)
     idem_reply reply = IDEM_REPLY_INIT;
     char text[KEY_SIZE];
     write_key(text, key, false);
-    order_forget(user->bus, &(const order){ .key = text }, &reply);
+    if (order_forget(user->bus, &(const order){ .key = text }, &reply) == IDEM_ERR_NOT_ABANDONED)
+        idem_record_forget(user->bus, &reply.id, true, NULL);
     idem_reply_free(&reply);
 }

@@ -1,0 +1,103 @@
+/* The commands that change one record: resolve and forget. */
+#include "codec/outcome.h"
+#include "ctl/input.h"
+#include "ctl/pack.h"
+#include "ctl/record.h"
+#include "http/stored.h"
+
+/* `field` and `verb` say what was done, to a script and to a person. */
+static idem_exit conclude(const idem_ctl_request *request, const idem_settlement *settlement,
+                          idem_status status, const char *field, const char *verb)
+{
+    const bool missing = settlement->found.verdict == IDEM_VERDICT_NO_RECORD;
+    const char *const message = settlement->error->message;
+    if (status != IDEM_OK && status != IDEM_ERR_IN_PROGRESS && status != IDEM_ERR_NOT_ABANDONED)
+        return idem_ctl_fail(status, settlement->error);
+
+    char id[IDEM_ID_TEXT_SIZE];
+    idem_id_text(&settlement->found.id, id);
+    const bool done = status == IDEM_OK && !missing;
+    if (request->json)
+        printf("{\"id\":\"%s\",\"%s\":%s}\n", id, field, done ? "true" : "false");
+    else if (done)
+        printf("%s %s\n", verb, id);
+    if (missing)
+        return idem_ctl_no_record(request);
+    if (done)
+        return IDEM_EXIT_OK;
+
+    const bool force_helps = request->command == idem_ctl_forget && !request->force &&
+                             settlement->found.verdict != IDEM_VERDICT_LOCKED;
+    const bool finished =
+        status == IDEM_ERR_NOT_ABANDONED &&
+        (request->command == idem_ctl_forget || settlement->found.verdict == IDEM_VERDICT_DONE);
+    return idem_ctl_complain(finished ? IDEM_EXIT_FINISHED : IDEM_EXIT_RUNNING, "%s%s", message,
+                             force_helps ? "; --force deletes it, at the risk of a second run"
+                                         : "");
+}
+
+idem_exit idem_ctl_forget(const idem_ctl_request *request, idem_connection *connection)
+{
+    (void)connection;
+    idem_error error;
+    const idem_settlement settlement = idem_ctl_find(request, &error);
+    return conclude(request, &settlement, idem_settlement_forget(&settlement, request->force),
+                    "forgotten", "forgot");
+}
+
+/* Resolving */
+
+static idem_exit read_result(const idem_ctl_request *request, idem_bytes *outcome)
+{
+    const char *text = request->result;
+    const idem_exit code =
+        text ? IDEM_EXIT_OK
+             : idem_ctl_read_text(request, request->result_file, "the result's file", &text);
+    if (code != IDEM_EXIT_OK)
+        return code;
+    idem_error error;
+    const idem_status status = idem_json_pack_result(text, request->memory, outcome, &error);
+    return status == IDEM_OK ? IDEM_EXIT_OK : idem_ctl_fail(status, &error);
+}
+
+static idem_exit read_response(const idem_ctl_request *request, idem_bytes *outcome)
+{
+    static const idem_http_options any_route = { .replayed_header = "Idempotent-Replayed",
+                                                 .max_response_bytes = IDEM_RESULT_MAX };
+    idem_http_response response = request->response;
+    idem_bytes body = { response.body, response.body_size };
+    const idem_exit code = request->body_file ? idem_ctl_read_file(request, request->body_file,
+                                                                   "the body's file", &body)
+                                              : IDEM_EXIT_OK;
+    if (code != IDEM_EXIT_OK)
+        return code;
+    response.body = body.data;
+    response.body_size = body.size;
+    idem_error error;
+    const idem_status status =
+        idem_http_response_by_hand(&any_route, response, request->memory, outcome, &error);
+    return status == IDEM_OK ? IDEM_EXIT_OK : idem_ctl_fail(status, &error);
+}
+
+idem_exit idem_ctl_resolve(const idem_ctl_request *request, idem_connection *connection)
+{
+    (void)connection;
+    idem_resolution resolution = { 0 };
+    idem_outcome_space space;
+    idem_exit code = IDEM_EXIT_OK;
+    if (request->response.status != 0) {
+        resolution.kind = IDEM_RECORD_OF_HTTP;
+        code = read_response(request, &resolution.outcome);
+    } else if (request->result || request->result_file) {
+        code = read_result(request, &resolution.outcome);
+    } else {
+        resolution.outcome = idem_outcome_rejected(&space, &request->rejection);
+    }
+    if (code != IDEM_EXIT_OK)
+        return code;
+
+    idem_error error;
+    const idem_settlement settlement = idem_ctl_find(request, &error);
+    return conclude(request, &settlement, idem_settlement_resolve(&settlement, &resolution),
+                    "resolved", "resolved");
+}
