@@ -14,7 +14,7 @@ static void emit_value(FILE *out, const c_type *type, const char *name, int dept
         fputs(" }", out);
         return;
     }
-    fprintf(out, "value_->%s", name);
+    EMIT(out, "value_->", name);
     for (int i = 0; i < depth; i++)
         fputs("[0]", out);
 }
@@ -27,7 +27,7 @@ static void emit_members(FILE *out, const record *of, bool unbraced)
         if (each->type->is_flexible && i + 1 == of->members.count)
             break;
         if (i > 0)
-            fputs(",\n    ", out);
+            EMIT(out, ",\n    ");
         const bool opens = unbraced && i == 0;
         if (opens && each->type->kind == TYPE_ARRAY)
             fprintf(out, ".value.%s = ", each->name);

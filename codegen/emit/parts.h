@@ -3,6 +3,16 @@
 
 #include "emit/emit.h"
 
+/* Write each text in turn. For what every field needs, since fprintf() takes far longer. */
+#define EMIT(out, ...) emit_texts(out, (const char *const[]){ __VA_ARGS__, NULL })
+
+static inline void emit_texts(FILE *out, const char *const texts[])
+{
+    for (; *texts; texts++)
+        for (const char *letter = *texts; *letter; letter++)
+            putc_unlocked(*letter, out);
+}
+
 /* types.c */
 
 /* The table `idem_type_<id>` for each layout in the plan. */

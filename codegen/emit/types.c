@@ -32,7 +32,7 @@ static const char *macro_for(const shape *of)
 static void emit_shape(FILE *out, const shape *of, const layout *holder, const char *path,
                        int depth)
 {
-    fprintf(out, "IDEM_%s_TYPE(IDEM_MEMBER(%s, %s)", macro_for(of), holder->spelling, path);
+    EMIT(out, "IDEM_", macro_for(of), "_TYPE(IDEM_MEMBER(", holder->spelling, ", ", path, ")");
     for (int i = 0; i < depth; i++)
         fputs("[0]", out);
     if (of->element) {
@@ -43,7 +43,7 @@ static void emit_shape(FILE *out, const shape *of, const layout *holder, const c
     } else if (of->codec) {
         fprintf(out, ", idem_codec_%zu", of->codec->index);
     }
-    fputc(')', out);
+    EMIT(out, ")");
 }
 
 static const char *bits_name(const layout *holder, const field *of)
@@ -87,14 +87,14 @@ static void emit_field_start(FILE *out, const layout *holder, const field *of)
                 c_string(of->name), bits_name(holder, of), bits_type(of));
         return;
     }
-    fprintf(out, "{ IDEM_FIELD(%s, %s, %s),\n      .type = ", c_string(of->name), holder->spelling,
-            of->path);
+    EMIT(out, "{ IDEM_FIELD(", c_string(of->name), ", ", holder->spelling, ", ", of->path,
+         "),\n      .type = ");
     emit_shape(out, of->shape, holder, of->path, 0);
 }
 
 static void emit_field(FILE *out, const layout *holder, const field *of)
 {
-    fputs("    ", out);
+    EMIT(out, "    ");
     emit_field_start(out, holder, of);
     emit_usual(out, holder, of);
     if (of->count)
@@ -104,7 +104,7 @@ static void emit_field(FILE *out, const layout *holder, const field *of)
     if (of->arm)
         fprintf(out, ",\n      .cases = (const int64_t[]){ %s }, .case_count = %zu",
                 of->arm->cases->argument, of->arm->cases->constants->values.count);
-    fputs(" },\n", out);
+    EMIT(out, " },\n");
 }
 
 void emit_constants_check(FILE *out, const annotation *mark)

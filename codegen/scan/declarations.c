@@ -25,7 +25,7 @@ static enum CXVisitorResult scan_member(CXCursor field, CXClientData data)
     member *const found = NEW(member, .type = scan_member_type(search->scan, type));
     found->name = take_string(clang_getCursorSpelling(field));
     found->place = place_of(search->scan, field);
-    found->is_long = scan_is_long(type);
+    found->is_long = is_integer(innermost(found->type)) && scan_is_long(type);
 
     if (equal(found->name, FOREIGN_MARKS_NAME) && search->holder->members.count > 0) {
         scan_foreign(search->scan, field, search->holder->members.items[0]->type->target);
