@@ -123,9 +123,13 @@ static void admit_doubt(struct idem_attempt *attempt)
 {
     const idem_state *const state = &attempt->state;
     const idem_error cause = attempt->error;
-    if (state->step == IDEM_STEP_END && state->op.kind == IDEM_OP_RELEASE &&
-        !state->transactional &&
-        (state->unsettled || state->op.attempt > 1 || state->op.verdict == IDEM_VERDICT_NOT_OWNER))
+    const idem_op *const op = &state->op;
+    const bool record_may_live =
+        op->kind == IDEM_OP_RELEASE
+            ? state->unsettled || op->attempt > 1 || op->verdict == IDEM_VERDICT_NOT_OWNER
+            : attempt->overtaken &&
+                  (state->status == IDEM_ERR_STORE || state->status == IDEM_ERR_MEMORY);
+    if (state->step == IDEM_STEP_END && !state->transactional && record_may_live)
         idem_attempt_refuse(attempt, IDEM_ERR_ABANDONED,
                             "'%s' has not run to its end, and a recovery may yet run it%s%s",
                             state->op.name, *cause.message ? ": " : "", cause.message);
@@ -160,6 +164,8 @@ void idem_attempt_answered(struct idem_attempt *attempt)
     if (asked == IDEM_OP_CLAIM && state->op.verdict == IDEM_VERDICT_GRANTED)
         attempt->claimed_ms -= idem_max(0, (int64_t)state->op.lease_ms + state->op.now_ms -
                                                state->op.record.lease_until_ms);
+    attempt->overtaken |= state->op.verdict == IDEM_VERDICT_NOT_OWNER ||
+                          (state->op.verdict == IDEM_VERDICT_PENDING && !state->fencing);
     idem_state_answered(state);
 
     if (state->step != IDEM_STEP_RUN || state->transactional)

@@ -44,6 +44,7 @@ struct idem_attempt {
     idem_state state;
     bool in_turn, reply_early;
     bool reruns, recoverable;
+    bool overtaken; /* another has had its record, and may have taken that over from it */
     idem_lease lease;
     idem_level level;
     int64_t claimed_ms; /* roughly when it last asked for a whole lease */

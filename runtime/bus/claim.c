@@ -88,6 +88,7 @@ void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim)
     op->error = &attempt->error;
 
     attempt->keyed = true;
+    attempt->overtaken = false;
     attempt->in_turn = claim->in_turn;
     attempt->reruns = claim->rerun || claim->reruns_later;
     attempt->recoverable = (attempt->recovered && claim->resumes != 0) ||

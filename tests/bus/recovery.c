@@ -166,6 +166,31 @@ Test(recovery, lost_claim_or_release_is_an_unknown_outcome)
     EXPECT_STATUS(IDEM_ERR_ABANDONED, PAYOUT("failed"));
 }
 
+static void recover_it_and_refuse_the_next_claim(void)
+{
+    EXPECT_STATUS(IDEM_OK, idem_testing_recover(real_bus, &payouts_map, NULL, &error));
+    spy.refuse[IDEM_OP_CLAIM] = 1;
+}
+
+static void let_the_claim_lapse(void)
+{
+    idem_op copy = *spy.current;
+    copy.lease_ms = 1;
+    idem_pool_execute(&real_bus->engine->pool, (idem_op *[]){ &copy }, 1);
+    test_sleep_ms(20);
+    spy.before_next[IDEM_OP_RENEW] = recover_it_and_refuse_the_next_claim;
+}
+
+Test(recovery, fault_after_a_recovery_has_taken_the_claim_is_an_unknown_outcome)
+{
+    idem_bus_close(bus);
+    bus = open_spied_bus((idem_bus_options){ 0 });
+    spy.before_next[IDEM_OP_CLAIM] = let_the_claim_lapse;
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, PAYOUT("k"));
+    CHECK(bank.questions == 1);
+    CHECK(bank.payments == 0);
+}
+
 static void forget_it(void)
 {
     spy_deliver_claim(IDEM_OP_FORGET);
