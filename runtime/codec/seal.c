@@ -53,7 +53,7 @@ idem_status idem_keyring_read(idem_keyring *ring, const char *text, idem_error *
     if (!text)
         return IDEM_OK;
     for (size_t length; *(text += strspn(text, between)); text += length) {
-        length = strcspn(text, *text == '#' ? "\n" : between);
+        length = strcspn(text, *text == '#' ? "\r\n" : between);
         if (*text == '#')
             continue;
         if (ring->count == IDEM_SEAL_KEYS_MAX)

@@ -35,10 +35,25 @@ static bool take(packing *self, const char *word)
     return found;
 }
 
+/* Name what people often write, and JSON does not allow. */
+static const char *fault_at(const packing *self, const char *otherwise)
+{
+    const char *const at = self->next + (*self->next == '-');
+    if (!*self->next)
+        return "it ends too soon";
+    if (*at == '}' || *at == ']')
+        return "a comma or a colon has nothing after it";
+    if (*at == '/' || *at == '#' || *at == '`')
+        return "JSON has no comments or code fences";
+    if (idem_caseless_starts(at, "nan") || idem_caseless_starts(at, "infinity"))
+        return "write {\"$float\":\"NaN\"} or {\"$float\":\"Infinity\"}";
+    return otherwise;
+}
+
 static bool take_string(packing *self, msgpack_object *value)
 {
     if (!take(self, "\""))
-        return fail(self, "text in straight double quotes is expected");
+        return fail(self, fault_at(self, "text in straight double quotes is expected"));
     char *const start = self->texts;
     while (*self->next != '"') {
         idem_span rest = { self->next, (size_t)(self->end - self->next) };
@@ -64,7 +79,7 @@ static bool take_number(packing *self, msgpack_object *value)
     const char *const at = self->next;
     const char *const end = at < self->end ? idem_json_number_end(at, self->end) : NULL;
     if (!end)
-        return fail(self, "a value is expected");
+        return fail(self, fault_at(self, "a value is expected"));
     errno = 0;
     if (at + strspn(at, "-0123456789") < end || (at[0] == '-' && at[1] == '0')) {
         *value = (msgpack_object){ MSGPACK_OBJECT_FLOAT64, .via.f64 = strtod(at, NULL) };

@@ -72,6 +72,8 @@ for bad in '' '[]' '7' '{"$hex":"00"}' '{"a":1,}' '{"a":1} x' '{"a":1,"a":2}' '{
 done
 ctl 2 resolve --command back --key 2 --result $'{\n "é": 1,5}'
 says 'line 2, column 9'
+ctl 2 resolve --command back --key 2 --result '{"a":[1,]}'
+says 'nothing after it'
 
 # Whatever msgpack reads as a value comes out as one line of JSON in clean UTF-8.
 "$SWEEP" 20000 >"$scratch/values"

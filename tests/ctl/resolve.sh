@@ -56,7 +56,7 @@ json '.state == "recoverable" and .labels.cents == 1500'
 
 # Seal keys
 key=$(printf 'c0ffee%058d' 1)
-printf '\xef\xbb\xbf# the newest first\r\n%064d\r\n%s\r\n' 2 "${key^^}" >"$scratch/keys"
+printf '\xef\xbb\xbf# the newest first\r%064d\r\n%s\r\n' 2 "${key^^}" >"$scratch/keys"
 SEAL_KEYS=$key seed IDEM_ERR_ABANDONED pay sealed Ann
 sealed=(--command payout --key sealed)
 ctl 0 list --command payout
