@@ -1,7 +1,5 @@
 #include "bus/tally.h"
 
-#include "base/hashtable.h"
-
 #include <stdlib.h>
 
 static idem_tally *new_tally(const char *name, size_t place)
@@ -41,15 +39,9 @@ static idem_tally *find_or_add(idem_tallies *tallies, const char *name)
     return &tallies->nameless;
 }
 
-idem_tally *idem_tally_of(idem_tallies *tallies, const char *name)
+idem_tally *idem_tally_find(idem_tallies *tallies, const char *name, idem_tally *_Atomic *cached)
 {
-    idem_tally *_Atomic *const cached =
-        &tallies->by_address[idem_hashtable_mix((uintptr_t)name, IDEM_HASHTABLE_SEED) %
-                             IDEM_TALLY_SLOTS];
-    idem_tally *tally = atomic_load_explicit(cached, memory_order_acquire);
-    if (tally && strcmp(tally->name, name) == 0)
-        return tally;
-    tally = find_or_add(tallies, name);
+    idem_tally *const tally = find_or_add(tallies, name);
     if (tally->name)
         atomic_store_explicit(cached, tally, memory_order_release);
     return tally;

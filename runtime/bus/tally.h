@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/hashtable.h"
 #include "bus/histogram.h"
 #include "bus/stripe.h"
 
@@ -31,8 +32,17 @@ typedef struct idem_tallies {
         *_Atomic by_address[IDEM_TALLY_SLOTS]; /* a cache, as a name's memory may be reused */
 } idem_tallies;
 
+/* The slow path of idem_tally_of(). */
+idem_tally *idem_tally_find(idem_tallies *tallies, const char *name, idem_tally *_Atomic *cached);
+
 /* Never NULL. The name is copied. */
-idem_tally *idem_tally_of(idem_tallies *tallies, const char *name);
+static inline idem_tally *idem_tally_of(idem_tallies *tallies, const char *name)
+{
+    const size_t slot = idem_hashtable_mix((uintptr_t)name, IDEM_HASHTABLE_SEED) % IDEM_TALLY_SLOTS;
+    idem_tally *_Atomic *const cached = &tallies->by_address[slot];
+    idem_tally *const tally = atomic_load_explicit(cached, memory_order_acquire);
+    return tally && strcmp(tally->name, name) == 0 ? tally : idem_tally_find(tallies, name, cached);
+}
 
 /* The tally at or after `*place`, which starts at 0 and is moved past it; or NULL. */
 const idem_tally *idem_tally_next(const idem_tallies *tallies, size_t *place);
