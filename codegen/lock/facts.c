@@ -1,7 +1,7 @@
 #include "lock/facts.h"
 
-#include "base/hex.h"
 #include "base/text.h"
+#include "base/words.h"
 
 #include <string.h>
 
@@ -16,31 +16,11 @@ static const struct {
     [FACT_STRUCT] = { "struct", 2, NULL },        [FACT_ENUM] = { "enum", 2, NULL },
 };
 
-static bool is_space(char letter)
-{
-    return letter == ' ' || letter == '\t' || letter == '\r';
-}
-
-/* Splits `line` in place. Spaces between quotes are kept, and %XX stands for a byte. */
 static text_list split(char *line)
 {
     text_list words = { 0 };
-    for (char *at = line; *(at += strspn(at, " \t\r"));) {
-        char *end = at;
-        LIST_APPEND(words, at);
-        for (bool quoted = false; *at && (quoted || !is_space(*at)); at++) {
-            if (*at == '"') {
-                quoted = !quoted;
-            } else if (*at == '%' && idem_hex_value(at[1]) >= 0 && idem_hex_value(at[2]) >= 0) {
-                *end++ = (char)(16 * idem_hex_value(at[1]) + idem_hex_value(at[2]));
-                at += 2;
-            } else {
-                *end++ = *at;
-            }
-        }
-        at += *at != '\0';
-        *end = '\0';
-    }
+    for (const char *word; (word = idem_next_word(&line));)
+        LIST_APPEND(words, word);
     return words;
 }
 

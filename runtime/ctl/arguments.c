@@ -33,8 +33,9 @@ static const char help[] =
     "includes --recoverable and --parked.\n"
     "\n"
     "OUTCOME is one of these, where a FILE of - is standard input:\n"
-    "  --result JSON, --result-file FILE\n"
-    "                    as `show` prints it; {} for an event, or with no result\n"
+    "  --result JSON or --result-file FILE, [--lock FILE]\n"
+    "                    as `show` prints it; {} for an event, or with no result;\n"
+    "                    its fields are checked only against idem-gen's lock file\n"
     "  --reject MESSAGE --code N\n"
     "  --status N [--header 'NAME: VALUE']... [--body TEXT | --body-file FILE]\n"
     "                    a route's response\n"
@@ -67,6 +68,7 @@ static const char help[] =
     X(PAYLOAD, "payload", no_argument) \
     X(RESULT, "result", required_argument) \
     X(RESULT_FILE, "result-file", required_argument) \
+    X(LOCK, "lock", required_argument) \
     X(REJECT, "reject", required_argument) \
     X(REJECT_CODE, "code", required_argument) \
     X(STATUS, "status", required_argument) \
@@ -109,7 +111,8 @@ typedef struct verb {
 
 static const verb verbs[] = {
     { "show", idem_ctl_show, GENERAL | RECORD | BIT(PAYLOAD) },
-    { "resolve", idem_ctl_resolve, GENERAL | RECORD | OUTCOMES | RESPONSE | BIT(REJECT_CODE) },
+    { "resolve", idem_ctl_resolve,
+      GENERAL | RECORD | OUTCOMES | RESPONSE | BIT(REJECT_CODE) | BIT(LOCK) },
     { "forget", idem_ctl_forget, GENERAL | RECORD | BIT(FORCE) },
     { "list", idem_ctl_list, GENERAL | BIT(COMMAND) | BIT(LABEL) | STATES },
     { "purge", idem_ctl_purge, GENERAL },
@@ -217,6 +220,9 @@ static idem_exit take_outcome(parser *state, int code, char *value)
         return IDEM_EXIT_OK;
     case RESULT_FILE:
         request->result_file = value;
+        return IDEM_EXIT_OK;
+    case LOCK:
+        request->lock_file = value;
         return IDEM_EXIT_OK;
     case STATUS:
         if (!idem_url_number(trim(value), 599, &status) || status < 200)
@@ -357,6 +363,8 @@ static idem_exit check_outcome(unsigned given)
         return MISUSE("--reject and --code go together");
     if (given & RESPONSE && !(given & BIT(STATUS)))
         return MISUSE("--%s goes only with --status", first_of(given & RESPONSE));
+    if (given & BIT(LOCK) && !(given & RESULTS))
+        return MISUSE("--lock goes only with a result");
     if ((given & BODIES) == BODIES)
         return MISUSE("give only one of --body and --body-file");
     return IDEM_EXIT_OK;

@@ -36,7 +36,7 @@ struct idem_ctl_request {
     idem_identity identity;
 
     /* What to resolve with: a result, a response that has a status, or else the rejection. */
-    const char *result, *result_file;
+    const char *result, *result_file, *lock_file;
     idem_http_response response;
     const char *body_file;
     idem_error rejection;

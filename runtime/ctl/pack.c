@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <msgpack.h>
 
 typedef struct packing {
     const char *next;
@@ -257,7 +256,7 @@ static idem_status describe_fault(const packing *self, const char *text, idem_er
                                                      line, column, self->fault);
 }
 
-idem_status idem_json_pack_result(const char *text, idem_arena *memory, idem_bytes *packed,
+idem_status idem_json_read_result(const char *text, idem_arena *memory, msgpack_object *result,
                                   idem_error *error)
 {
     const size_t size = strlen(text);
@@ -265,18 +264,22 @@ idem_status idem_json_pack_result(const char *text, idem_arena *memory, idem_byt
     if (!self.texts)
         return idem_error_no_memory(error);
     take(&self, "\xef\xbb\xbf");
-    msgpack_object result = { 0 };
     /* The two more are for a tag and its value. */
-    if (take_value(&self, &result, IDEM_DEPTH_MAX + 2) && take(&self, "") && *self.next)
+    if (take_value(&self, result, IDEM_DEPTH_MAX + 2) && take(&self, "") && *self.next)
         fail(&self, "there is more after the value");
     if (self.fault)
         return describe_fault(&self, text, error);
-    if (result.type != MSGPACK_OBJECT_MAP)
+    if (result->type != MSGPACK_OBJECT_MAP)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "a result is a JSON object of its fields, or {} if there is none");
+    return IDEM_OK;
+}
 
+idem_status idem_pack_result(const msgpack_object *result, idem_arena *memory, idem_bytes *packed,
+                             idem_error *error)
+{
     idem_buffer out = { .arena = memory };
-    msgpack_pack_object(&(msgpack_packer){ &out, append }, result);
+    msgpack_pack_object(&(msgpack_packer){ &out, append }, *result);
     *packed = idem_buffer_bytes(&out);
     if (out.failed)
         return idem_error_no_memory(error);

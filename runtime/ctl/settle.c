@@ -1,6 +1,7 @@
 /* The commands that change one record: resolve and forget. */
 #include "codec/outcome.h"
 #include "ctl/input.h"
+#include "ctl/lock.h"
 #include "ctl/pack.h"
 #include "ctl/record.h"
 #include "http/stored.h"
@@ -47,16 +48,25 @@ idem_exit idem_ctl_forget(const idem_ctl_request *request, idem_connection *conn
 
 /* Resolving */
 
-static idem_exit read_result(const idem_ctl_request *request, idem_bytes *outcome)
+/* `record` is NULL if there is none to hold it against. */
+static idem_exit read_result(const idem_ctl_request *request, const idem_record *record,
+                             idem_bytes *outcome)
 {
-    const char *text = request->result;
-    const idem_exit code =
+    const char *text = request->result, *lock = NULL;
+    idem_exit code =
         text ? IDEM_EXIT_OK
              : idem_ctl_read_text(request, request->result_file, "the result's file", &text);
+    if (code == IDEM_EXIT_OK && request->lock_file)
+        code = idem_ctl_read_text(request, request->lock_file, "the lock file", &lock);
     if (code != IDEM_EXIT_OK)
         return code;
     idem_error error;
-    const idem_status status = idem_json_pack_result(text, request->memory, outcome, &error);
+    msgpack_object result;
+    idem_status status = idem_json_read_result(text, request->memory, &result, &error);
+    if (status == IDEM_OK && lock && record)
+        status = idem_lock_check_result(lock, record->name, &result, request->memory, &error);
+    if (status == IDEM_OK)
+        status = idem_pack_result(&result, request->memory, outcome, &error);
     return status == IDEM_OK ? IDEM_EXIT_OK : idem_ctl_fail(status, &error);
 }
 
@@ -82,6 +92,9 @@ static idem_exit read_response(const idem_ctl_request *request, idem_bytes *outc
 idem_exit idem_ctl_resolve(const idem_ctl_request *request, idem_connection *connection)
 {
     (void)connection;
+    idem_error error;
+    const idem_settlement settlement = idem_ctl_find(request, &error);
+    const idem_op *const found = &settlement.found;
     idem_resolution resolution = { 0 };
     idem_outcome_space space;
     idem_exit code = IDEM_EXIT_OK;
@@ -89,15 +102,13 @@ idem_exit idem_ctl_resolve(const idem_ctl_request *request, idem_connection *con
         resolution.kind = IDEM_RECORD_OF_HTTP;
         code = read_response(request, &resolution.outcome);
     } else if (request->result || request->result_file) {
-        code = read_result(request, &resolution.outcome);
+        code = read_result(request, found->verdict == IDEM_VERDICT_PENDING ? &found->record : NULL,
+                           &resolution.outcome);
     } else {
         resolution.outcome = idem_outcome_rejected(&space, &request->rejection);
     }
     if (code != IDEM_EXIT_OK)
         return code;
-
-    idem_error error;
-    const idem_settlement settlement = idem_ctl_find(request, &error);
     return conclude(request, &settlement, idem_settlement_resolve(&settlement, &resolution),
                     "resolved", "resolved");
 }

@@ -6,11 +6,21 @@ ctl_sweep = executable('ctl-sweep', 'sweep.c',
   dependencies: support_dep,
 )
 
+ctl_lock = custom_target(
+  input: 'kinds.h',
+  output: ['kinds.lock', 'kinds.idem.c', 'kinds.idem.h'],
+  command: [find_program('sh'), '-c', 'rm -f "$1" && "$0" --lock "$1" -o "$2" "$3"', idem_gen,
+            '@OUTPUT0@', '@OUTDIR@/kinds', '@INPUT@'],
+)
+
 ctl_env = test_env
+ctl_env.set('LOCK', ctl_lock[0].full_path())
 ctl_env.set('IDEMCTL', idemctl.full_path())
 ctl_env.set('SEED', ctl_seed.full_path())
 ctl_env.set('SWEEP', ctl_sweep.full_path())
-ctl_test = {'suite': 'ctl', 'env': ctl_env, 'depends': [idemctl, ctl_seed, ctl_sweep], 'timeout': 120}
+ctl_test = {
+  'suite': 'ctl', 'env': ctl_env, 'depends': [idemctl, ctl_seed, ctl_sweep, ctl_lock], 'timeout': 120,
+}
 
 test('usage', find_program('usage.sh'), kwargs: ctl_test)
 foreach kind : store_kinds

@@ -65,7 +65,7 @@ printf '\xef\xbb\xbf{\r\n\t"z" : "\\ud83d\\udcb8",\r\n "f": {"$float": 0.1}\r\n}
 ctl 0 show --command back --key 1
 prints '^result +\{"f":0.1,"z":"💸"\}$'
 for bad in '' '[]' '7' '{"$hex":"00"}' '{"a":1,}' '{"a":1} x' '{"a":1,"a":2}' '{hunter2}' '{"a":01}' \
-    '{"a":18446744073709551616}' '{"a":1e999}' '{"a":"\ud83d"}' '{"a":"\' $'{"a":"\xff"}' '{"a":[1' \
+    '{"a":18446744073709551616}' '{"a":1e999}' '{"a":"\ud83d"}' $'{"a":"\\' $'{"a":"\xff"}' '{"a":[1' \
     '{"a":{"$hex":"0g"}}' '{"a":{"$float":"x"}}' '{"a":{"$ext":200,"$hex":""}}' '{"$msgpack:01":1}' \
     "{\"a\":$(printf '[%.0s' {1..5000})"; do
     ctl 2 resolve --command back --key 2 --result "$bad"
@@ -74,6 +74,31 @@ ctl 2 resolve --command back --key 2 --result $'{\n "é": 1,5}'
 says 'line 2, column 9'
 ctl 2 resolve --command back --key 2 --result '{"a":[1,]}'
 says 'nothing after it'
+
+# With the lock file, every field is checked.
+seed '' fill lapsed 1 'of kinds'
+kinds=(resolve --command 'of kinds' --key 0 --lock "$LOCK" --result)
+good='{"small":-128,"rate":0.1,"code":"EUR","list":[65535],"count":1,"tag":1,"either":{"yes":true}}'
+while IFS='|' read -r from to fault; do
+    ctl 2 "${kinds[@]}" "${good/"$from"/"$to"}"
+    says "$fault"
+done <<'END'
+-128|-129|'small' does not fit
+-128|128|'small' does not fit
+-128|"1"|'small' does not fit
+0.1|1e39|'rate' does not fit
+EUR|EURO|'code' does not fit
+65535|65536|'list' does not fit
+65535|1,2|disagrees with its count
+true|1|'yes' does not fit
+"tag":1|"tag":2|'note' is missing
+true|true,"note":""|'note' is not selected
+"rate"|"rte"|'rate' is missing
+"rate"|"more":1,"rate"|a field that it lacks
+END
+ctl 2 resolve --command back --key 2 --lock "$LOCK" --result '{}'
+says "no command or event handler named 'back'"
+ctl 0 "${kinds[@]}" "$good"
 
 # Whatever msgpack reads as a value comes out as one line of JSON in clean UTF-8.
 "$SWEEP" 20000 >"$scratch/values"

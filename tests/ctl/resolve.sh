@@ -73,7 +73,7 @@ json 'length == 1'
 IDEM_SEAL_KEYS_FILE=$scratch/keys ctl 0 resolve "${sealed[@]}" --result '{}'
 ctl 3 show "${sealed[@]}" --json
 json '.outcome == "sealed"'
-lives_between $((hour / 2)) $hour
+lives_between $((hour / 2)) "$hour"
 ctl 0 show "${sealed[@]}" --seal-keys "$scratch/keys"
 prints '^result +\{\}$'
 SEAL_KEYS=$(<"$scratch/keys") seed 'IDEM_OK replayed' pay sealed Ann
