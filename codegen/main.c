@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -110,6 +111,7 @@ int main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOLBF, 0);
     /* A second thread would make malloc() and stdio take locks for the rest of the run. */
     setenv("LIBCLANG_NOTHREADS", "1", 1);
+    mallopt(M_TOP_PAD, 16 << 20); /* libclang asks for little at a time */
     options given = read_options(argc, argv);
     given.headers = distinct_headers(&given);
     const flags compiler = gather_flags(&given, given.headers.items[0]);

@@ -127,7 +127,7 @@ static void put_identity(idem_buffer *out, const identity *of)
 
 static void put_command(idem_buffer *out, const command *of)
 {
-    put_word(out, "\ncommand ", of->name);
+    put_word(out, "command ", of->name);
     put_identity(out, &of->identity);
     put_word(out, " takes=", of->layout->id);
     put_word(out, " gives=", of->result_layout ? of->result_layout->id : NULL);
@@ -156,96 +156,118 @@ static void put_field(idem_buffer *out, const layout *holder, const field *of)
     put(out, "\n");
 }
 
-/* Something to write, where its name falls. A file in this order merges well. */
-typedef struct named {
+/* Paragraphs are written in the order of the source, which is that of memory, and then sorted. */
+typedef struct paragraph {
     const char *name;
-    const void *thing;
-} named;
+    size_t start, end;
+} paragraph;
 
-typedef LIST(named) named_list;
+typedef struct writer {
+    idem_buffer draft;
+    LIST(paragraph) paragraphs;
+    size_t next; /* where the next one starts */
+    idem_buffer file;
+} writer;
+
+static void end_paragraph(writer *self, const char *name)
+{
+    if (self->draft.size > self->next)
+        LIST_APPEND(self->paragraphs,
+                    NEW(paragraph, copy_text(name, strlen(name)), self->next, self->draft.size));
+    self->next = self->draft.size;
+}
 
 static int by_name(const void *left, const void *right)
 {
-    return strcmp((*(const named *const *)left)->name, (*(const named *const *)right)->name);
+    return strcmp((*(const paragraph *const *)left)->name,
+                  (*(const paragraph *const *)right)->name);
 }
 
-static void put_entry_points(idem_buffer *out, const plan *from)
+/* In the order of their names, and with a blank line between, they merge well. */
+static void end_section(writer *self)
 {
-    LIST_FOREACH (const command, each, from->commands)
-        if (each->layout)
-            put_command(out, each);
+    if (self->draft.failed)
+        fail("out of memory");
+    LIST_SORT(self->paragraphs, by_name);
+    LIST_FOREACH (const paragraph, each, self->paragraphs) {
+        put(&self->file, "\n");
+        idem_buffer_append(&self->file, self->draft.data + each->start, each->end - each->start);
+    }
+    self->paragraphs.items = NULL;
+    self->paragraphs.count = self->draft.size = self->next = 0;
+}
 
-    named_list events = { 0 };
+/* A paragraph of one line, such as `event paid holds=paid`. */
+static void put_entry(writer *self, const char *kind, const char *name, const char *option,
+                      const char *value)
+{
+    put_word(&self->draft, kind, name);
+    put_word(&self->draft, option, value);
+    put(&self->draft, "\n");
+    end_paragraph(self, name);
+}
+
+static void put_entries(writer *self, const plan *from)
+{
+    LIST_FOREACH (const layout, each, from->layouts) {
+        const command *const its = each->record->command;
+        if (its && its->layout) {
+            put_command(&self->draft, its);
+            end_paragraph(self, its->name);
+        }
+    }
+    end_section(self);
     LIST_FOREACH (const event, each, from->events)
-        LIST_APPEND(events, NEW(named, each->name, each));
-    LIST_SORT(events, by_name);
-    LIST_FOREACH (const named, each, events) {
-        put_word(out, "\nevent ", each->name);
-        put_word(out, " holds=", ((const event *)each->thing)->layout->id);
-        put(out, "\n");
-    }
-
-    named_list handlers = { 0 };
+        put_entry(self, "event ", each->name, " holds=", each->layout->id);
+    end_section(self);
     LIST_FOREACH (const event_handler, each, from->event_handlers)
-        LIST_APPEND(handlers, NEW(named, each->id, each->event ? each->event->name : NULL));
-    LIST_SORT(handlers, by_name);
-    LIST_FOREACH (const named, each, handlers) {
-        put_word(out, "\nhandler ", each->name);
-        put_word(out, " takes=", each->thing);
-        put(out, "\n");
-    }
-
-    named_list routes = { 0 };
+        put_entry(self, "handler ", each->id, " takes=", each->event ? each->event->name : NULL);
+    end_section(self);
     LIST_FOREACH (const route, each, from->routes)
         LIST_FOREACH (const char, name, each->stored_names)
-            LIST_APPEND(routes, NEW(named, name, equal(each->key, "forwarded") ? each->key : NULL));
-    LIST_SORT(routes, by_name);
-    LIST_FOREACH (const named, each, routes) {
-        put_word(out, "\nroute ", each->name);
-        put_word(out, " key=", each->thing);
-        put(out, "\n");
-    }
+            put_entry(self, "route ", name,
+                      " key=", equal(each->key, "forwarded") ? each->key : NULL);
+    end_section(self);
 }
 
-static void put_types(idem_buffer *out, const plan *from)
+static void put_types(writer *self, const plan *from)
 {
-    named_list layouts = { 0 };
-    named_list enumerations = { 0 };
+    LIST(const enumeration) enumerations = { 0 };
     table seen = { 0 };
-    LIST_FOREACH (const layout, each, from->layouts)
-        LIST_APPEND(layouts, NEW(named, each->id, each));
-    LIST_SORT(layouts, by_name);
-    LIST_FOREACH (const named, holder, layouts) {
-        const layout *const its = holder->thing;
-        put(out, its->fields.count > 0 ? "\n" : "");
-        LIST_FOREACH (const field, each, its->fields) {
-            put_field(out, its, each);
+    LIST_FOREACH (const layout, holder, from->layouts) {
+        LIST_FOREACH (const field, each, holder->fields) {
+            put_field(&self->draft, holder, each);
             const shape *inner = each->shape;
             while (inner->element)
                 inner = inner->element;
             const enumeration *const used =
                 inner->kind == IDEM_KIND_INT ? inner->type->enumeration : NULL;
             if (used && !table_add(&seen, used->name, &seen))
-                LIST_APPEND(enumerations, NEW(named, used->name, used));
+                LIST_APPEND(enumerations, used);
         }
+        end_paragraph(self, holder->id);
     }
+    end_section(self);
 
-    LIST_SORT(enumerations, by_name);
-    LIST_FOREACH (const named, each, enumerations) {
-        put(out, "\n");
-        LIST_FOREACH (const enumerator, value, ((const enumeration *)each->thing)->enumerators)
-            put(out, format("enum %s %s %" PRId64 "\n", each->name, value->name, value->value));
+    LIST_FOREACH (const enumeration, each, enumerations) {
+        LIST_FOREACH (const enumerator, value, each->enumerators)
+            put(&self->draft,
+                format("enum %s %s %" PRId64 "\n", each->name, value->name, value->value));
+        end_paragraph(self, each->name);
     }
+    end_section(self);
 }
 
 source_file describe_plan(const plan *from)
 {
-    idem_buffer out = { .arena = &heap };
-    put(&out, "# What stored records rely on. idem-gen keeps this file; check it in.\n"
-              "format " LOCK_FORMAT "\n");
-    put_entry_points(&out, from);
-    put_types(&out, from);
-    if (out.failed)
+    static writer self; /* its file lasts; the arena would keep a copy at each size */
+    put(&self.file, "# What stored records rely on. idem-gen keeps this file; check it in.\n"
+                    "format " LOCK_FORMAT "\n");
+    put_entries(&self, from);
+    put_types(&self, from);
+    idem_buffer_free(&self.draft);
+    if (self.file.failed)
         fail("out of memory");
-    return (source_file){ .path = "", .text = (const char *)out.data, .size = out.size };
+    return (
+        source_file){ .path = "", .text = (const char *)self.file.data, .size = self.file.size };
 }

@@ -163,6 +163,14 @@ static bool text_carries_over(const change *self, old_type old, const shape *now
     return describe_usual(in) && !*describe_usual(in);
 }
 
+static bool record_carries_over(const change *self, old_type old, const shape *now)
+{
+    if (!equal(old.word, now->kind == IDEM_KIND_UNION ? "union" : "struct"))
+        return false;
+    compare_later(self->judge, old.rest, now->layout, self->used_as);
+    return true;
+}
+
 static bool shape_carries_over(const change *self, const char *text, const shape *now);
 
 static bool optional_carries_over(const change *self, const char *text, const shape *now)
@@ -182,8 +190,14 @@ static bool optional_carries_over(const change *self, const char *text, const sh
 static bool shape_carries_over(const change *self, const char *text, const shape *now)
 {
     const old_type old = read_type(text);
-    if (!now->element && !now->layout && !equal(old.word, "enum") &&
-        equal(text, describe_shape(now, self->field->member)))
+    if (now->layout)
+        return record_carries_over(self, old, now);
+    if (now->element)
+        return now->kind == IDEM_KIND_OPTIONAL
+                   ? optional_carries_over(self, text, now)
+                   : equal(old.word, "array") && capacity_of(now->type) >= old.size &&
+                         shape_carries_over(self, old.rest, now->element);
+    if (!equal(old.word, "enum") && equal(text, describe_shape(now, self->field->member)))
         return true;
     switch (now->kind) {
     case IDEM_KIND_STRING:
@@ -193,18 +207,6 @@ static bool shape_carries_over(const change *self, const char *text, const shape
     case IDEM_KIND_BLOB:
         return equal(old.word, "bytes") && !is_raw_memory(now) &&
                capacity_of(now->type) >= old.size;
-    case IDEM_KIND_ARRAY:
-    case IDEM_KIND_LIST:
-        return equal(old.word, "array") && capacity_of(now->type) >= old.size &&
-               shape_carries_over(self, old.rest, now->element);
-    case IDEM_KIND_OPTIONAL:
-        return optional_carries_over(self, text, now);
-    case IDEM_KIND_STRUCT:
-    case IDEM_KIND_UNION:
-        if (!equal(old.word, now->kind == IDEM_KIND_UNION ? "union" : "struct"))
-            return false;
-        compare_later(self->judge, old.rest, now->layout, self->used_as);
-        return true;
     case IDEM_KIND_CUSTOM:
         *self->fix = "undo that, or accept it if the codec packs every value as before";
         return false;

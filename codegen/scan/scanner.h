@@ -20,6 +20,7 @@ typedef struct scanner {
     table constants; /* by expanded text */
     idem_buffer met; /* a byte for each serial number: whether its annotation has been met */
     size_t met_count;
+    const c_type *builtin_types[CXType_LastBuiltin + 1][2]; /* plain, and const */
 } scanner;
 
 /* Disposes of `string`. */

@@ -85,9 +85,8 @@ static const char *other_name(CXType type)
     return name;
 }
 
-const c_type *scan_type(scanner *scan, CXType type)
+static const c_type *describe(scanner *scan, CXType type)
 {
-    type = clang_getCanonicalType(type);
     c_type *const result =
         NEW(c_type, .kind = kind_of(type), .is_const = clang_isConstQualifiedType(type));
     switch (result->kind) {
@@ -123,4 +122,15 @@ const c_type *scan_type(scanner *scan, CXType type)
         result->size = size_of(type);
     }
     return result;
+}
+
+const c_type *scan_type(scanner *scan, CXType type)
+{
+    type = clang_getCanonicalType(type);
+    if (type.kind > CXType_LastBuiltin || kind_of(type) == TYPE_OTHER)
+        return describe(scan, type);
+    const c_type **const known = &scan->builtin_types[type.kind][clang_isConstQualifiedType(type)];
+    if (!*known)
+        *known = describe(scan, type);
+    return *known;
 }

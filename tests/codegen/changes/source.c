@@ -54,7 +54,8 @@ static void write_type(FILE *out, const draft *of, build in)
     };
     const form *const its = &of->in[in];
     for (unsigned i = 0; i < of->field_count; i++)
-        write_type(out, of->fields[i], in);
+        if (!of->fields[i]->in[in].is_absent)
+            write_type(out, of->fields[i], in);
 
     fputs("typedef ", out);
     if (its->leaf == STRUCT) {
