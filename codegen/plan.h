@@ -160,7 +160,8 @@ typedef struct plan {
     const model *model;
     LIST(layout) layouts;
     LIST(custom_codec) codecs;
-    LIST(command) commands; /* sorted by stored name */
+    LIST(command) commands;          /* sorted by stored name */
+    LIST(command) declared_commands; /* the same, in the order of the source */
     LIST(event) events;
     LIST(event_handler) event_handlers; /* in the order of the source */
     LIST(route) routes;                 /* the most particular path first */

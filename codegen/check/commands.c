@@ -189,6 +189,7 @@ void check_commands(plan *into)
                      "commands have the C name", "rename one");
         check_command(into, each);
         LIST_APPEND(into->commands, each);
+        LIST_APPEND(into->declared_commands, each);
     }
     LIST_SORT(into->commands, by_stored_name);
 }

@@ -144,7 +144,7 @@ static void check_command(const plan *into, command *of, table *owners)
 void check_formers(const plan *into)
 {
     table owners = { 0 };
-    LIST_FOREACH (command, each, into->commands) {
+    LIST_FOREACH (command, each, into->declared_commands) {
         if (!FIND(each->record, FORMERLY))
             continue;
         if (owners.count == 0)

@@ -49,7 +49,7 @@ static void emit_typed_call(FILE *out, const command *of, const typed_call *call
 void emit_command_declarations(FILE *out, const plan *from, const unit *names)
 {
     fprintf(out, "\nextern const idem_map %s_map;\n", names->prefix);
-    LIST_FOREACH (const command, each, from->commands) {
+    LIST_FOREACH (const command, each, from->declared_commands) {
         const char *const type = record_name(each->record);
         const char *const descriptor = descriptor_of(each, names);
         fprintf(out,
@@ -214,7 +214,7 @@ static void emit_unseen_key_functions(FILE *out, const plan *from)
 void emit_command_definitions(FILE *out, const plan *from, const unit *names)
 {
     emit_unseen_key_functions(out, from);
-    LIST_FOREACH (const command, each, from->commands) {
+    LIST_FOREACH (const command, each, from->declared_commands) {
         const char *const type = record_name(each->record);
         fprintf(out, "\n/* The command %s */\n\n", type);
         emit_reservations(out, each);

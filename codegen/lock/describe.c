@@ -209,12 +209,10 @@ static void put_entry(writer *self, const char *kind, const char *name, const ch
 
 static void put_entries(writer *self, const plan *from)
 {
-    LIST_FOREACH (const layout, each, from->layouts) {
-        const command *const its = each->record->command;
-        if (its && its->layout) {
-            put_command(&self->draft, its);
-            end_paragraph(self, its->name);
-        }
+    LIST_FOREACH (const command, each, from->declared_commands) {
+        if (each->layout)
+            put_command(&self->draft, each);
+        end_paragraph(self, each->name);
     }
     end_section(self);
     LIST_FOREACH (const event, each, from->events)

@@ -176,7 +176,7 @@ static void judge_route(judge *self, const fact *old, const subject *now)
 static void find_subjects(const judge *self, subjects of_kind[FACT_KINDS])
 {
     const plan *const now = self->plan;
-    LIST_FOREACH (const command, each, now->commands) {
+    LIST_FOREACH (const command, each, now->declared_commands) {
         subject *const found = NEW(subject, each->name, each->record->place, .command = each);
         add_subject(self, &of_kind[FACT_COMMAND], found);
         LIST_FOREACH (const former, earlier, each->formers)
