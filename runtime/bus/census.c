@@ -47,7 +47,7 @@ static void count(idem_tallies *tallies, const idem_buffer *listed, counts *foun
     for (size_t i = 0; i < listed->size / sizeof *rows; i++) {
         idem_unsettled *const cell =
             &found[idem_tally_of(tallies, rows[i].name)->place]
-                  [__builtin_ctz(rows[i].state / IDEM_UNFINISHED_ABANDONED)];
+                  [__builtin_ctz((unsigned)rows[i].state / IDEM_UNFINISHED_ABANDONED)];
         if (cell->count++ == 0)
             cell->oldest_since_ms = now_ms - rows[i].age_ms;
     }

@@ -173,7 +173,8 @@ static bool keep_if_wanted(void *context, const idem_digest *id, const idem_reco
     const idem_list_options *const options = self->options;
     const idem_details_head head = idem_details_head_of(record);
     idem_unfinished row = idem_unfinished_of(id, record, now_ms);
-    if (record->owner == IDEM_FENCE_OWNER || (options->states && !(options->states & row.state)) ||
+    if (record->owner == IDEM_FENCE_OWNER ||
+        (options->states && !(options->states & (uint64_t)row.state)) ||
         (options->name && strcmp(options->name, row.name) != 0) ||
         (!options->all_namespaces && head.present &&
          head.name_space != self->engine->name_space_digest))

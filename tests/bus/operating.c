@@ -81,15 +81,14 @@ Test(operating, list_gives_states_and_labels_and_filters_by_them)
     EXPECT_STATUS(IDEM_OK, PAYOUT("done"));
 
     CHECK(LIST(0) == IDEM_OK && listed.count == 2);
-    CHECK(!memcmp(&listed.rows[0].id, &parked, sizeof parked) && listed.rows[0].crashes == 1);
-    CHECK(listed.rows[0].state == IDEM_UNFINISHED_PARKED);
-    CHECK(listed.rows[1].state == IDEM_UNFINISHED_RECOVERABLE && listed.rows[1].crashes == 0);
-    cr_assert_str_eq(listed.labels[1], "account=8 cents=-15 ");
-
+    CHECK(listed.rows[0].age_ms >= listed.rows[1].age_ms);
     CHECK(LIST(LABEL("account", "8")) == IDEM_OK && listed.count == 1);
+    CHECK(listed.rows[0].state == IDEM_UNFINISHED_RECOVERABLE && listed.rows[0].crashes == 0);
+    cr_assert_str_eq(listed.labels[0], "account=8 cents=-15 ");
     CHECK(LIST(LABEL("cents", "-15")) == IDEM_OK && listed.count == 2);
     CHECK(LIST(LABEL("iban", "DE02")) == IDEM_OK && listed.count == 0);
     CHECK(LIST(.states = IDEM_UNFINISHED_PARKED) == IDEM_OK && listed.count == 1);
+    CHECK(!memcmp(&listed.rows[0].id, &parked, sizeof parked) && listed.rows[0].crashes == 1);
     EXPECT_STATUS(IDEM_ERR_ARGUMENT, LIST(.states = 16));
     EXPECT_STATUS(IDEM_ERR_ARGUMENT, LIST(LABEL("account", NULL)));
 
