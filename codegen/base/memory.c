@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include "base/arena.h"
-#include "base/diagnostics.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,11 +10,17 @@ enum { FIRST_LIST_SLOTS = 4 };
 
 idem_arena heap;
 
+void out_of_memory(void)
+{
+    fputs("idem-gen: error: out of memory\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
 void *allocate(size_t size)
 {
     void *const memory = idem_arena_alloc(&heap, size);
     if (!memory)
-        fail("out of memory");
+        out_of_memory();
     return memory;
 }
 

@@ -8,6 +8,8 @@
 
 extern idem_arena heap;
 
+_Noreturn void out_of_memory(void);
+
 /* Zeroed. */
 void *allocate(size_t size) __attribute__((returns_nonnull));
 

@@ -1,6 +1,6 @@
 #include "base/table.h"
 
-#include "base/diagnostics.h"
+#include "base/memory.h"
 
 typedef struct entry {
     const char *key;
@@ -30,7 +30,7 @@ void table_add_item(table *to, uint64_t hash, void *item)
 {
     to->arena = &heap;
     if (!idem_hashtable_add(to, hash, item))
-        fail("out of memory");
+        out_of_memory();
 }
 
 void *table_add(table *to, const char *key, void *value)

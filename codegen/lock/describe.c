@@ -187,7 +187,7 @@ static int by_name(const void *left, const void *right)
 static void end_section(writer *self)
 {
     if (self->draft.failed)
-        fail("out of memory");
+        out_of_memory();
     LIST_SORT(self->paragraphs, by_name);
     LIST_FOREACH (const paragraph, each, self->paragraphs) {
         put(&self->file, "\n");
@@ -265,7 +265,7 @@ source_file describe_plan(const plan *from)
     put_types(&self, from);
     idem_buffer_free(&self.draft);
     if (self.file.failed)
-        fail("out of memory");
+        out_of_memory();
     return (
         source_file){ .path = "", .text = (const char *)self.file.data, .size = self.file.size };
 }

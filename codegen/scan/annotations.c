@@ -102,7 +102,7 @@ static void note_serial(scanner *scan, size_t serial)
     while (met->size <= serial && !met->failed)
         idem_buffer_append(met, "", 1);
     if (met->failed)
-        fail("out of memory");
+        out_of_memory();
     scan->met_count += !met->data[serial];
     met->data[serial] = 1;
 }
