@@ -42,6 +42,8 @@ static void *work(void *number)
     idem_reply replies[GROUP] = { 0 };
 
     for (const charge *group = cmds; group < cmds + KEYS; group += GROUP) {
+        if (group == cmds + KEYS / 2)
+            REQUIRE(idem_bus_metrics(bus, NULL, 0) > 0);
         int unanswered = way == 2 ? GROUP : 0;
         if (way == 1)
             charge_dispatch_many(bus, group, GROUP, results, replies);
