@@ -1,7 +1,7 @@
 /* The postgresql: store on a primary with a standby. */
 #include "fixture.h"
 
-#include "support/postgresql/cluster.h"
+#include "support/postgresql/pooler.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -124,19 +124,29 @@ static void *cancel_waits(void *unused)
 Test(failover, a_commit_whose_wait_is_cancelled_is_not_acknowledged)
 {
     set_synchronous(true);
-    open_bus(text_of("%s?options=-cclient_min_messages%%3Derror", primary.url), 1000);
+    test_postgresql_run(admin, "ALTER USER postgres SET client_min_messages = error");
+    test_pooler pooler = test_pooler_start(primary.port, "postgres", 4);
+    open_bus(primary.url, 1000);
     test_postgresql_kill(&standby);
     cancelling = true;
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, cancel_waits, NULL) == 0);
-    EXPECT_STATUS(IDEM_ERR_STORE, run_plain("a", NULL));
-    cr_expect_eq(runs, 0);
-    EXPECT_STATUS(IDEM_ERR_STORE, run("b", INSERT, NULL));
-    EXPECT_STATUS(IDEM_ERR_STORE, run("b", INSERT, NULL)); /* nor replayed */
+    for (int pooled = 0; pooled < 2; pooled++) {
+        if (pooled)
+            open_bus(pooler.url, 1000);
+        const char *const key = pooled ? "a" : "b";
+        const int before = runs;
+        EXPECT_STATUS(IDEM_ERR_STORE, run_plain(key, NULL));
+        cr_expect_eq(runs, before);
+        EXPECT_STATUS(IDEM_ERR_STORE, run(key, INSERT, NULL));
+        EXPECT_STATUS(IDEM_ERR_STORE, run(key, INSERT, NULL)); /* nor replayed */
+    }
     cancelling = false;
     pthread_join(thread, NULL);
 
     test_postgresql_restart(&standby);
     AWAIT(run("b", INSERT, NULL) == IDEM_OK);
-    cr_expect_eq(test_postgresql_run(admin, "SELECT count(*) FROM effects"), 1);
+    AWAIT(run("a", INSERT, NULL) == IDEM_OK);
+    cr_expect_eq(test_postgresql_run(admin, "SELECT count(*) FROM effects"), 2);
+    test_pooler_stop(&pooler);
 }

@@ -60,6 +60,20 @@ Test(pooler, stricter_defaults_are_the_handlers_alone)
     cr_expect_eq(effects(), 1);
 }
 
+Test(pooler, commits_wait_for_the_disk_even_where_that_is_not_the_default)
+{
+    start_pooler(2, "synchronous_commit = off");
+    open_bus(pooler.url, LONG_TIMEOUT_MS);
+    database_run("CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+                 "INSERT INTO effects SELECT (current_setting('synchronous_commit') = 'on')::int;"
+                 "RETURN NULL; END $$;"
+                 "CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE ON idem_records "
+                 "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()");
+    EXPECT_STATUS(IDEM_OK, run_plain("a", NULL));
+    EXPECT_STATUS(IDEM_OK, run("a", NULL, NULL));
+    cr_expect_eq(database_run("SELECT sum(n) FROM effects"), 4);
+}
+
 static const char *state_of(PGconn *session)
 {
     PGresult *const result =

@@ -138,7 +138,7 @@ Test(postgresql, tls_is_verified_and_carries_large_records)
         run("a", "SELECT 1 / ssl::int FROM pg_stat_ssl WHERE pid = pg_backend_pid()", NULL));
     idem_connection *const connection = open_store(text_of("%s&host=db.test", secure), false);
     idem_conformance_options options = IDEM_CONFORMANCE_OPTIONS_INIT;
-    options.only = "values/";
+    options.only = "details/small_and_large";
     EXPECT_STATUS(IDEM_OK, idem_conformance_run(connection->store, &options, &error));
     test_store_close(connection);
     idem_bus_close(bus);

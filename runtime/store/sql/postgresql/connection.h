@@ -15,7 +15,7 @@ typedef struct idem_pg_store {
     idem_pg_config config;
     idem_postgresql_pool pool;              /* zeroed, unless sessions are borrowed */
     const char *table;                      /* with its schema, quoted */
-    const struct idem_pg_query *statements; /* NULL until the table is known */
+    const struct idem_pg_query *statements; /* direct ones, then shared; NULL at first */
     atomic_bool indexed;                    /* the table is known to have its index of details */
     idem_connection *_Atomic builder;       /* on which that was last asked for */
 

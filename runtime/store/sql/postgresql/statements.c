@@ -9,9 +9,18 @@
 #include <limits.h>
 #include <stdio.h>
 
+#define FULL \
+    "(current_setting('synchronous_commit') <> 'off' OR " \
+    "set_config('synchronous_commit', 'on', true) IS NOT NULL)"
+#define RELAXED "(set_config('synchronous_commit', 'off', true) IS NOT NULL)"
+
+/* Only a warning tells of a commit that has stopped waiting for its standby. */
+#define WARNED "(set_config('client_min_messages', 'warning', true) IS NOT NULL)"
+
 /*
  * $name is an argument. {table} is the store's; {clock} has one row, whose `now` is the server's
- * time; and {durable} and {relaxed} are true, and settle whether the commit waits for the disk.
+ * time; and {durable} is true, and in a direct session settles whether the commit waits for the
+ * disk. {finishing} does that after a handler, which may have changed any setting.
  *
  * No write waits for an open transaction: that holds its key's advisory lock alone, while plain
  * writes share it. Unless the row was read first, the times in the arguments count from now.
@@ -86,7 +95,7 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "INSERT INTO {table} AS r (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "  lease_until_ms, fingerprint, name, outcome) "
         "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, "
-        "  $name, $outcome FROM {clock} WHERE CASE WHEN $commits = 1 THEN {durable} ELSE true END "
+        "  $name, $outcome FROM {clock} WHERE {finishing} "
         "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, "
         "  lease_until_ms = excluded.lease_until_ms, name = $name, "
         "  outcome = CASE WHEN $state = 3 OR r.outcome = '' THEN $outcome ELSE r.outcome END",
@@ -97,7 +106,7 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "SELECT id, 3, 1, 0, 0, 0, 0, id, '', '' FROM uuid_send(gen_random_uuid()) AS id "
         "WHERE {durable}",
     [IDEM_PG_PURGE] = "DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT id FROM {table} "
-                      "WHERE expires_at_ms <= (SELECT now FROM {clock} WHERE {relaxed}) "
+                      "WHERE expires_at_ms <= (SELECT now FROM {clock} WHERE " RELAXED ") "
                       "ORDER BY expires_at_ms LIMIT $limit FOR UPDATE SKIP LOCKED))",
     /* The unfinished rows of a page, and its last. Details of `$limit` bytes in all end it early.
      */
@@ -120,15 +129,21 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "ORDER BY fingerprint, id LIMIT 1000",
 };
 
+/* A shared session plans each statement anew, and this takes a third as long. It reads nothing. */
+static const char shared_claim[] =
+    "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+    "  lease_until_ms, fingerprint, name, outcome) "
+    "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
+    "  $fingerprint, $name, $outcome FROM {clock} "
+    "WHERE CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
+    "  ELSE pg_try_advisory_xact_lock_shared($lock) END "
+    "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()";
+
 static const char clock_sql[] =
     "(SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint / 1000 OFFSET 0) "
     "AS clock (now)";
-/* Only a warning tells of a commit that has stopped waiting for its standby. */
-static const char full_sql[] = "(current_setting('synchronous_commit') <> 'off' OR "
-                               "set_config('synchronous_commit', 'on', true) IS NOT NULL) AND "
-                               "(current_setting('client_min_messages') <> 'error' OR "
-                               "set_config('client_min_messages', 'warning', true) IS NOT NULL)";
-static const char relaxed_sql[] = "(set_config('synchronous_commit', 'off', true) IS NOT NULL)";
+static const char shared_clock_sql[] =
+    "int8div((date_part('epoch', statement_timestamp()) * 1000000)::bigint, 1000) AS clock (now)";
 
 enum { BYTEA = 17, BIGINT = 20, BYTEA_ARRAY = 1001, BIGINT_ARRAY = 1016 };
 
@@ -162,7 +177,6 @@ static const parameter parameters[] = {
     NUMBER(seen_expires_at_ms),
     NUMBER(lock),
     NUMBER(exclusive),
-    NUMBER(commits),
     NUMBER(limit),
 };
 enum { PARAMETERS = sizeof parameters / sizeof *parameters };
@@ -187,9 +201,9 @@ static bool replace(idem_buffer *sql, const char **at, const char *mark, const c
     return true;
 }
 
-static bool compile(idem_pg_store *store, query *out, idem_pg_statement statement)
+static bool compile(idem_pg_store *store, query *out, idem_pg_statement statement, bool direct)
 {
-    const char *at = templates[statement];
+    const char *at = !direct && statement == IDEM_PG_CLAIM ? shared_claim : templates[statement];
     snprintf(out->name, sizeof out->name, "idem_%c", 'a' + statement);
     out->takes_arrays = statement == IDEM_PG_READ_MANY || statement == IDEM_PG_CLAIM_MANY ||
                         statement == IDEM_PG_COMPLETE_MANY;
@@ -202,13 +216,15 @@ static bool compile(idem_pg_store *store, query *out, idem_pg_statement statemen
         out->types[out->count] = out->takes_arrays ? array : each->type;
         out->parameters[out->count++] = each;
     }
-    const char *const durable = store->config.settings.relaxed ? relaxed_sql : full_sql;
+    const bool relaxed = store->config.settings.relaxed;
+    const char *const durable = !direct ? "true" : relaxed ? RELAXED : FULL;
     idem_buffer sql = { .arena = &store->memory };
     while (*at) {
-        bool replaced = replace(&sql, &at, "{table}", store->table) ||
-                        replace(&sql, &at, "{clock}", clock_sql) ||
-                        replace(&sql, &at, "{durable}", durable) ||
-                        replace(&sql, &at, "{relaxed}", relaxed_sql);
+        bool replaced =
+            replace(&sql, &at, "{table}", store->table) ||
+            replace(&sql, &at, "{clock}", direct ? clock_sql : shared_clock_sql) ||
+            replace(&sql, &at, "{durable}", durable) ||
+            replace(&sql, &at, "{finishing}", direct && !relaxed ? FULL " AND " WARNED : durable);
         for (int i = 0; i < out->count && !replaced; i++)
             replaced = replace(&sql, &at, out->parameters[i]->name, numbers[i]);
         if (!replaced)
@@ -238,10 +254,12 @@ static bool prepare(idem_pg_connection *connection)
 idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, idem_error *error)
 {
     idem_pg_store *const store = connection->store;
-    query *const queries = idem_arena_alloc(&store->memory, IDEM_PG_STATEMENTS * sizeof *queries);
+    query *const queries =
+        idem_arena_alloc(&store->memory, 2 * IDEM_PG_STATEMENTS * sizeof *queries);
     store->table = idem_arena_copy(&store->memory, table, strlen(table));
     for (idem_pg_statement each = 0; each < IDEM_PG_STATEMENTS; each++)
-        if (!queries || !store->table || !compile(store, &queries[each], each))
+        if (!queries || !store->table || !compile(store, &queries[each], each, true) ||
+            !compile(store, &queries[IDEM_PG_STATEMENTS + each], each, false))
             return idem_error_no_memory(error);
     store->statements = queries;
     return prepare(connection)
@@ -269,13 +287,14 @@ void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode)
         idem_pg_queue_text(connection, "SET enable_seqscan = off", NULL);
         return;
     }
-    queue_with_timeout(connection, "SELECT set_config(name, value, false) FROM (VALUES "
-                                   "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
-                                   "('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), "
-                                   "('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), "
-                                   "('default_transaction_read_only', 'off'), "
-                                   "('default_transaction_isolation', 'read committed'), "
-                                   "('statement_timeout', $1)) AS setting (name, value)");
+    queue_with_timeout(
+        connection, "SELECT set_config(name, value, false) FROM (VALUES "
+                    "('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), "
+                    "('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), "
+                    "('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), "
+                    "('default_transaction_read_only', 'off'), ('client_min_messages', 'warning'), "
+                    "('default_transaction_isolation', 'read committed'), "
+                    "('statement_timeout', $1)) AS setting (name, value)");
 }
 
 /* A shared session gets them for one transaction. */
@@ -288,8 +307,20 @@ static void queue_local_settings(idem_pg_connection *connection)
                                ? "BEGIN ISOLATION LEVEL READ COMMITTED"
                                : "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE",
                            NULL);
-    queue_with_timeout(connection, "SELECT set_config('statement_timeout', $1, true)");
+#define TIMED "SELECT set_config('statement_timeout', $1, true), "
+    queue_with_timeout(connection, connection->store->config.settings.relaxed ? TIMED RELAXED
+                                   : connection->store->synchronous ? TIMED FULL ", " WARNED
+                                                                    : TIMED FULL);
     connection->planned = false;
+}
+
+void idem_pg_queue_before_commit(idem_pg_connection *connection)
+{
+#define OWN_ROLE "SELECT set_config('role', $1, false), "
+    idem_pg_queue_text(connection,
+                       connection->store->config.settings.relaxed ? OWN_ROLE RELAXED
+                                                                  : OWN_ROLE FULL ", " WARNED,
+                       connection->role);
 }
 
 /* One row is found through the index anyway. */
@@ -367,8 +398,9 @@ static idem_bytes encode_array(const idem_pg_arguments *arguments, size_t count,
 size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement,
                      const idem_pg_arguments *arguments, size_t count)
 {
-    const query *const chosen = &connection->store->statements[statement];
     const bool direct = connection->source == IDEM_PG_DIRECT;
+    const query *const chosen =
+        &connection->store->statements[direct ? statement : IDEM_PG_STATEMENTS + statement];
     if (!direct && !connection->planned && (chosen->takes_arrays || statement >= IDEM_PG_PURGE))
         queue_local_plan(connection);
     idem_arena memory = { 0 };

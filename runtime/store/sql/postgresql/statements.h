@@ -28,7 +28,7 @@ typedef struct idem_pg_arguments {
     idem_bytes id, fingerprint, name, outcome;
     int64_t state, attempt, owner, expires_at_ms, claimed_at_ms, lease_until_ms;
     int64_t seen_state, seen_owner, seen_expires_at_ms; /* of the row to be changed */
-    int64_t lock, exclusive, commits, limit;
+    int64_t lock, exclusive, limit;
 } idem_pg_arguments;
 
 /* A result's columns. A row that was written has only the first two, or NULL in the rest. */
@@ -55,6 +55,9 @@ bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode);
 
 /* Sync one that was started for records. */
 idem_pg_status idem_pg_commit(idem_pg_connection *connection);
+
+/* Of a shared session, after a handler: the role that it began with, and the durability. */
+void idem_pg_queue_before_commit(idem_pg_connection *connection);
 
 /* Of a direct session. */
 void idem_pg_queue_settings(idem_pg_connection *connection, idem_pg_mode mode);

@@ -157,7 +157,7 @@ static void queue_own_role(idem_pg_connection *connection)
     if (connection->source == IDEM_PG_DIRECT)
         idem_pg_queue_text(connection, "RESET ROLE", NULL);
     else
-        idem_pg_queue_text(connection, "SELECT set_config('role', $1, false)", connection->role);
+        idem_pg_queue_before_commit(connection);
 }
 
 /* Queue the outcome and the level's end. Returns the index of the last result that matters. */
@@ -166,7 +166,7 @@ static size_t queue_finish(idem_pg_connection *connection, idem_op *op)
     const unsigned level = connection->depth;
     idem_record record;
     idem_op_decide(op, NULL, 0, &record);
-    idem_pg_arguments arguments = { .commits = level == 1 };
+    idem_pg_arguments arguments = { 0 };
     idem_pg_set_record(&arguments, op, &record);
     if (level == 1)
         queue_own_role(connection);
