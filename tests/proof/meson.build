@@ -62,7 +62,8 @@ endif
 
 torture = executable('torture',
   'torture/failovers.c', 'torture/faults.c', 'torture/main.c', 'torture/relay.c',
-  'torture/replication.c', 'torture/servers.c', 'torture/tap.c', 'torture/workers.c',
+  'torture/replication.c', 'torture/servers.c', 'torture/standbys.c', 'torture/tap.c',
+  'torture/workers.c',
   link_with: proof_lib,
   dependencies: support_dep,
 )
@@ -81,6 +82,7 @@ test('torture by failovers catches relaxed durability', torture,
 
 recovery_torture = executable('torture-recovery',
   'torture/recovery.c', 'torture/relay.c', 'torture/replication.c', 'torture/servers.c',
+  'torture/standbys.c',
   link_with: [proof_lib, payouts_lib],
   dependencies: support_dep,
 )

@@ -106,6 +106,46 @@ void fail_over(replication *set, workload *load, dice *luck, failover_tally *don
     done->count++;
 }
 
+/* Each of a worker's connections may leave one session waiting, and open another. */
+enum { SESSIONS_MAX = WORKERS * 2 * (2 * WORKER_CONNECTIONS_MAX + 2) };
+
+static void count_sessions(const standbys *set, failover_tally *done)
+{
+    done->most_sessions = idem_max(done->most_sessions, standbys_count_sessions(set));
+    REQUIRE(done->most_sessions <= SESSIONS_MAX);
+}
+
+void fail_over_postgresql(standbys *set, workload *load, dice *luck, failover_tally *done)
+{
+    const failover kind = done->count % 2 ? STOPPED : KILLED;
+    test_postgresql *const old = &set->nodes[set->primary];
+    await_service(load, 0);
+    set->relay->lags_ms[0] = dice_chance(luck, 300) ? 4 * TIMEOUT_MS : TIMEOUT_MS / 5;
+    test_sleep_ms(dice_between(luck, 50, 2 * TIMEOUT_MS));
+    if (kind == KILLED)
+        test_postgresql_kill(old);
+    else
+        test_postgresql_freeze(old, true);
+    standbys_promote(set);
+
+    /* One that wakes takes itself for the primary, and waits for the standby that it has lost. */
+    const bool wakes_early = kind == STOPPED && dice_chance(luck, 500);
+    if (wakes_early)
+        test_postgresql_freeze(old, false);
+    if (done->count % 10 == 5)
+        test_sleep_ms(20 * TIMEOUT_MS);
+    count_sessions(set, done);
+    standbys_add(set);
+    done->longest_wait_ms = idem_max(done->longest_wait_ms, await_service(load, 0));
+    count_sessions(set, done);
+
+    if (kind == STOPPED)
+        test_postgresql_freeze(old, false);
+    test_postgresql_stop(old);
+    done->kinds[kind]++;
+    done->count++;
+}
+
 void failovers_print(const failover_tally *done, FILE *out)
 {
     static const char *const names[FAILOVER_KINDS] = {
@@ -119,4 +159,7 @@ void failovers_print(const failover_tally *done, FILE *out)
     if (done->count > 0)
         fprintf(out, "  Every worker was served again within %" PRId64 " ms of each promotion.\n",
                 done->longest_wait_ms);
+    if (done->most_sessions > 0)
+        fprintf(out, "  No primary had more than %" PRId64 " of their sessions.\n",
+                done->most_sessions);
 }

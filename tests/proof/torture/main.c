@@ -16,7 +16,8 @@ enum { ROUND_FAILOVERS = 25, RELAXED_ROUND_FAILOVERS = 2 };
 enum { FAILOVERS = BACKENDS, ALL };
 
 static const char *const names[] = {
-    "redis", "cluster", "postgresql", "sentinel", "replicated-cluster", "failovers", "all", NULL
+    "redis",     "cluster", "postgresql", "sentinel", "replicated-cluster", "replicated-postgresql",
+    "failovers", "all",     NULL
 };
 
 typedef struct score {
@@ -51,9 +52,9 @@ static bool goes_on(const campaign *run, uint64_t more_answered)
            (run->sabotage || !reaches(&run->reached, more_answered, &run->goal));
 }
 
-static void witness_commits(const servers *store, history *log)
+static void witness_commits(const test_postgresql *server, history *log)
 {
-    PGconn *const session = test_postgresql_connect(store->postgresql.url);
+    PGconn *const session = test_postgresql_connect(server->url);
     PGresult *const rows = PQexec(session, "SELECT run FROM ledger");
     REQUIRE(PQresultStatus(rows) == PGRES_TUPLES_OK);
     for (int row = 0; row < PQntuples(rows); row++) {
@@ -75,7 +76,9 @@ static void inflict_round(campaign *run, servers *store, workload *load)
     run->nemesis.load = load;
     while (goes_on(run, load->answered) && run->reached.faults < last_fault &&
            run->reached.failovers < last_failover && load->log->last < load->log->capacity / 3) {
-        if (has_replicas(run->kind))
+        if (run->kind == BACKEND_REPLICATED_POSTGRESQL)
+            fail_over_postgresql(&store->standbys, load, &run->nemesis.dice, &run->failovers);
+        else if (has_replicas(run->kind))
             fail_over(&store->replication, load, &run->nemesis.dice, &run->failovers);
         else
             run->reached.faults += inflict_fault(&run->nemesis);
@@ -97,7 +100,9 @@ static bool play_round(campaign *run)
     run->reached.answered += load->answered;
     workload_audit();
     if (run->kind == BACKEND_POSTGRESQL)
-        witness_commits(&store, log);
+        witness_commits(&store.postgresql, log);
+    else if (run->kind == BACKEND_REPLICATED_POSTGRESQL)
+        witness_commits(&store.standbys.nodes[store.standbys.primary], log);
     workload_free(load);
     servers_stop(&store);
 
@@ -138,7 +143,7 @@ static bool torture(campaign *run)
     return true;
 }
 
-/* Failovers spend most of their time waiting, so the two kinds go side by side. */
+/* Failovers spend most of their time waiting, so two kinds go side by side. */
 static bool torture_both(campaign *first, campaign *second)
 {
     const pid_t child = test_fork();
@@ -170,7 +175,7 @@ static uint64_t share(uint64_t whole, uint64_t shares)
 
 int main(int argc, char **argv)
 {
-    uint64_t store = ALL, dispatches = 1000000, faults = 1000, failovers = 200, seconds = 900;
+    uint64_t store = ALL, dispatches = 1000000, faults = 1000, failovers = 300, seconds = 900;
     uint64_t sabotage = 0, seed = (uint64_t)time(NULL);
     read_arguments(
         argc, argv,
@@ -181,13 +186,13 @@ int main(int argc, char **argv)
               .help = "go on until this many have had an answer from the store (1000000)" },
             { "faults", &faults, .help = "and until this many faults have struck (1000)" },
             { "failovers", &failovers,
-              .help = "or, on stores with replicas, until this many failovers (200)" },
+              .help = "or, on stores with replicas, until this many failovers (300)" },
             { "seconds", &seconds,
               .help = "but start no fault after this long on one store (900)" },
             { "seed", &seed,
               .help = "for the faults and the work; timing still varies (the time)" },
             { "sabotage", &sabotage,
-              .help = "take out the owner-token check or, with replicas, add durability=relaxed; "
+              .help = "take out the owner-token check or, with replicas, do not wait for them; "
                       "succeed only if a promise then breaks",
               .is_switch = true },
             { 0 },

@@ -21,12 +21,18 @@ typedef struct circuit {
     const atomic_int *_Atomic lag_ms; /* NULL unless the client is a replica */
 } circuit;
 
+static bool starts_replication(const char *chunk, size_t size)
+{
+    static const char redis[] = "\r\nPSYNC\r\n", postgresql[] = "START_REPLICATION";
+    return memmem(chunk, size, redis, sizeof redis - 1) ||
+           memmem(chunk, size, postgresql, sizeof postgresql - 1);
+}
+
 static void copy(circuit *self, int from, int to)
 {
-    static const char sync[] = "\r\nPSYNC\r\n";
     char chunk[CHUNK_BYTES];
     for (ssize_t size; (size = read(from, chunk, sizeof chunk)) > 0;) {
-        if (from == self->client && memmem(chunk, (size_t)size, sync, sizeof sync - 1))
+        if (from == self->client && starts_replication(chunk, (size_t)size))
             self->lag_ms = &self->relay->lags_ms[self->relay->replicas++ % RELAY_LAGS];
         const int64_t read_ms = test_now_ms();
         while (from == self->server && self->lag_ms && test_now_ms() < read_ms + *self->lag_ms)

@@ -1,5 +1,5 @@
 /*
- * The way to a Redis node, for clients and replicas alike. It holds back only what replicas are
+ * The way to a server, for clients and replicas alike. It holds back only what replicas are
  * sent. It is a child process, which shares its controls with its parent.
  */
 #pragma once

@@ -43,6 +43,11 @@ static void start_cluster(servers *store)
 void servers_start(servers *store, backend kind, bool relaxed)
 {
     *store = (servers){ .kind = kind, .count = !has_replicas(kind) };
+    if (kind == BACKEND_REPLICATED_POSTGRESQL) {
+        standbys_start(&store->standbys, !relaxed);
+        snprintf(store->url, sizeof store->url, "%s", store->standbys.url);
+        return;
+    }
     if (has_replicas(kind)) {
         replication_start(&store->replication, kind == BACKEND_REPLICATED_CLUSTER);
         snprintf(store->url, sizeof store->url, "%s%s", store->replication.url,
@@ -73,7 +78,9 @@ void servers_stop(servers *store)
 {
     for (uint32_t i = 0; i < store->count; i++)
         test_proxy_stop(store->proxies[i]);
-    if (has_replicas(store->kind))
+    if (store->kind == BACKEND_REPLICATED_POSTGRESQL)
+        standbys_stop(&store->standbys);
+    else if (has_replicas(store->kind))
         replication_stop(&store->replication);
     else if (store->kind == BACKEND_POSTGRESQL)
         test_postgresql_stop(&store->postgresql);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "replication.h"
-#include "support/postgresql/cluster.h"
+#include "standbys.h"
 #include "support/redis/proxy.h"
 #include "support/redis/topology.h"
 
@@ -15,6 +15,7 @@ typedef enum backend {
     BACKEND_POSTGRESQL,
     BACKEND_SENTINEL, /* from here on, they have replicas, and their faults are failovers */
     BACKEND_REPLICATED_CLUSTER,
+    BACKEND_REPLICATED_POSTGRESQL,
     BACKENDS
 } backend;
 
@@ -31,6 +32,7 @@ typedef struct servers {
     test_cluster redis; /* a plain server is its first node */
     test_postgresql postgresql;
     replication replication;
+    standbys standbys;
     bool slot_moved[TEST_CLUSTER_SLOTS];
 } servers;
 

@@ -155,7 +155,7 @@ static void work(uint32_t worker, dice luck)
     options.lease_ms = slowness * LEASE_MS;
     options.timeout_ms = slowness * TIMEOUT_MS;
     options.wait_ms = dice_chance(&luck, 500) ? 5 : 0;
-    options.max_connections = dice_between(&luck, 1, BLOCKING_THREADS);
+    options.max_connections = dice_between(&luck, 1, WORKER_CONNECTIONS_MAX);
     options.early_reply = worker == WORKERS - 1;
 
     const way how = worker % WAY_COUNT;

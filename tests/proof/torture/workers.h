@@ -4,7 +4,7 @@
 #include "../client/client.h"
 #include "servers.h"
 
-enum { LEASE_MS = 400, TIMEOUT_MS = 250 };
+enum { LEASE_MS = 400, TIMEOUT_MS = 250, WORKER_CONNECTIONS_MAX = 4 };
 
 /* A key's number, divided by KEY_KINDS, leaves its kind: a medium and two flags. */
 enum { KEY_RERUN = 1, KEY_TRANSACTIONAL = 2, KEY_MEDIUM = 4, KEY_KINDS = MEDIA * KEY_MEDIUM };
