@@ -28,7 +28,7 @@ typedef struct database {
     void (*book)(idem_call *call);
 } database;
 
-extern const database sqlite_database, postgresql_database;
+extern const database sqlite_database, postgresql_database, pgbouncer_database;
 
 #define BOOKING "INSERT INTO bookings VALUES (1)"
 #define OUTCOME "twenty bytes of data"

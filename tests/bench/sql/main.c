@@ -1,5 +1,6 @@
 /*
  *     bench-sql sqlite|postgresql bare      dispatch against bare prepared statements
+ *     bench-sql pgbouncer bare              the same, unprepared, with both through one pooler
  *     bench-sql sqlite|postgresql growth    1,000,000 stored records against 100,000
  */
 #include "database.h"
@@ -129,7 +130,9 @@ int main(int argc, char **argv)
     REQUIRE(argc == 3);
     /* Where the client and the server land would otherwise matter more than what they do. */
     bench_pin(0);
-    db = strcmp(argv[1], "sqlite") == 0 ? &sqlite_database : &postgresql_database;
+    db = strcmp(argv[1], "sqlite") == 0      ? &sqlite_database
+         : strcmp(argv[1], "pgbouncer") == 0 ? &pgbouncer_database
+                                             : &postgresql_database;
     const char *url = db->start();
     contender ours = { .bus = open_bus(url, "ours") }, other = { 0 };
     if (strcmp(argv[2], "growth") == 0) {
@@ -140,7 +143,7 @@ int main(int argc, char **argv)
     } else {
         idem_bus_close(open_bus(url, "bare"));
         db->prepare();
-        compare("idem", &ours, "bare prepared statements", &other);
+        compare("idem", &ours, "bare statements", &other);
     }
     for (int i = 0; i < BATCH; i++)
         idem_reply_free(&replies[i]);

@@ -10,3 +10,11 @@ foreach kind : ['sqlite', 'postgresql']
   benchmark(kind, sql_bench, args: [kind, 'bare'], timeout: 0)
   benchmark(kind + '-growth', sql_bench, args: [kind, 'growth'], timeout: 0)
 endforeach
+benchmark('pgbouncer', sql_bench, args: ['pgbouncer', 'bare'], timeout: 0)
+
+benchmark('transactions',
+  executable('bench-transactions', 'transactions.c', idem_generator.process('debits.h'),
+    dependencies: bench_dep,
+  ),
+  env: {'IDEM_PEERS': meson.current_source_dir() / '../peers'}, timeout: 0,
+)

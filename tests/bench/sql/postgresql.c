@@ -1,6 +1,6 @@
 #include "database.h"
 
-#include "support/postgresql/cluster.h"
+#include "support/postgresql/pooler.h"
 
 #include <idem/postgresql.h>
 
@@ -9,6 +9,7 @@
 #include <string.h>
 
 static test_postgresql cluster;
+static test_pooler pooler;
 static PGconn *session;
 
 static const char *start(void)
@@ -27,15 +28,43 @@ static void stop(void)
     test_postgresql_stop(&cluster);
 }
 
+static const char *start_pooled(void)
+{
+    static char url[160];
+    start();
+    PQfinish(session);
+    pooler = test_pooler_start(cluster.port, "postgres", 4);
+    session = test_postgresql_connect(pooler.url);
+    snprintf(url, sizeof url, "%s?", pooler.url);
+    return url;
+}
+
+static void stop_pooled(void)
+{
+    test_pooler_stop(&pooler);
+    stop();
+}
+
+enum { CLAIM, COMPLETE, READ, STATEMENTS };
+
+static const struct {
+    const char *name, *sql;
+} statements[STATEMENTS] = {
+    { "claim", "INSERT INTO bare VALUES ($1, 1, 1, 1, $2, $2, $2, $2, $1, 'order', '') "
+               "ON CONFLICT DO NOTHING" },
+    { "complete", "UPDATE bare SET state = 3, name = '', expires_at_ms = $2 - 30000, "
+                  "outcome = '" OUTCOME "' WHERE id = $1 AND owner = $2" },
+    { "read", "SELECT state, fingerprint, outcome FROM bare "
+              "WHERE id = $1 AND expires_at_ms > $2 - 60000" },
+};
+
+static const Oid types[] = { 17, 20 }; /* bytea and bigint */
+
+/* A pooler in transaction mode keeps no prepared statement. */
 static void prepare(void)
 {
-    test_postgresql_run(
-        session, "PREPARE claim (bytea, bigint) AS INSERT INTO bare "
-                 "VALUES ($1, 1, 1, 1, $2, $2, $2, $2, $1, 'order', '') ON CONFLICT DO NOTHING;"
-                 "PREPARE complete (bytea, bigint) AS UPDATE bare SET state = 3, name = '', "
-                 "expires_at_ms = $2 - 30000, outcome = '" OUTCOME "' WHERE id = $1 AND owner = $2;"
-                 "PREPARE read (bytea, bigint) AS SELECT state, fingerprint, outcome FROM bare "
-                 "WHERE id = $1 AND expires_at_ms > $2 - 60000");
+    for (int i = 0; i < STATEMENTS && !pooler.pid; i++)
+        PQclear(PQprepare(session, statements[i].name, statements[i].sql, 2, types));
 }
 
 static void fill(const char *table, int count)
@@ -51,20 +80,23 @@ static void fill(const char *table, int count)
     test_postgresql_run(session, "CHECKPOINT");
 }
 
-static void send_one(const char *name, uint64_t number)
+static void send_one(int which, uint64_t number)
 {
     const idem_digest id = id_of(number);
     const uint64_t expiry = htobe64((uint64_t)expiry_of(number));
-    REQUIRE(PQsendQueryPrepared(
-        session, name, 2, (const char *[]){ (const char *)&id, (const char *)&expiry },
-        (const int[]){ sizeof id, sizeof expiry }, (const int[]){ 1, 1 }, 1));
+    const char *const values[] = { (const char *)&id, (const char *)&expiry };
+    const int sizes[] = { sizeof id, sizeof expiry }, binary[] = { 1, 1 };
+    REQUIRE(
+        pooler.pid
+            ? PQsendQueryParams(session, statements[which].sql, 2, types, values, sizes, binary, 1)
+            : PQsendQueryPrepared(session, statements[which].name, 2, values, sizes, binary, 1));
 }
 
-static void run_each(const char *name, uint64_t first, int count)
+static void run_each(int which, uint64_t first, int count)
 {
     REQUIRE(PQenterPipelineMode(session));
     for (int i = 0; i < count; i++)
-        send_one(name, first + i);
+        send_one(which, first + i);
     REQUIRE(PQpipelineSync(session));
     for (int i = 0; i < count; i++) {
         PGresult *result = PQgetResult(session);
@@ -77,21 +109,21 @@ static void run_each(const char *name, uint64_t first, int count)
 
 static void claim_and_complete(uint64_t first, int count)
 {
-    run_each("claim", first, count);
-    run_each("complete", first, count);
+    run_each(CLAIM, first, count);
+    run_each(COMPLETE, first, count);
 }
 
 static void read_records(uint64_t first, int count)
 {
-    run_each("read", first, count);
+    run_each(READ, first, count);
 }
 
 static void transact(uint64_t number)
 {
     test_postgresql_run(session, "BEGIN");
-    run_each("claim", number, 1);
+    run_each(CLAIM, number, 1);
     test_postgresql_run(session, BOOKING);
-    run_each("complete", number, 1);
+    run_each(COMPLETE, number, 1);
     test_postgresql_run(session, "COMMIT");
 }
 
@@ -102,4 +134,8 @@ static void book(idem_call *call)
 
 const database postgresql_database = {
     start, stop, prepare, fill, claim_and_complete, read_records, transact, book,
+};
+
+const database pgbouncer_database = {
+    start_pooled, stop_pooled, prepare, fill, claim_and_complete, read_records, transact, book,
 };
