@@ -83,6 +83,9 @@ void fail_over(replication *set, workload *load, dice *luck, failover_tally *don
               replication_is_settled(set) && (old = replication_primary(set, shard, NULL)),
               test_sleep_ms(LOOK_EVERY_MS));
 
+    /* A worker that has yet to open its bus knows only the first node. */
+    await_service(load, shard);
+
     /* From a lag that callers can wait out to one that they cannot. */
     set_lags(set, luck, dice_chance(luck, 300) ? 4 * TIMEOUT_MS : TIMEOUT_MS / 2);
     test_sleep_ms(dice_between(luck, 50, TIMEOUT_MS));
