@@ -128,7 +128,7 @@ int main(int argc, char **argv)
     const size_t threads_before = threads();
 
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
-    options.ttl_s = 1;
+    options.ttl_s = options.unsettled_ttl_s = 1;
     options.lease_ms = 500; /* a fence lasts for that much longer than the TTL */
     options.wait_ms = 1;
     options.early_reply = 1;
