@@ -87,7 +87,8 @@ static bool is_usual(fingerprinter *self, const idem_field *field, const idem_vi
         return memcmp(view->at, field->usual, type->size) == 0;
     const idem_bytes text = idem_items(type, view->at, NULL);
     const idem_bytes usual = idem_items(type, field->usual, NULL);
-    return text.data && text.size == usual.size && memcmp(text.data, usual.data, text.size) == 0;
+    return text.data && usual.data && text.size == usual.size &&
+           memcmp(text.data, usual.data, text.size) == 0;
 }
 
 static bool compound_is_zero(fingerprinter *self, const idem_type *type, const unsigned char *at,

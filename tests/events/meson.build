@@ -48,7 +48,7 @@ if rdkafka_dep.found()
     suite: 'events', env: test_env, timeout: 300, priority: 2,
   )
   test('100,000 events through kafka', with_store, args: [kind, volume, 'kafka', '100000'],
-    suite: 'events', env: test_env, timeout: 300, priority: 2,
+    suite: ['events', 'long'], env: test_env, timeout: 300, priority: 2,
   )
   test('events example through kafka', with_broker,
     args: events_example, suite: 'events', env: test_env, timeout: 180,

@@ -1,5 +1,5 @@
 foreach name : ['installed', 'subproject']
-  test(name, find_program(name + '.sh'), suite: 'packaging', protocol: 'tap', timeout: 600)
+  test(name, find_program(name + '.sh'), suite: ['packaging', 'long'], protocol: 'tap', timeout: 600)
 endforeach
 
 # The scripts build these outside the tree. Here they meet its warnings and linters.

@@ -53,7 +53,7 @@ endif
 soak = executable('soak', 'soak.c', link_with: proof_lib, dependencies: support_dep)
 foreach store : ['memory', 'redis']
   test('soak on ' + store, soak, args: ['--store', store, '--dispatches', '40000', '--stretches', '2'],
-    suite: 'proof', env: test_env, timeout: 120)
+    suite: ['proof', 'long'], env: test_env, timeout: 120)
 endforeach
 
 if not libpq_dep.found()
@@ -70,15 +70,15 @@ torture = executable('torture',
 foreach store, faults : {'redis': '11', 'cluster': '12', 'postgresql': '10'}
   test('torture on ' + store, torture,
     args: ['--store', store, '--dispatches', '3000', '--faults', faults, '--seconds', '30'],
-    suite: 'proof', env: test_env, timeout: 180)
+    suite: ['proof', 'long'], env: test_env, timeout: 180)
 endforeach
 test('torture catches sabotage', torture, args: ['--store', 'redis', '--sabotage', '--seconds', '150'],
-  suite: 'proof', env: test_env, timeout: 240)
+  suite: ['proof', 'long'], env: test_env, timeout: 240)
 test('torture by failovers', torture, args: ['--store', 'failovers', '--failovers', '4'],
-  suite: 'proof', env: test_env, timeout: 240, priority: 1)
+  suite: ['proof', 'long'], env: test_env, timeout: 240, priority: 1)
 test('torture by failovers catches relaxed durability', torture,
   args: ['--store', 'replicated-cluster', '--sabotage', '--seconds', '150'],
-  suite: 'proof', env: test_env, timeout: 240, priority: 1)
+  suite: ['proof', 'long'], env: test_env, timeout: 240, priority: 1)
 
 recovery_torture = executable('torture-recovery',
   'torture/recovery.c', 'torture/relay.c', 'torture/replication.c', 'torture/servers.c',
@@ -88,8 +88,8 @@ recovery_torture = executable('torture-recovery',
 )
 foreach store : ['redis', 'postgresql', 'sqlite']
   test('torture of recovery on ' + store, recovery_torture, args: ['--store', store, '--kills', '12'],
-    suite: 'proof', env: test_env, timeout: 240)
+    suite: ['proof', 'long'], env: test_env, timeout: 240)
 endforeach
 test('torture of recovery catches sabotage', recovery_torture,
   args: ['--store', 'redis', '--kills', '12', '--sabotage'],
-  suite: 'proof', env: test_env, timeout: 240)
+  suite: ['proof', 'long'], env: test_env, timeout: 240)
