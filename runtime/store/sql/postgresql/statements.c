@@ -33,21 +33,31 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
         "claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} "
         "WHERE id = ANY ($id)",
-    /* Reading a key that is not there would make serializable transactions conflict. */
     [IDEM_PG_CLAIM] =
         "WITH found AS (SELECT id, statement_timestamp(), format, state, attempt, owner, "
         "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} "
-        "  WHERE id = $id AND current_setting('transaction_isolation') <> 'serializable'), "
+        "  WHERE id = $id), "
         "made AS (INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "  lease_until_ms, fingerprint, name, outcome) "
         "  SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
-        "  $fingerprint, $name, $outcome FROM {clock} "
-        "  WHERE CASE WHEN EXISTS (TABLE found) THEN false "
-        "  WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
+        "  $fingerprint, $name, $outcome FROM {clock} WHERE CASE WHEN EXISTS (TABLE found) THEN "
+        "false "
         "  ELSE pg_try_advisory_xact_lock_shared($lock) AND {durable} END "
         "  ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()) "
         "TABLE found UNION ALL "
         "SELECT *, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM made",
+    /*
+     * The claim of a transaction, where reading a key that is not there would make serializable
+     * ones conflict; and of a shared session, which plans this in a third of the time.
+     */
+    [IDEM_PG_BLIND_CLAIM] =
+        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
+        "  lease_until_ms, fingerprint, name, outcome) "
+        "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
+        "  $fingerprint, $name, $outcome FROM {clock} "
+        "WHERE CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
+        "  ELSE pg_try_advisory_xact_lock_shared($lock) END "
+        "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()",
     [IDEM_PG_CLAIM_MANY] =
         "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "  lease_until_ms, fingerprint, name, outcome) "
@@ -129,16 +139,6 @@ static const char *const templates[IDEM_PG_STATEMENTS] = {
         "ORDER BY fingerprint, id LIMIT 1000",
 };
 
-/* A shared session plans each statement anew, and this takes a third as long. It reads nothing. */
-static const char shared_claim[] =
-    "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-    "  lease_until_ms, fingerprint, name, outcome) "
-    "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
-    "  $fingerprint, $name, $outcome FROM {clock} "
-    "WHERE CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
-    "  ELSE pg_try_advisory_xact_lock_shared($lock) END "
-    "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()";
-
 static const char clock_sql[] =
     "(SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint / 1000 OFFSET 0) "
     "AS clock (now)";
@@ -203,7 +203,7 @@ static bool replace(idem_buffer *sql, const char **at, const char *mark, const c
 
 static bool compile(idem_pg_store *store, query *out, idem_pg_statement statement, bool direct)
 {
-    const char *at = !direct && statement == IDEM_PG_CLAIM ? shared_claim : templates[statement];
+    const char *at = templates[statement];
     snprintf(out->name, sizeof out->name, "idem_%c", 'a' + statement);
     out->takes_arrays = statement == IDEM_PG_READ_MANY || statement == IDEM_PG_CLAIM_MANY ||
                         statement == IDEM_PG_COMPLETE_MANY;
@@ -399,6 +399,8 @@ size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement
                      const idem_pg_arguments *arguments, size_t count)
 {
     const bool direct = connection->source == IDEM_PG_DIRECT;
+    if (statement == IDEM_PG_CLAIM && (!direct || arguments->exclusive))
+        statement = IDEM_PG_BLIND_CLAIM;
     const query *const chosen =
         &connection->store->statements[direct ? statement : IDEM_PG_STATEMENTS + statement];
     if (!direct && !connection->planned && (chosen->takes_arrays || statement >= IDEM_PG_PURGE))

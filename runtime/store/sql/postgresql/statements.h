@@ -8,6 +8,7 @@ typedef enum idem_pg_statement {
     IDEM_PG_READ,
     IDEM_PG_READ_MANY,
     IDEM_PG_CLAIM,
+    IDEM_PG_BLIND_CLAIM, /* sent in its place where need be */
     IDEM_PG_CLAIM_MANY,
     IDEM_PG_COMPLETE,
     IDEM_PG_COMPLETE_MANY,
