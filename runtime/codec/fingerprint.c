@@ -55,8 +55,9 @@ static inline bool is_zero(fingerprinter *self, const idem_type *type, const uns
     case IDEM_KIND_OPTIONAL:
         return !idem_load_pointer(at);
     default:
-        return idem_is_counted(siblings) ? siblings->count == 0
-                                         : compound_is_zero(self, type, at, siblings);
+        if (siblings && siblings->counted)
+            return siblings->count == 0;
+        return compound_is_zero(self, type, at, siblings);
     }
 }
 
