@@ -22,7 +22,7 @@ if libpq_dep.found()
   core_args += '-DIDEM_WITH_POSTGRESQL'
   postgresql_sources = files(
     'postgresql/config.c', 'postgresql/connection.c', 'postgresql/dial.c', 'postgresql/index.c',
-    'postgresql/list.c', 'postgresql/records.c', 'postgresql/schema.c',
+    'postgresql/list.c', 'postgresql/records.c', 'postgresql/rows.c', 'postgresql/schema.c',
     'postgresql/statements.c', 'postgresql/store.c', 'postgresql/transaction.c',
   )
 

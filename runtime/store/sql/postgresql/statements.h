@@ -1,7 +1,8 @@
-/* The store's SQL, with its arguments and its rows in the server's binary format. */
+/* The store's SQL, with its arguments in the server's binary format. */
 #pragma once
 
 #include "store/sql/postgresql/connection.h"
+#include "store/sql/postgresql/rows.h"
 
 /* Those that end in MANY take a batch as arrays, which is far quicker than a statement for each. */
 typedef enum idem_pg_statement {
@@ -32,22 +33,6 @@ typedef struct idem_pg_arguments {
     int64_t lock, exclusive, limit;
 } idem_pg_arguments;
 
-/* A result's columns. A row that was written has only the first two, or NULL in the rest. */
-enum {
-    IDEM_PG_ID,
-    IDEM_PG_NOW,
-    IDEM_PG_FORMAT,
-    IDEM_PG_STATE,
-    IDEM_PG_ATTEMPT,
-    IDEM_PG_OWNER,
-    IDEM_PG_EXPIRES_AT,
-    IDEM_PG_CLAIMED_AT,
-    IDEM_PG_LEASE_UNTIL,
-    IDEM_PG_FINGERPRINT,
-    IDEM_PG_NAME,
-    IDEM_PG_OUTCOME
-};
-
 /* Write the statements for `table`, which is quoted, and prepare them. */
 idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, idem_error *error);
 
@@ -74,8 +59,3 @@ PGresult *idem_pg_run_text(idem_connection *base, const char *sql, const char *a
 
 /* Make `record`, which points into `op`, the row that the arguments give. */
 void idem_pg_set_record(idem_pg_arguments *arguments, const idem_op *op, const idem_record *record);
-
-int64_t idem_pg_number(const PGresult *result, int row, int column);
-idem_bytes idem_pg_bytes(const PGresult *result, int row, int column);
-int64_t idem_pg_now_ms(const PGresult *result, int row);
-idem_record idem_pg_record(const PGresult *result, int row);
