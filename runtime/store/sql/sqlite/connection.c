@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "store/sql/sqlite/inherited.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,11 +114,12 @@ static int configure(idem_sqlite_connection *connection)
 
 static const char replaced[] = "the SQLite database was deleted or replaced while the bus was open";
 
+/* Once a file's times have been read, Linux renews them at its next write, which slows the sync. */
 static ino_t find_log(const idem_sqlite_connection *connection)
 {
-    struct stat log;
-    const char *const database = sqlite3_db_filename(connection->db, "main");
-    return stat(sqlite3_filename_wal(database), &log) == 0 ? log.st_ino : 0;
+    struct statx log;
+    const char *const path = sqlite3_filename_wal(sqlite3_db_filename(connection->db, "main"));
+    return statx(AT_FDCWD, path, 0, STATX_INO, &log) == 0 ? (ino_t)log.stx_ino : 0;
 }
 
 int idem_sqlite_check_files(idem_sqlite_connection *connection)
