@@ -23,7 +23,8 @@ sqlite_faults() {
     [[ ! -e $scratch/mistyped.db ]] || fail "idemctl created a database"
 }
 
-postgresql_faults() {
+# The pooler words a refused login in its own way.
+pgbouncer_faults() {
     ctl 0 check
     psql -q "$IDEM_STORE" -c 'ALTER TABLE idem_records SET UNLOGGED'
     ctl 5 check
@@ -37,6 +38,10 @@ postgresql_faults() {
     ctl 0 show --command hold_key --key held
     prints '^result +\{\}$'
     ctl 3 list "postgresql://nobody:hunter2@${IDEM_STORE#*@}"
+}
+
+postgresql_faults() {
+    pgbouncer_faults
     says nobody
 }
 

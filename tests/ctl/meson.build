@@ -23,7 +23,7 @@ ctl_test = {
 }
 
 test('usage', find_program('usage.sh'), kwargs: ctl_test)
-foreach kind : store_kinds
+foreach kind : store_kinds + ('postgresql' in store_kinds ? ['pgbouncer'] : [])
   if kind != 'memory'
     test(kind, with_store, args: [kind, files('store.sh'), kind], kwargs: ctl_test)
   endif
