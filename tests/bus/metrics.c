@@ -101,7 +101,7 @@ Test(metrics, slow_census_holds_up_no_scrape_and_no_child_and_is_not_repeated)
     LACKS(scrape(), "idem_unsettled_records");
     AWAIT(listings == 1);
     CONTAINS(scrape(), "\nidem_census_age_seconds ");
-    const pid_t child = fork();
+    const pid_t child = test_fork();
     if (child == 0) {
         idem_bus_close(bus);
         _exit(0);

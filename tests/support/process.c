@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,7 +74,7 @@ int test_connect(int port)
     return -1;
 }
 
-pid_t test_fork(void)
+static pid_t fork_now(void)
 {
     fflush(NULL);
     pid_t child = fork();
@@ -83,9 +84,36 @@ pid_t test_fork(void)
     return child;
 }
 
+static bool other_threads_sleep(void)
+{
+    glob_t threads = { 0 };
+    glob("/proc/self/task/*/stat", GLOB_NOSORT, NULL, &threads);
+    size_t running = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char line[64] = "";
+        const int fd = open(threads.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        if (fd < 0)
+            continue;
+        running += read(fd, line, sizeof line - 1) > 0 && !strstr(line, ") S ");
+        close(fd);
+    }
+    globfree(&threads);
+    return running <= 1;
+}
+
+/* If another thread is inside ASan's allocator, the child inherits a lock that nobody will open. */
+pid_t test_fork(void)
+{
+    for (int looks = 0, calm = 0; looks < 25 && calm < 3; looks++) {
+        usleep(500);
+        calm = other_threads_sleep() ? calm + 1 : 0;
+    }
+    return fork_now();
+}
+
 pid_t test_spawn(const char *const argv[], const char *log)
 {
-    pid_t child = test_fork();
+    pid_t child = fork_now();
     if (child > 0)
         return child;
     if (log) {
