@@ -146,9 +146,8 @@ static idem_status dispatch_neighbours(idem_call *call, receipt *draft)
 {
     idem_reply *inner = idem_call_reply(call);
     receipt neighbour;
-    (void)draft;
     EXPECT_STATUS(IDEM_OK, charge_dispatch(bus, &crowd.cmds[0], &neighbour, inner));
-    CHECK(inner->replayed);
+    CHECK(inner->replayed == (neighbour.run < draft->run));
     EXPECT_STATUS(IDEM_OK, charge_dispatch(bus, &crowd.cmds[2], &neighbour, inner));
     return IDEM_OK;
 }
@@ -160,12 +159,15 @@ Test(pacing, nested_dispatch_fares_as_if_nothing_were_claimed_ahead)
                                              .name_space = text_of("%d-%d", getpid(), i) });
         crowd_gather(3, NULL);
         /* Only one shard keeps the order of its answers. */
-        if (i % 2 == IN_A_BATCH || !strstr(test_store_url(), "cluster"))
+        const bool in_order = i % 2 == IN_A_BATCH || !strstr(test_store_url(), "cluster");
+        if (in_order)
             seem_quick("charge");
         crowd.cmds[1].then = dispatch_neighbours;
         shared->runs = 0;
         crowd_dispatch(i % 2);
-        CHECK(crowd_count(IDEM_OK) == 3 && shared->runs == 3 && crowd.replies[2].replayed);
+        CHECK(crowd_count(IDEM_OK) == 3 && shared->runs == 3);
+        CHECK(crowd.replies[2].replayed == (crowd.results[2].run > crowd.results[1].run));
+        CHECK(!in_order || (crowd.results[0].run == 1 && crowd.replies[2].replayed));
     }
 }
 
