@@ -101,8 +101,7 @@ static void *take_in_background(void *argument)
     pthread_setname_np(pthread_self(), "idem-census");
     idem_error error;
     if (take(engine, &error) != IDEM_OK)
-        idem_notify(&engine->notices, IDEM_NOTICE_STORE_ERROR,
-                    &(const idem_op){ .name = "", .error = &error });
+        idem_notify_background_error(&engine->notices, &error);
     pthread_mutex_lock(&engine->census.lock);
     engine->census.is_running = false;
     pthread_mutex_unlock(&engine->census.lock);

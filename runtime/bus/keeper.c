@@ -121,8 +121,7 @@ static int64_t purge(idem_keeper *keeper)
     idem_pooled *const pooled = idem_pool_borrow(pool, IDEM_BORROW_OR_WAIT, &error);
     if (!pooled ||
         pool->settings.methods->purge(pooled->connection, PURGE_LIMIT, &removed, &error) != IDEM_OK)
-        idem_notify(keeper->charge.notices, IDEM_NOTICE_STORE_ERROR,
-                    &(const idem_op){ .name = "", .error = &error });
+        idem_notify_background_error(keeper->charge.notices, &error);
     if (pooled)
         idem_pool_give_back(pool, pooled, false);
     keeper->has_purged = true;

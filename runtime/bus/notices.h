@@ -20,6 +20,12 @@ typedef struct idem_notices {
 
 void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op);
 
+/* A store error that belongs to no command, as in a purge or a listing. */
+static inline void idem_notify_background_error(idem_notices *notices, idem_error *error)
+{
+    idem_notify(notices, IDEM_NOTICE_STORE_ERROR, &(const idem_op){ .name = "", .error = error });
+}
+
 /* Deliver and clear the notices that the state has raised. */
 static inline void idem_notify_raised(idem_notices *notices, idem_state *state)
 {

@@ -154,8 +154,7 @@ static void look(idem_recovery *recovery)
     pthread_mutex_unlock(&recovery->lock);
     if (idem_resumables_find(recovery->engine, recovery->map, &recovery->own_pool, &found,
                              &error) != IDEM_OK)
-        idem_notify(&recovery->engine->notices, IDEM_NOTICE_STORE_ERROR,
-                    &(const idem_op){ .name = "", .error = &error });
+        idem_notify_background_error(&recovery->engine->notices, &error);
     pthread_mutex_lock(&recovery->lock);
 
     const int64_t now_ms = idem_now_ms();

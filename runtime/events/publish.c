@@ -9,7 +9,6 @@
 #include "events/message.h"
 #include "events/transport.h"
 
-#include <time.h>
 #include <unistd.h>
 
 idem_status idem_uuid_new(char uuid[IDEM_UUID_SIZE])
@@ -20,9 +19,7 @@ idem_status idem_uuid_new(char uuid[IDEM_UUID_SIZE])
         idem_attempt_tell_parent(NULL, IDEM_ERR_FAILED);
         return IDEM_ERR_FAILED;
     }
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const uint64_t ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    const uint64_t ms = (uint64_t)idem_wall_clock_ms();
     for (size_t i = 0; i < 6; i++)
         bytes[i] = (unsigned char)(ms >> (40 - 8 * i));
     bytes[6] = 0x70 | (bytes[6] & 0x0f); /* the version */

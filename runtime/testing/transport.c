@@ -133,9 +133,7 @@ static bool append(memory_transport *self, idem_queued_message *queued)
     if (!idem_buffer_reserve(log, sizeof queued) ||
         !idem_buffer_reserve(&topic->messages, sizeof queued))
         return false;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    message->timestamp_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    message->timestamp_ms = idem_wall_clock_ms();
     message->partition = (int32_t)(log - topic->logs);
     message->offset = (int64_t)length_of(log);
     idem_buffer_append(log, &queued, sizeof queued);

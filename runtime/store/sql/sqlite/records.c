@@ -1,16 +1,9 @@
+/* Times are the wall clock's: the one that every process shares, before and after a reboot. */
 #include "store/sql/sqlite/records.h"
 
 #include "base/clock.h"
 #include "base/common.h"
 #include "store/listing.h"
-
-/* The one clock that every process shares, before and after a reboot. */
-static int64_t wall_clock_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static int set_recoverable(idem_sqlite_connection *connection, const idem_digest *id, bool is)
 {
@@ -36,7 +29,8 @@ int idem_sqlite_apply(idem_sqlite_connection *connection, idem_op *op, bool *wan
     const int64_t rowid = exists ? sqlite3_column_int64(read, IDEM_SQLITE_ROWID) : 0;
     const bool was_recoverable = idem_record_is_recoverable(&found);
     idem_record next;
-    const idem_change change = idem_op_decide(op, exists ? &found : NULL, wall_clock_ms(), &next);
+    const idem_change change =
+        idem_op_decide(op, exists ? &found : NULL, idem_wall_clock_ms(), &next);
     sqlite3_reset(read);
     if (wanted)
         *wanted = change != IDEM_CHANGE_NONE;
@@ -136,7 +130,7 @@ static int purge_recoverable(idem_sqlite_connection *connection, size_t removed)
 static int delete_expired(idem_sqlite_connection *connection, void *context)
 {
     purging *const purge = context;
-    const int64_t now_ms = wall_clock_ms();
+    const int64_t now_ms = idem_wall_clock_ms();
     sqlite3_bind_int64(connection->statements[IDEM_SQLITE_ANY_EXPIRED], 1, now_ms);
     int code = idem_sqlite_run(connection, IDEM_SQLITE_ANY_EXPIRED);
     if (code != SQLITE_ROW)
@@ -180,7 +174,7 @@ static int read_page(idem_sqlite_connection *connection, void *context)
     listed_page *const page = context;
     idem_listing *const listing = &page->listing;
     sqlite3_stmt *row = connection->statements[IDEM_SQLITE_PAGE_RECOVERABLE];
-    listing->now_ms = wall_clock_ms();
+    listing->now_ms = idem_wall_clock_ms();
     if (listing->recoverable_only && row)
         sqlite3_bind_int64(row, 2, listing->now_ms);
     else
