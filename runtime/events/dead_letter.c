@@ -87,7 +87,7 @@ static idem_status send_or_check(idem_consumer *consumer, idem_partition *partit
     idem_message copy;
     if (compose(consumer, partition, &copy, &memory) &&
         (partition->dead_letter = idem_delivery_new()))
-        idem_delivery_send(partition->dead_letter, consumer->transport, &copy);
+        consumer->transport->methods->send(consumer->transport, &copy, partition->dead_letter);
     idem_arena_free(&memory);
     return partition->dead_letter
                ? idem_delivery_await(partition->dead_letter, idem_now_ms() + ANSWER_MS, error)

@@ -8,25 +8,27 @@
 struct idem_delivery {
     pthread_mutex_t lock;
     pthread_cond_t answered;
-    size_t unanswered;
+    idem_status status;
     bool orphaned;
-    bool any_written; /* or may be */
-    idem_error failure;
+    bool refused_with_batch;
+    idem_error cause;
 };
 
 idem_delivery *idem_delivery_new(void)
 {
-    idem_delivery *const delivery = calloc(1, sizeof *delivery);
+    idem_delivery *const delivery = malloc(sizeof *delivery);
     if (delivery) {
         pthread_mutex_init(&delivery->lock, NULL);
         idem_cond_init(&delivery->answered);
+        delivery->status = IDEM_ERR_IN_PROGRESS;
+        delivery->orphaned = delivery->refused_with_batch = false;
     }
     return delivery;
 }
 
 static void unlock_or_destroy(idem_delivery *delivery)
 {
-    const bool unused = delivery->orphaned && delivery->unanswered == 0;
+    const bool unused = delivery->orphaned && delivery->status != IDEM_ERR_IN_PROGRESS;
     pthread_mutex_unlock(&delivery->lock);
     if (unused) {
         pthread_cond_destroy(&delivery->answered);
@@ -35,48 +37,38 @@ static void unlock_or_destroy(idem_delivery *delivery)
     }
 }
 
-void idem_delivery_send(idem_delivery *delivery, idem_transport *transport,
-                        const idem_message *message)
-{
-    pthread_mutex_lock(&delivery->lock);
-    delivery->unanswered++;
-    pthread_mutex_unlock(&delivery->lock);
-    transport->methods->send(transport, message, delivery);
-}
-
 void idem_delivery_report(idem_delivery *delivery, idem_status status, const char *cause)
 {
     pthread_mutex_lock(&delivery->lock);
-    delivery->any_written |= status != IDEM_ERR_FAILED;
-    if (status != IDEM_OK && delivery->failure.code == IDEM_OK)
-        idem_error_set(&delivery->failure, status, "%s", cause);
-    if (--delivery->unanswered == 0)
-        pthread_cond_signal(&delivery->answered);
+    delivery->status = status;
+    if (status != IDEM_OK)
+        idem_error_set(&delivery->cause, status, "%s", cause);
+    pthread_cond_signal(&delivery->answered);
     unlock_or_destroy(delivery);
 }
 
-bool idem_delivery_has_failed(idem_delivery *delivery)
+void idem_delivery_refuse_batch(idem_delivery *delivery, const char *cause)
 {
-    pthread_mutex_lock(&delivery->lock);
-    const bool failed = delivery->failure.code != IDEM_OK;
-    pthread_mutex_unlock(&delivery->lock);
-    return failed;
+    delivery->refused_with_batch = true;
+    idem_delivery_report(delivery, IDEM_ERR_FAILED, cause);
 }
 
 idem_status idem_delivery_await(idem_delivery *delivery, int64_t deadline_ms, idem_error *error)
 {
     pthread_mutex_lock(&delivery->lock);
-    while (delivery->unanswered > 0 &&
+    while (delivery->status == IDEM_ERR_IN_PROGRESS && deadline_ms != 0 &&
            idem_cond_wait_until(&delivery->answered, &delivery->lock, deadline_ms))
         continue;
-    idem_status status = IDEM_OK;
-    if (delivery->unanswered > 0)
-        status = IDEM_ERR_IN_PROGRESS;
-    else if (delivery->failure.code != IDEM_OK)
-        status = idem_error_set(error, delivery->any_written ? IDEM_ERR_ABANDONED : IDEM_ERR_FAILED,
-                                "%s", delivery->failure.message);
+    const idem_status status = delivery->status;
+    if (error && status != IDEM_OK && status != IDEM_ERR_IN_PROGRESS)
+        *error = delivery->cause;
     pthread_mutex_unlock(&delivery->lock);
     return status;
+}
+
+bool idem_delivery_was_refused_with_batch(const idem_delivery *delivery)
+{
+    return delivery->refused_with_batch;
 }
 
 void idem_delivery_free(idem_delivery *delivery)

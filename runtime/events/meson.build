@@ -11,4 +11,5 @@ core_sources += files(
   'poll.c',
   'publish.c',
   'report.c',
+  'send.c',
 )

@@ -4,10 +4,11 @@
 #include "base/error.h"
 #include "base/hex.h"
 #include "base/options.h"
+#include "base/thread.h"
 #include "bus/attempt.h"
 #include "codec/codec.h"
 #include "events/message.h"
-#include "events/transport.h"
+#include "events/send.h"
 
 #include <unistd.h>
 
@@ -104,18 +105,26 @@ static idem_status address(idem_message *message, const idem_event *event,
 }
 
 static idem_status send_all(idem_transport *transport, const idem_message *messages, size_t count,
-                            idem_error *error)
+                            idem_arena *memory, idem_error *error)
 {
-    idem_delivery *const delivery = idem_delivery_new();
-    if (!delivery)
+    const int cancellation = idem_cancellation_off();
+    const idem_receipt *const receipts =
+        idem_send(transport, messages, count, (idem_send_options){ .chain_keyless = true }, memory);
+    idem_cancellation_restore(cancellation);
+    if (!receipts)
         return idem_error_no_memory(error);
-    /* What follows a message that was refused would overtake it. */
-    for (size_t i = 0; i < count && !idem_delivery_has_failed(delivery); i++)
-        idem_delivery_send(delivery, transport, &messages[i]);
-    idem_status status = IDEM_ERR_IN_PROGRESS;
-    while (status == IDEM_ERR_IN_PROGRESS) /* the transport has the time limit */
-        status = idem_delivery_await(delivery, idem_now_ms() + INT16_MAX, error);
-    idem_delivery_free(delivery);
+
+    const char *cause = NULL;
+    bool any_written = false; /* or may be */
+    for (size_t i = 0; i < count; i++) {
+        cause = cause ? cause : receipts[i].cause;
+        any_written |=
+            receipts[i].fate == IDEM_FATE_PUBLISHED || receipts[i].fate == IDEM_FATE_UNKNOWN;
+    }
+    const idem_status status =
+        cause
+            ? idem_error_set(error, any_written ? IDEM_ERR_ABANDONED : IDEM_ERR_FAILED, "%s", cause)
+            : IDEM_OK;
     idem_attempt_tell_parent(NULL, status);
     return status;
 }
@@ -162,7 +171,7 @@ idem_status idem_publish(idem_transport *transport, const char *topic, const ide
             status = address(&messages[i], event, nth(options, i), &memory, error);
     }
     if (status == IDEM_OK)
-        status = send_all(transport, messages, count, error);
+        status = send_all(transport, messages, count, &memory, error);
     idem_arena_free(&memory);
     return status;
 }
@@ -180,7 +189,7 @@ idem_status idem_publish_raw(idem_transport *transport, const char *topic, idem_
     idem_message message = { .topic = topic, .value = value };
     status = address(&message, NULL, options, &memory, error);
     if (status == IDEM_OK)
-        status = send_all(transport, &message, 1, error);
+        status = send_all(transport, &message, 1, &memory, error);
     idem_arena_free(&memory);
     return status;
 }

@@ -5,6 +5,11 @@
 
 #include <idem/events.h>
 
+#include <stdatomic.h>
+
+/* How often a wait for the broker looks at its `cancel`. */
+enum { IDEM_CANCEL_CHECK_MS = 50 };
+
 typedef struct idem_transport_methods idem_transport_methods;
 
 /* The first member of a transport's own struct. */
@@ -32,6 +37,18 @@ struct idem_membership {
 struct idem_transport_methods {
     /* Copy the topic, key, value and headers, and call idem_delivery_report() once, in time. */
     void (*send)(idem_transport *transport, const idem_message *message, idem_delivery *delivery);
+
+    /*
+     * A batch is messages to one topic, of which each partition takes all or none. `begin_batch`
+     * returns how many bytes fit, or 0 if there is no batch to be had just now; a lone message may
+     * be larger. `end_batch` sends them, and reports on each before it returns. These are NULL
+     * where `send` answers at once.
+     */
+    size_t (*begin_batch)(idem_transport *transport, const char *topic);
+    void (*add_to_batch)(idem_transport *transport, const idem_message *message,
+                         idem_delivery *delivery);
+    void (*end_batch)(idem_transport *transport, const atomic_bool *cancel);
+
     void (*close)(idem_transport *transport);
 
     idem_status (*join)(idem_transport *transport, idem_membership *membership,

@@ -1,7 +1,8 @@
 rdkafka_dep = dependency('rdkafka', version: '>=2.0', required: get_option('kafka'))
 
 if rdkafka_dep.found()
-  libidem_kafka = both_libraries('idem-kafka', 'member.c', 'settings.c', 'transport.c',
+  libidem_kafka = both_libraries('idem-kafka',
+    'batcher.c', 'member.c', 'producer.c', 'settings.c', 'transport.c',
     dependencies: [rdkafka_dep, threads_dep], kwargs: on_core,
   )
 

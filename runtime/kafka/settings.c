@@ -4,6 +4,7 @@
 #include "base/options.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { TEXT_BYTES_MAX = 2048, SECRET_PIECE_BYTES = 6 };
 
@@ -182,6 +183,14 @@ void idem_kafka_settings_free(idem_kafka_settings *settings)
     if (settings->secrets.data)
         explicit_bzero(settings->secrets.data, settings->secrets.size);
     idem_buffer_free(&settings->secrets);
+}
+
+int64_t idem_kafka_number(const idem_kafka_settings *settings, const char *name)
+{
+    char value[24] = "";
+    size_t size = sizeof value;
+    rd_kafka_conf_get(settings->conf, name, value, &size);
+    return strtoll(value, NULL, 10);
 }
 
 idem_status idem_kafka_client_start(idem_kafka_client *client, rd_kafka_type_t type,

@@ -25,6 +25,9 @@ idem_status idem_kafka_settings_read(idem_kafka_settings *settings, const char *
                                      const idem_kafka_options *given, idem_error *error);
 void idem_kafka_settings_free(idem_kafka_settings *settings);
 
+/* The value of a numeric setting, or its default. */
+int64_t idem_kafka_number(const idem_kafka_settings *settings, const char *name);
+
 /* Give `client` its handle. `conf`, a copy of its settings', is used up either way. */
 idem_status idem_kafka_client_start(idem_kafka_client *client, rd_kafka_type_t type,
                                     rd_kafka_conf_t *conf, idem_error *error);
