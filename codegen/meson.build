@@ -53,7 +53,7 @@ if libclang_dep.found()
     'scan/numbers.c', 'scan/source.c', 'scan/types.c',
     'check/annotations.c', 'check/check.c', 'check/commands.c', 'check/key_functions.c',
     'check/events.c', 'check/keys.c', 'check/layouts.c', 'check/lengths.c', 'check/mentions.c',
-    'check/defaults.c', 'check/formerly.c', 'check/recovery.c', 'check/routes.c', 'check/extents.c', 'check/foreign.c', 'check/shapes.c',
+    'check/defaults.c', 'check/formerly.c', 'check/recovery.c', 'check/route_fields.c', 'check/routes.c', 'check/extents.c', 'check/foreign.c', 'check/shapes.c',
     'emit/commands.c', 'emit/events.c', 'emit/files.c', 'emit/list.c', 'emit/members.c',
     'emit/routes.c', 'emit/types.c',
     'lock/breaks.c', 'lock/describe.c', 'lock/facts.c', 'lock/identities.c', 'lock/lock.c',

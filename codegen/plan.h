@@ -152,8 +152,17 @@ typedef struct route {
     const char *keep; /* or NULL */
     const annotation *ttl;
     bool rerun;
+    const char *speed; /* "slow", "quick" or NULL, as written */
+    bool is_slow;      /* its handler runs off the server's threads */
     place place;
     size_t serial; /* in the order of the source */
+
+    /* Of a route on a command. */
+    const command *command;
+    int status;
+    field_list parameters; /* what each one fills, in the order of the path */
+    field *key_field;
+    field *scope_field; /* or NULL */
 } route;
 
 typedef struct plan {

@@ -177,4 +177,10 @@ void check_events(plan *into);
 
 /* routes.c */
 
+/* Run after check_commands(). */
 void check_routes(plan *into);
+
+/* route_fields.c */
+
+/* For a route on a command: find the fields that its path, its key and its scope fill. */
+void check_route_fields(route *of);

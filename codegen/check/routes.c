@@ -2,9 +2,22 @@
 #include "base/text.h"
 #include "check/checks.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const key_words[] = { "required", "optional", "forwarded", NULL };
+static const char *const speed_words[] = { "slow", "quick", NULL };
+
+static void read_status(route *into, idem_span value)
+{
+    const char *const text = copy_text(value.at, value.size);
+    if (value.size == 3 && *text == '2' && strspn(text, "0123456789") == 3) {
+        into->status = (int)strtol(text, NULL, 10);
+        return;
+    }
+    report(into->place, "bad-route-option", "'status' cannot be %s", *text ? text : "empty");
+    advise(into->place, "write a number from 200 to 299; a rejection's status is its code");
+}
 
 static void read_keep(route *into, idem_span value)
 {
@@ -22,20 +35,64 @@ static void read_keep(route *into, idem_span value)
 static void read_option(route *into, idem_span option)
 {
     const char *const whole = copy_text(option.at, option.size);
-    const idem_span name = idem_span_trim(idem_span_cut(&option, '='));
-    const bool is_keep = equal(copy_text(name.at, name.size), "keep");
-    if (!is_keep && !is_one_of(whole, key_words)) {
+    const idem_span before = idem_span_trim(idem_span_cut(&option, '='));
+    const char *const name = copy_text(before.at, before.size);
+    const char **const word = is_one_of(whole, key_words)     ? &into->key
+                              : is_one_of(whole, speed_words) ? &into->speed
+                                                              : NULL;
+    const bool is_keep = equal(name, "keep");
+    if (!word && !is_keep && !equal(name, "status")) {
         report(into->place, "unknown-route-option", "IDEM_ROUTE has no option '%s'", whole);
-        advise(into->place, "it takes required, optional or forwarded, and keep = \"...\"; "
-                            "IDEM_TTL and IDEM_RERUN go beside it");
-    } else if (is_keep ? into->keep : into->key) {
+        advise(into->place,
+               "it takes required, optional or forwarded; slow or quick; "
+               "keep = \"...\"; and status = 2xx. IDEM_TTL and IDEM_RERUN go beside it");
+    } else if (word ? *word != NULL : is_keep ? into->keep != NULL : into->status != 0) {
         report(into->place, "bad-route-option", "'%s' is at odds with an earlier option", whole);
         advise(into->place, "remove one of the two");
+    } else if (word) {
+        *word = whole;
     } else if (is_keep) {
         read_keep(into, idem_span_trim(option));
     } else {
-        into->key = whole;
+        read_status(into, idem_span_trim(option));
     }
+}
+
+static void refuse_option(const route *of, const char *problem, const char *fix)
+{
+    report(of->place, "bad-route-option", "%s", problem);
+    advise(of->place, "%s", fix);
+}
+
+static void settle_function_options(route *of)
+{
+    of->is_slow = of->speed && equal(of->speed, "slow");
+    if (equal(of->key, "forwarded") && (of->keep || of->ttl || of->rerun))
+        refuse_option(of, "a route that forwards its key stores nothing",
+                      "remove keep, IDEM_TTL and IDEM_RERUN; set those on the command");
+    if (of->status)
+        refuse_option(of, "'status' is for a route on a command",
+                      "remove it, and give the status to idem_http_finish()");
+    if (of->is_slow && !of->is_bound)
+        refuse_option(of, "idem cannot call this function, so 'slow' has no effect",
+                      "remove it, or declare the function as an idem_http_handler");
+}
+
+static void settle_command_options(route *of)
+{
+    of->is_slow = !of->speed || equal(of->speed, "slow");
+    if (!of->status)
+        of->status = of->command->result ? 200 : 204;
+    if (!equal(of->key, "required") || of->keep)
+        refuse_option(
+            of, format("'%s' has no effect on a route on a command", of->keep ? "keep" : of->key),
+            "remove it; the key is required, and the handler decides what is recorded");
+    if (of->command->result && (of->status == 204 || of->status == 205))
+        refuse_option(of, format("a %d has no body, so the result would be lost", of->status),
+                      "choose another status, or remove the handler's result");
+    if (!of->is_slow && of->command->transactional)
+        refuse_option(of, "a transaction waits for the database, so it cannot be 'quick'",
+                      "remove the option");
 }
 
 /* False if the pattern is unfit to compare with others. */
@@ -47,11 +104,11 @@ static bool read_route(route *into, const char *argument)
         read_option(into, take_option(&list));
     if (!into->key)
         into->key = "required";
+    if (into->command)
+        settle_command_options(into);
+    else
+        settle_function_options(into);
 
-    if (equal(into->key, "forwarded") && (into->keep || into->ttl || into->rerun)) {
-        report(into->place, "bad-route-option", "a route that forwards its key stores nothing");
-        advise(into->place, "remove keep, IDEM_TTL and IDEM_RERUN; set those on the command");
-    }
     const char *const fault = idem_http_pattern_read(&into->pattern, into->text);
     if (fault) {
         report(into->place, fault == idem_http_safe_method_fault ? "safe-method" : "bad-route",
@@ -101,22 +158,44 @@ static bool is_http_handler(const function *of)
            !parameters[1]->target->is_const;
 }
 
+/* A route on a command stores nothing of its own, so these belong on the struct. */
+static void refuse_on_handler(const annotation *mark)
+{
+    if (!mark)
+        return;
+    report(mark->place, "bad-route-option", "%s has no effect on a route on a command",
+           macro_of(mark));
+    advise(mark->place, "its record is the command's, so write this after that 'struct'");
+}
+
 static void check_function(plan *into, const function *of, table *owners)
 {
+    const bool is_handler = FIND(of, HANDLER);
+    const command *const served = is_handler ? command_among_parameters(of) : NULL;
     const annotation *const name = USE(of, NAME);
     const annotation *const ttl = check_ttl(&of->annotations);
     const bool rerun = USE(of, RERUN);
+    if (is_handler) {
+        refuse_on_handler(name);
+        refuse_on_handler(ttl);
+    }
     LIST_FOREACH (annotation, mark, of->annotations) {
         if (mark->kind != ANNOTATION_ROUTE)
             continue;
         mark->used = true;
-        route *const found =
-            NEW(route, .place = mark->place, .function = of, .is_bound = is_http_handler(of),
-                .ttl = ttl, .rerun = rerun, .serial = into->routes.count);
-        if (read_route(found, mark->argument)) {
-            name_route(found, name, owners);
-            LIST_APPEND(into->routes, found);
-        }
+        if (FIND(of, EVENT_HANDLER))
+            report_conflict(mark, FIND(of, EVENT_HANDLER));
+        if (is_handler && (!served || served->handler != of))
+            continue; /* the handler has an error of its own */
+        route *const found = NEW(
+            route, .place = mark->place, .function = of, .is_bound = is_http_handler(of),
+            .ttl = ttl, .rerun = rerun && !served, .serial = into->routes.count, .command = served);
+        if (!read_route(found, mark->argument))
+            continue;
+        name_route(found, served ? NULL : name, owners);
+        if (served)
+            check_route_fields(found);
+        LIST_APPEND(into->routes, found);
     }
 }
 

@@ -6,7 +6,7 @@
 #include "emit/parts.h"
 
 /* Each map has its own descriptor, so no linker can swap in another's. */
-static const char *descriptor_of(const command *of, const unit *names)
+const char *command_descriptor(const command *of, const unit *names)
 {
     return format("idem_%s_command_%s", names->prefix, record_name(of->record));
 }
@@ -51,7 +51,7 @@ void emit_command_declarations(FILE *out, const plan *from, const unit *names)
     fprintf(out, "\nextern const idem_map %s_map;\n", names->prefix);
     LIST_FOREACH (const command, each, from->declared_commands) {
         const char *const type = record_name(each->record);
-        const char *const descriptor = descriptor_of(each, names);
+        const char *const descriptor = command_descriptor(each, names);
         fprintf(out,
                 "\n/* %s */\n\nextern const idem_command %s;\n\n"
                 "#ifndef idem_command_%s /* another map may share it */\n"
@@ -160,7 +160,7 @@ static void emit_descriptor(FILE *out, const command *of, const unit *names)
     const char *const type = record_name(of->record);
     const identity *const keyed = &of->identity;
     fprintf(out, "const idem_command %s = {\n    .name = %s,\n    .strategy = IDEM_STRATEGY_%s,\n",
-            descriptor_of(of, names), c_string(of->name),
+            command_descriptor(of, names), c_string(of->name),
             in_capitals(strategy_words[of->strategy]));
     if (of->rerun)
         fputs("    .rerun = true,\n", out);
@@ -236,7 +236,7 @@ void emit_command_definitions(FILE *out, const plan *from, const unit *names)
     if (from->commands.count > 0) {
         fputs("    .commands = (const idem_command *const[]){\n", out);
         LIST_FOREACH (const command, each, from->commands)
-            fprintf(out, "        &%s,\n", descriptor_of(each, names));
+            fprintf(out, "        &%s,\n", command_descriptor(each, names));
         fputs("    },\n", out);
     }
     fputs("};\n", out);

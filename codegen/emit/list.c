@@ -60,8 +60,11 @@ void emit_list(FILE *out, const plan *from)
     text_list routes = { 0 };
     ADD_ROW(routes, "ROUTE", "KEY", "HANDLER", "TTL", "KEEP");
     LIST_FOREACH (const route, each, from->routes)
-        ADD_ROW(routes, each->text, each->key, each->function->name, ttl_of(each->ttl, "default"),
-                each->keep ? each->keep : "default");
+        ADD_ROW(routes, each->text, each->key, each->function->name,
+                ttl_of(each->command ? each->command->ttl : each->ttl, "default"),
+                each->command ? "-"
+                : each->keep  ? each->keep
+                              : "default");
 
     emit_table(out, "", commands);
     if (from->event_handlers.count > 0)
@@ -130,6 +133,8 @@ void emit_json_list(FILE *out, const plan *from)
         emit_json_member(out, "key", each->key);
         emit_json_member(out, "handler", each->function->name);
         emit_json_member(out, "keep", each->keep);
+        if (each->command)
+            emit_json_member(out, "command", each->command->name);
         fprintf(out, "\"ttl_s\": %s, \"rerun\": %s}%s\n", ttl_of(each->ttl, "null"),
                 each->rerun ? "true" : "false", each_at[1] ? "," : "");
     }

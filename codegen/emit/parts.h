@@ -34,6 +34,9 @@ void emit_member_check(FILE *out, const record *of, const char *spelling, const 
 
 /* commands.c */
 
+/* The name of its idem_command. */
+const char *command_descriptor(const command *of, const unit *names);
+
 void emit_command_declarations(FILE *out, const plan *from, const unit *names);
 void emit_command_definitions(FILE *out, const plan *from, const unit *names);
 

@@ -11,6 +11,24 @@ void emit_route_declarations(FILE *out, const plan *from, const unit *names)
                 names->prefix, from->routes.count, names->prefix, names->prefix);
 }
 
+static void emit_binding(FILE *out, const route *of, const unit *names)
+{
+    field_list filled = { 0 };
+    LIST_FOREACH (field, each, of->parameters)
+        LIST_APPEND(filled, each);
+    LIST_APPEND(filled, of->key_field);
+    if (of->scope_field)
+        LIST_APPEND(filled, of->scope_field);
+    const char *const role = format("route%zu_fields", of->serial);
+    emit_key_fields(out, of->command->layout, &filled, role);
+    fprintf(out,
+            "static const idem_http_binding idem_route%zu = {\n    .command = &%s,\n"
+            "    .fields = idem_%s_%s,\n    .field_count = %zu,\n    .parameter_count = %zu,\n"
+            "    .status = %d,\n};\n",
+            of->serial, command_descriptor(of->command, names), role, of->command->layout->id,
+            filled.count, of->parameters.count, of->status);
+}
+
 static void emit_route(FILE *out, const route *of)
 {
     fprintf(out, "    {\n        .size = sizeof(idem_http_route),\n        .pattern = %s,\n",
@@ -27,6 +45,10 @@ static void emit_route(FILE *out, const route *of)
         fprintf(out, "        .keep = %s,\n", c_string(of->keep));
     if (of->name)
         fprintf(out, "        .name = %s,\n", c_string(of->name));
+    if (of->is_slow)
+        fputs("        .slow = 1,\n", out);
+    if (of->command)
+        fprintf(out, "        .binding = &idem_route%zu,\n", of->serial);
     fputs("    },\n", out);
 }
 
@@ -36,7 +58,9 @@ void emit_route_definitions(FILE *out, const plan *from, const unit *names)
         return;
     fputs("\n/* The routes */\n\n", out);
     LIST_FOREACH (const route, each, from->routes)
-        if (each->ttl)
+        if (each->command)
+            emit_binding(out, each, names);
+        else if (each->ttl)
             emit_constants_check(out, each->ttl);
     fprintf(out, "const idem_http_route %s_routes[%s_route_count] = {\n", names->prefix,
             names->prefix);

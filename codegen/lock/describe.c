@@ -207,6 +207,17 @@ static void put_entry(writer *self, const char *kind, const char *name, const ch
     end_paragraph(self, name);
 }
 
+static void put_route(writer *self, const route *of, const char *name)
+{
+    put_word(&self->draft, "route ", name);
+    put_word(&self->draft, " key=", equal(of->key, "forwarded") ? of->key : NULL);
+    put_word(&self->draft, " command=", of->command ? of->command->name : NULL);
+    LIST_FOREACH (const field, each, of->parameters)
+        put_word(&self->draft, " fills=", each->name);
+    put(&self->draft, "\n");
+    end_paragraph(self, name);
+}
+
 static void put_entries(writer *self, const plan *from)
 {
     LIST_FOREACH (const command, each, from->declared_commands) {
@@ -223,8 +234,7 @@ static void put_entries(writer *self, const plan *from)
     end_section(self);
     LIST_FOREACH (const route, each, from->routes)
         LIST_FOREACH (const char, name, each->stored_names)
-            put_entry(self, "route ", name,
-                      " key=", equal(each->key, "forwarded") ? each->key : NULL);
+            put_route(self, each, name);
     end_section(self);
 }
 

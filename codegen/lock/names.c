@@ -155,22 +155,46 @@ static void judge_handler(judge *self, const fact *old, const subject *now, cons
         });
 }
 
-static void judge_route(judge *self, const fact *old, const subject *now)
+static bool fills_the_same(const fact *old, const route *now)
 {
-    const bool forwarded = has_value(old, "key", "forwarded");
-    if (forwarded == equal(now->route->key, "forwarded"))
+    const text_list before = values_of(old, "fills");
+    bool same = before.count == now->parameters.count;
+    for (size_t i = 0; same && i < before.count; i++)
+        same = equal(before.items[i], now->parameters.items[i]->name);
+    return same;
+}
+
+/* Which command a forwarded route gives its key to is out of sight, so any is taken on trust. */
+static void judge_route(judge *self, const fact *old, const subject *now, const subjects *commands)
+{
+    const route *const served = now->route;
+    const char *const name = c_string(old->name);
+    const char *const before = value_of(old, "command");
+    const subject *const heir = before ? table_find(&commands->by_name, before) : NULL;
+    const bool was_own = !before && !has_value(old, "key", "forwarded");
+    const bool is_own = !served->command && !equal(served->key, "forwarded");
+    breach found = { .name = old->name, .diagnostic = "changed-identity", .at = now->place };
+    if (was_own != is_own) {
+        found.problem = format("the records of %s were %s, so a retry would run again", name,
+                               was_own ? "its own" : "a command's");
+        found.fix = was_own  ? "undo that, and give the command a route with a new path"
+                    : before ? "put the route back on the command's handler"
+                             : "put the option 'forwarded' back";
+    } else if (!heir || !served->command) {
+        return; /* a command that is gone has an error of its own */
+    } else if (heir->command != served->command) {
+        found.problem =
+            format("%s dispatched %s, so a retry would run again", name, c_string(before));
+        found.fix = "undo that, and give this command a route with a new path";
+    } else if (!fills_the_same(old, served)) {
+        found.problem = format("the path of %s filled other fields, so a retry would not match "
+                               "its record",
+                               name);
+        found.fix = "give its parameters their earlier order and fields";
+    } else {
         return;
-    report_breach(self,
-                  &(const breach){
-                      .name = old->name,
-                      .diagnostic = "changed-identity",
-                      .at = now->place,
-                      .problem = format("the records of %s were %s, so a retry would run again",
-                                        c_string(old->name), forwarded ? "a command's" : "its own"),
-                      .fix = forwarded ? "put the option 'forwarded' back"
-                                       : "remove the option 'forwarded', and give it to a "
-                                         "route with a new path",
-                  });
+    }
+    report_breach(self, &found);
 }
 
 static void find_subjects(const judge *self, subjects of_kind[FACT_KINDS])
@@ -208,6 +232,8 @@ void judge_names(judge *self)
         const subjects *const among =
             &of_kind[old->kind == FACT_FORMERLY ? FACT_COMMAND : old->kind];
         const subject *const now = table_find(&among->by_name, old->name);
+        if (!now && old->kind == FACT_ROUTE && value_of(old, "command"))
+            continue; /* its records are the command's, under any path */
         if (!now)
             report_gone(self, old, among);
         else if (now->command)
@@ -217,6 +243,6 @@ void judge_names(judge *self)
         else if (now->handler)
             judge_handler(self, old, now, &of_kind[FACT_EVENT]);
         else
-            judge_route(self, old, now);
+            judge_route(self, old, now, &of_kind[FACT_COMMAND]);
     }
 }

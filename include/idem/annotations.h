@@ -143,8 +143,9 @@ template <bool in_a_header> struct idem_annotation {
 #define IDEM_IDEMPOTENT IDEM_ANNOTATE("idempotent")
 
 /*
- * On a function, for <idem/http.h>: a pattern, then any of required, optional or forwarded, and
- * keep = "...". IDEM_TTL, IDEM_RERUN and IDEM_NAME may go beside it.
+ * For <idem/http.h>: a pattern, then options. On an IDEM_HANDLER, those are status = 2xx and quick.
+ * On another function, they are optional or forwarded, slow, and keep = "..."; and IDEM_TTL,
+ * IDEM_RERUN and IDEM_NAME may go beside it.
  */
 #define IDEM_ROUTE(...) IDEM_ROUTE_PARTS(__VA_ARGS__, )
 #define IDEM_ROUTE_PARTS(pattern, ...) IDEM_ANNOTATE("route:" pattern "\n" #__VA_ARGS__)

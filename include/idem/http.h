@@ -13,6 +13,8 @@
 extern "C" {
 #endif
 
+struct idem_command;
+struct idem_field;
 struct sockaddr;
 
 typedef struct idem_http idem_http;
@@ -77,6 +79,15 @@ typedef enum IDEM_ENUM32 idem_http_key_rule {
     IDEM_HTTP_KEY_FORWARDED, /* required, and left to the handler, which gives it to a command */
 } idem_http_key_rule;
 
+/** How a route makes its command from a request. Only idem-gen writes these. */
+typedef struct idem_http_binding {
+    const struct idem_command *command;
+    const struct idem_field *const *fields; /* the path's in order, the key's, and any scope's */
+    size_t field_count;
+    size_t parameter_count;
+    int status; /* of a result */
+} idem_http_binding;
+
 /** idem-gen writes these from IDEM_ROUTE. By hand, start with IDEM_HTTP_ROUTE_INIT. */
 typedef struct idem_http_route {
     uint64_t size;
@@ -87,7 +98,9 @@ typedef struct idem_http_route {
     uint64_t ttl_s;   /* 0: the bus's */
     const char *keep; /* statuses to store, and to release the key: "+5xx -404" */
     const char
-        *name; /* the pattern, or a word, that its records are stored under; NULL: `pattern` */
+        *name;     /* the pattern, or a word, that its records are stored under; NULL: `pattern` */
+    uint64_t slow; /* 1: on a loop, its handler runs on one of the loop's workers */
+    const idem_http_binding *binding; /* of a route on a command, which has no `handler` */
 } idem_http_route;
 
 #define IDEM_HTTP_ROUTE_INIT IDEM_OPTIONS_INIT(idem_http_route)

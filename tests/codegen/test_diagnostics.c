@@ -60,6 +60,11 @@ Test(diagnostics, routes_that_cannot_be_protected_are_all_reported)
     expect_errors_as_marked("routes");
 }
 
+Test(diagnostics, routes_that_cannot_fill_their_command_are_all_reported)
+{
+    expect_errors_as_marked("command_routes");
+}
+
 Test(diagnostics, recovery_and_labels_that_cannot_take_effect_are_all_reported)
 {
     expect_errors_as_marked("recovery");

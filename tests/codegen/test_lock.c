@@ -139,6 +139,29 @@ Test(lock, the_builds_that_race_in_the_tests_are_a_safe_change)
              "done");
 }
 
+Test(lock, a_route_on_a_command_may_move_but_keeps_its_command_and_its_fields)
+{
+    test_write_file("shop.h", INCLUDE_IDEM
+                    "typedef struct IDEM_COMMAND { IDEM_KEY const char *id; int from, to; } pay;\n"
+                    "typedef struct IDEM_COMMAND { IDEM_KEY const char *id; int from, to; } lend;\n"
+                    "IDEM_ROUTE(\"POST /pay/{from}/{to}\") IDEM_HANDLER idem_status on_pay(\n"
+                    "    idem_call *, const pay *);\n"
+                    "IDEM_HANDLER idem_status on_lend(idem_call *, const lend *);\n"
+                    "IDEM_ROUTE(\"POST /own\") void own(void);\n"
+                    "IDEM_ROUTE(\"POST /handed\", forwarded) void handed(void);\n");
+    SUCCEEDS(BUILD " && cp shop.h first.h && cp " LOCK " first.lock");
+    CONTAINS(test_read_file(LOCK), "route \"POST /pay/{}/{}\" command=pay fills=from fills=to\n");
+    change("s|/pay/|/v2/payments/|; s|, forwarded.*|) IDEM_HANDLER idem_status on_lend("
+           "idem_call *, const lend *);|");
+    SUCCEEDS(BUILD);
+    expect_break("s|{from}/{to}|{to}/{from}|", "[changed-identity]", "their earlier order");
+    expect_break("s/const pay/const LEND/; s/const lend/const pay/; s/LEND/lend/",
+                 "[changed-identity]", "dispatched \"pay\"");
+    expect_break("s/void own.*/IDEM_HANDLER idem_status on_lend(idem_call *, const lend *);/",
+                 "were its own", "a route with a new path");
+    expect_break("s/{to}\")/& void by_hand(void);/", "were a command's", "put the route back");
+}
+
 Test(lock, a_key_of_fixed_bytes_keeps_its_length)
 {
     test_write_file("shop.h", shop);
