@@ -61,6 +61,16 @@ static void emit_row(FILE *out, const event_handler *of, const unit *names)
             in_capitals(guarantee_words[of->guarantee]), of->function->name);
 }
 
+/* By these a consumer tells an event that it passes from one that a later build added. */
+static void emit_declared(FILE *out, const plan *from, const unit *names)
+{
+    fprintf(out, "    .event_count = %zu,\n    .events = (const idem_event *const[]){\n",
+            from->events.count);
+    LIST_FOREACH (const event, each, from->events)
+        fprintf(out, "        &%s,\n", descriptor_of(each, names));
+    fputs("    },\n", out);
+}
+
 void emit_event_definitions(FILE *out, const plan *from, const unit *names)
 {
     LIST_FOREACH (const event, each, from->events)
@@ -77,5 +87,8 @@ void emit_event_definitions(FILE *out, const plan *from, const unit *names)
             names->prefix, from->event_handlers.count);
     LIST_FOREACH (const event_handler, each, from->event_handlers)
         emit_row(out, each, names);
-    fputs("    },\n};\n", out);
+    fputs("    },\n", out);
+    if (from->events.count > 0)
+        emit_declared(out, from, names);
+    fputs("};\n", out);
 }

@@ -84,7 +84,7 @@ static void report_gone(judge *self, const fact *old, const subjects *now)
     } kinds[] = {
         [FACT_COMMAND] = { "command", "a retry would run again" },
         [FACT_FORMERLY] = { "former command", "a retry would run again" },
-        [FACT_EVENT] = { "event", "those already published would be dropped" },
+        [FACT_EVENT] = { "event", "those already published would not be handled" },
         [FACT_HANDLER] = { "event handler", "a redelivery would run again" },
         [FACT_ROUTE] = { "route", "a retry would run again" },
     };

@@ -78,6 +78,8 @@ typedef struct idem_event_handler {
 typedef struct idem_event_map {
     const idem_event_handler *handlers; /* in the order of their declarations */
     size_t handler_count;
+    const idem_event *const *events; /* all that the headers declare, handled or not */
+    size_t event_count;
 } idem_event_map;
 
 /* Transports */
@@ -132,7 +134,7 @@ IDEM_API idem_status idem_publish_raw(idem_transport *transport, const char *top
     X(IDEM_REPORT_DEAD_LETTERED, "dead_lettered") /* the broker has the copy */ \
     X(IDEM_REPORT_STUCK, "stuck")                 /* given up on, with no dead-letter topic */ \
     X(IDEM_REPORT_REJECTED, "rejected")           /* a final no, with no dead-letter topic */ \
-    X(IDEM_REPORT_IGNORED, "ignored")             /* no handler here takes the message */ \
+    X(IDEM_REPORT_IGNORED, "ignored")             /* known, but no handler here takes it */ \
     X(IDEM_REPORT_TRANSPORT_ERROR, "transport_error")
 
 #define IDEM_ENUMERATOR(name, text) name,
@@ -157,6 +159,12 @@ typedef struct idem_report {
 /** Called from the consumer's poll or close, with the bus's `context`. It must not call either. */
 typedef void idem_reporter(void *context, const idem_report *report);
 
+/** Whether one id on two topics is one event. A consumer of several topics must say. */
+enum {
+    IDEM_IDS_SHARED = 1, /* it is, as with UUIDs, or a topic that mirrors another */
+    IDEM_IDS_PER_TOPIC,  /* it is not, as when each producer numbers its own events */
+};
+
 /** Start with IDEM_CONSUMER_OPTIONS_INIT. Zero means the default. */
 typedef struct idem_consumer_options {
     uint64_t size;
@@ -170,6 +178,8 @@ typedef struct idem_consumer_options {
     const char *id_header;         /* NULL: "event_id" */
     const char *group;             /* NULL: the consumer's name */
     idem_reporter *reporter;
+    uint64_t id_scope; /* IDEM_IDS_SHARED or IDEM_IDS_PER_TOPIC; 0: shared, for one topic */
+    uint64_t ignore_unknown_types; /* 1: pass a type that the map lacks; 0: give up on it */
 } idem_consumer_options;
 
 #define IDEM_CONSUMER_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_consumer_options)
@@ -182,10 +192,10 @@ typedef struct idem_consumer idem_consumer;
 
 /**
  * Join the group, to run the handlers in `map` whose consumer is `name` on `topics`, a list
- * with commas between. A new group starts at the earliest offset.
+ * with commas between. Several topics need `id_scope`. A new group starts at the earliest offset.
  *
- * Ownership: the texts and `options` are copied. Close `*consumer` before its bus and its
- * transport; it is NULL after any failure. `options` and `error` may be NULL.
+ * Ownership: the texts and `options` are copied, and `map` is not. Close `*consumer` before its bus
+ * and its transport; it is NULL after any failure. `options` and `error` may be NULL.
  */
 IDEM_API idem_status idem_consumer_open(idem_consumer **consumer, idem_bus *bus,
                                         idem_transport *transport, const idem_event_map *map,

@@ -17,7 +17,7 @@ void *idem_context(const idem_call *call)
 
 uint32_t idem_attempt(const idem_call *call)
 {
-    return idem_attempt_number(call->owner.attempt);
+    return idem_attempt_number(call->owner.attempt) + call->unrecorded_attempts;
 }
 
 idem_bus *idem_call_bus(const idem_call *call)

@@ -27,6 +27,7 @@ struct idem_call {
     idem_status (*admit)(idem_call *call); /* until it has let the first run start; or NULL */
     bool asking;                           /* this run is of the recovery function */
     uint32_t cleared_attempt;              /* the last that is known to follow no effect */
+    uint32_t unrecorded_attempts;          /* earlier ones, of which its record knows nothing */
     bool out_of_memory;
     bool nested_reply_ready;
     atomic_bool deferred;

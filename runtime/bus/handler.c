@@ -124,6 +124,7 @@ void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
     call->unrecorded_id = NULL;
     call->admit = NULL;
     call->cleared_attempt = 1;
+    call->unrecorded_attempts = 0;
     call->reruns = call->out_of_memory = call->nested_reply_ready = false;
     atomic_init(&call->submitted, false);
     atomic_init(&call->declared, IDEM_OK);

@@ -25,6 +25,7 @@ core_sources += files(
   'pipeline.c',
   'pool.c',
   'reconcile.c',
+  'recorder.c',
   'recovery.c',
   'reply.c',
   'resume.c',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/error.h"
 #include "bus/attempt_private.h"
 #include "bus/drive.h"
 #include "bus/round_trip.h"
@@ -126,8 +127,25 @@ void idem_pipeline_answered(idem_pipeline *pipeline, idem_op *const *ops, size_t
     for (size_t i = 0; i < count; i++) {
         struct idem_attempt *const attempt = IDEM_HOLDER(ops[i], struct idem_attempt, state.op);
         idem_attempt_answered(attempt);
+        if (pipeline->recorder)
+            idem_recorder_watch(pipeline->recorder, &attempt->state);
         stop_asking(pipeline, attempt);
     }
+}
+
+/* A handler's forked child leaves the answers to its parent. */
+static size_t count_unanswered(const idem_pipeline *pipeline)
+{
+    return pipeline->forks == pipeline->engine->forks
+               ? pipeline->asking_count - pipeline->unsent_count
+               : 0;
+}
+
+static void collect(idem_pipeline *pipeline, bool waits)
+{
+    idem_op *answered[IDEM_RECORDER_AHEAD_MAX];
+    idem_pipeline_answered(pipeline, answered,
+                           idem_recorder_collect(pipeline->recorder, answered, waits));
 }
 
 void idem_pipeline_send(idem_pipeline *pipeline)
@@ -148,11 +166,37 @@ void idem_pipeline_send(idem_pipeline *pipeline)
         pipeline->unrecorded_since_ns = 0;
         if (pipeline->io && !pipeline->engine->methods.immediate) {
             pipeline->io->send(pipeline, ops, count);
-        } else {
-            idem_pool_execute(&pipeline->engine->pool, ops, count);
-            idem_pipeline_answered(pipeline, ops, count);
+            continue;
         }
+        if (pipeline->recorder)
+            idem_recorder_execute(pipeline->recorder, ops, count);
+        else
+            idem_pool_execute(&pipeline->engine->pool, ops, count);
+        idem_pipeline_answered(pipeline, ops, count);
     }
+    while (pipeline->recorder && count_unanswered(pipeline) > 0)
+        collect(pipeline, true);
+}
+
+/* Between quick handlers it is enough to write it. A slow one may outlast the connection. */
+static void send_outcome(idem_pipeline *pipeline, int64_t next_run_ns)
+{
+    struct idem_attempt *const attempt = pipeline->unsent_count == 1 ? pipeline->unsent[0] : NULL;
+    if (!attempt || attempt->state.op.kind != IDEM_OP_COMPLETE ||
+        idem_max(pipeline->last_run_ns, next_run_ns) >= IDEM_HORIZON_NS_MAX ||
+        !idem_recorder_sends_ahead(pipeline->recorder)) {
+        idem_pipeline_send(pipeline);
+        return;
+    }
+    pipeline->unsent_count = 0;
+    pipeline->unrecorded_since_ns = 0;
+    attempt->sent_ns = idem_now_ns();
+    idem_recorder_submit(pipeline->recorder, idem_attempt_ask(attempt));
+    /* A socket that is closed with answers unread is reset, and the server may then read no more.
+     */
+    collect(pipeline, false);
+    while (count_unanswered(pipeline) >= IDEM_RECORDER_AHEAD_MAX)
+        collect(pipeline, true);
 }
 
 /* Twice the horizon, so that handlers which keep to their estimate fill one round trip. */
@@ -249,6 +293,15 @@ static void give_back_excess(idem_pipeline *pipeline, const struct idem_attempt 
 static void run(idem_pipeline *pipeline, struct idem_attempt *attempt)
 {
     const int64_t expected_ns = idem_pace_run_ns(attempt->pace);
+    if (pipeline->recorder && pipeline->unsent_count > 0)
+        send_outcome(pipeline, expected_ns);
+    if (pipeline->recorder && idem_recorder_is_behind(pipeline->recorder)) {
+        idem_attempt_cancel(attempt);
+        attempt->state.status = idem_error_set(&attempt->error, IDEM_ERR_STORE,
+                                               "the store has yet to take an earlier outcome");
+        route(pipeline, attempt);
+        return;
+    }
     if (!pipeline->engine->methods.immediate &&
         expected_ns * (int64_t)pipeline->ready_count > 2 * IDEM_HORIZON_NS_MAX)
         give_back_excess(pipeline, attempt);
@@ -264,8 +317,11 @@ static void run(idem_pipeline *pipeline, struct idem_attempt *attempt)
     else
         idem_attempt_run(attempt);
     pipeline->running = NULL;
+    if (pipeline->recorder && attempt->keyed)
+        idem_recorder_watch(pipeline->recorder, &attempt->state);
 
     const int64_t end_ns = now_ns(pipeline);
+    pipeline->last_run_ns = end_ns - start_ns;
     if (end_ns != 0 && !(attempt->keyed && attempt->state.op.kind == IDEM_OP_RENEW))
         idem_pace_note_run(attempt->pace, end_ns - start_ns);
     if (attempt->running) {
@@ -345,7 +401,7 @@ int idem_pipeline_timeout_ms(const idem_pipeline *pipeline)
 static void await_answers(idem_pipeline *pipeline)
 {
     idem_pipeline_send(pipeline);
-    if (pipeline->asking_count > 0)
+    if (count_unanswered(pipeline) > 0)
         pipeline->io->await(pipeline);
 }
 
@@ -375,8 +431,8 @@ void idem_pipeline_unwind(idem_pipeline *pipeline)
             idem_attempt_proceed(running);
         route(pipeline, running);
     }
-    for (struct idem_attempt *unused;
-         (unused = first_unused_claim(pipeline)) || pipeline->asking_count > 0;) {
+    for (struct idem_attempt *unused; (unused = first_unused_claim(pipeline)) ||
+                                      pipeline->unsent_count + count_unanswered(pipeline) > 0;) {
         if (unused)
             postpone(pipeline, unused);
         else

@@ -6,6 +6,7 @@
 
 #include "bus/attempt.h"
 #include "bus/frame.h"
+#include "bus/recorder.h"
 
 enum { IDEM_PIPELINE_SEND_MAX = 256 };
 
@@ -23,6 +24,7 @@ struct idem_pipeline {
     idem_claimant claimant;
     struct idem_engine *engine;
     const idem_pipeline_io *io; /* NULL: it blocks */
+    idem_recorder *recorder;    /* if it is set, no handler starts before every outcome has left */
     unsigned forks;
     uint64_t arrivals;
 
@@ -37,6 +39,7 @@ struct idem_pipeline {
 
     int64_t reserved_ns;         /* how long the claiming and the ready will run for */
     int64_t unrecorded_since_ns; /* 0: every outcome has been sent */
+    int64_t last_run_ns;
     size_t asking_count, unsent_count;
     struct idem_attempt *unsent[IDEM_PIPELINE_SEND_MAX];
 };
@@ -49,7 +52,7 @@ void idem_pipeline_enter(idem_pipeline *pipeline);
 /* Put an attempt in line, unless it has ended. */
 void idem_pipeline_add(idem_pipeline *pipeline, struct idem_attempt *attempt);
 
-/* Send every operation that waits to share a round trip. */
+/* Send every operation that waits to share a round trip. If it blocks, await every answer. */
 void idem_pipeline_send(idem_pipeline *pipeline);
 
 /* The thread is leaving: abandon what was running, give back unused claims, and record the rest. */

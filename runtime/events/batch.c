@@ -34,6 +34,7 @@ struct idem_batch {
 
     int64_t now_ms;
     int64_t deadline_ms;
+    idem_recorder recorder;
     idem_pipeline pipeline;
 };
 
@@ -59,13 +60,15 @@ idem_batch *idem_batch_new(idem_consumer *consumer)
         call->owner.attempt = idem_attempt_new(memory);
         whole = call->owner.attempt != NULL;
     }
-    return whole ? batch : NULL;
+    return whole && idem_recorder_open(&batch->recorder, consumer->bus->engine) ? batch : NULL;
 }
 
 void idem_batch_free(idem_batch *batch)
 {
-    if (batch)
-        idem_arena_free(&batch->memory);
+    if (!batch)
+        return;
+    idem_recorder_close(&batch->recorder);
+    idem_arena_free(&batch->memory);
 }
 
 /* Planning */
@@ -92,10 +95,10 @@ static void plan_invocation(idem_batch *batch, batch_entry *entry,
     entry->invocation_count++;
     invocation->subscription = subscription;
     invocation->parsed = &entry->parsed;
-    invocation->identity = idem_parsed_identity(
-        &entry->parsed, batch->consumer->bus->engine->options.name_space, subscription->handler);
+    invocation->identity =
+        idem_parsed_identity(&entry->parsed, batch->consumer->bus->engine->options.name_space,
+                             subscription->handler, invocation->formers);
     invocation->handled = false;
-    invocation->fatal_crashes = 0;
     invocation->original =
         idem_invocation_can_claim_ahead(invocation) ? find_original(batch, invocation) : NULL;
     if (!invocation->original)
@@ -279,6 +282,7 @@ void idem_batch_handle(idem_batch *batch)
     idem_hashtable_clear(&batch->by_id);
     idem_arena_reset(&batch->memory);
     idem_pipeline_init(&batch->pipeline, bus, NULL);
+    batch->pipeline.recorder = &batch->recorder;
     idem_pipeline_enter(&batch->pipeline);
 
     idem_partition *partition;

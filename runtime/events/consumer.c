@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "bus/engine.h"
+#include "bus/token.h"
 #include "events/batch.h"
 #include "events/invocation.h"
 
@@ -30,6 +31,8 @@ static idem_status read_numbers(idem_consumer_options *options, idem_error *erro
         { "max_backoff_ms", &options->max_backoff_ms, max_backoff_ms, INT32_MAX },
         { "max_batch", &options->max_batch, DEFAULT_MAX_BATCH, BATCH_MAX },
         { "trust_ids", &options->trust_ids, 0, 1 },
+        { "id_scope", &options->id_scope, 0, IDEM_IDS_PER_TOPIC },
+        { "ignore_unknown_types", &options->ignore_unknown_types, 0, 1 },
         { 0 },
     };
     return idem_options_settle(ranges, error);
@@ -94,6 +97,11 @@ static idem_status read_topics(idem_consumer *consumer, const char *list, idem_e
         topics[place] = topic;
         count += place == count;
     }
+    if (count > 1 && consumer->options.id_scope == 0)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "a consumer of several topics must set id_scope: IDEM_IDS_SHARED if "
+                              "one id on two topics is one event, or IDEM_IDS_PER_TOPIC if each "
+                              "topic has ids of its own");
     consumer->membership.topics = topics;
     consumer->membership.topic_count = count;
     return IDEM_OK;
@@ -120,7 +128,10 @@ static idem_status find_subscriptions(idem_consumer *consumer, const idem_event_
                                consumer->options.ttl_s);
         idem_notices_expect_reports(&consumer->bus->engine->notices, handler->id);
         consumer->takes_raw |= !handler->event;
+        consumer->takes_typed |= handler->event != NULL;
     }
+    consumer->events = map->events;
+    consumer->event_count = map->event_count;
     idem_notices_expect_reports(&consumer->bus->engine->notices, NULL);
     if (consumer->subscription_count == 0)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
@@ -188,7 +199,9 @@ idem_status idem_consumer_open(idem_consumer **consumer, idem_bus *bus, idem_tra
     idem_consumer *const opened = malloc(sizeof *opened);
     if (!opened)
         return idem_error_no_memory(error);
-    *opened = (idem_consumer){ .bus = &bus->engine->root, .transport = transport };
+    *opened = (idem_consumer){ .bus = &bus->engine->root,
+                               .transport = transport,
+                               .token = idem_token_new() };
     TAILQ_INIT(&opened->partitions);
     const idem_status status = set_up(opened, map, name, topics, options, error);
     if (status == IDEM_OK)

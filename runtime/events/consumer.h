@@ -22,7 +22,9 @@ struct idem_consumer {
     const char *name;
     idem_subscription *subscriptions;
     size_t subscription_count;
-    bool takes_raw;
+    bool takes_raw, takes_typed;
+    const idem_event *const *events; /* all that its map declares */
+    size_t event_count;
     idem_arena memory;
 
     idem_membership membership;
@@ -30,6 +32,9 @@ struct idem_consumer {
     const idem_message *unkept; /* from the transport, while there is no memory for a copy */
     TAILQ_HEAD(, idem_partition) partitions;
     struct idem_batch *batch;
+
+    uint64_t token;                  /* in its crash marks */
+    int64_t store_optional_until_ms; /* idempotent handlers go uncounted, as the store is away */
 
     bool polling;
     idem_status status; /* what this poll will return */

@@ -17,6 +17,7 @@ static const char *const own_headers[OWN_HEADERS] = {
     IDEM_TOPIC_HEADER,
     IDEM_PARTITION_HEADER,
     IDEM_OFFSET_HEADER,
+    IDEM_TIMESTAMP_HEADER,
     [CONSUMER] = "idem_consumer",
     [HANDLER] = "idem_handler",
     [STATUS] = "idem_status",

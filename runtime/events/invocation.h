@@ -17,10 +17,10 @@ typedef struct idem_invocation {
     const idem_subscription *subscription;
     const idem_parsed_message *parsed;
     idem_identity identity;
+    idem_former formers[IDEM_EVENT_FORMERS_MAX];
     const struct idem_invocation *original; /* an earlier one of the batch for the same record */
     bool handled;
-    uint32_t fatal_crashes; /* how many make this attempt one too many; else 0 */
-    idem_call call;         /* its attempt and its memory are set by the batch */
+    idem_call call; /* its attempt and its memory are set by the batch */
 } idem_invocation;
 
 void idem_subscription_init(idem_subscription *subscription, const idem_event_handler *handler,
@@ -39,5 +39,5 @@ void idem_invocation_enqueue(idem_invocation *invocation, const idem_consumer *c
                              idem_pipeline *pipeline);
 
 /* Run the handler if that is right. Unless it is handled, `progress` gets the status and cause. */
-idem_turn idem_invocation_take_turn(idem_invocation *invocation, const idem_consumer *consumer,
+idem_turn idem_invocation_take_turn(idem_invocation *invocation, idem_consumer *consumer,
                                     idem_pipeline *pipeline, idem_progress *progress);

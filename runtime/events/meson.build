@@ -2,6 +2,7 @@ core_sources += files(
   'batch.c',
   'body_hash.c',
   'consumer.c',
+  'crash_count.c',
   'dead_letter.c',
   'delivery.c',
   'invocation.c',

@@ -18,18 +18,28 @@ idem_bytes idem_decimal(int64_t number, idem_arena *memory)
     return idem_text(text);
 }
 
+/* Whether it is a dead letter, whose headers then give the place. */
+static bool read_first_place(const idem_message *message, idem_bytes place[IDEM_PLACE_PARTS])
+{
+    place[0] = idem_message_header(message, IDEM_TOPIC_HEADER);
+    place[1] = idem_message_header(message, IDEM_PARTITION_HEADER);
+    place[2] = idem_message_header(message, IDEM_OFFSET_HEADER);
+    return place[0].size > 0 && place[1].size > 0 && place[2].size > 0;
+}
+
 bool idem_message_origin(const idem_message *message, idem_bytes origin[IDEM_ORIGIN_PARTS],
                          idem_arena *memory)
 {
-    origin[0] = idem_message_header(message, IDEM_TOPIC_HEADER);
-    origin[1] = idem_message_header(message, IDEM_PARTITION_HEADER);
-    origin[2] = idem_message_header(message, IDEM_OFFSET_HEADER);
-    if (origin[0].size == 0 || origin[1].size == 0 || origin[2].size == 0) {
-        origin[0] = idem_text(message->topic);
-        origin[1] = idem_decimal(message->partition, memory);
-        origin[2] = idem_decimal(message->offset, memory);
+    if (read_first_place(message, origin)) {
+        const idem_bytes timestamp = idem_message_header(message, IDEM_TIMESTAMP_HEADER);
+        origin[3] = timestamp.size > 0 ? timestamp : idem_text("-1");
+        return true;
     }
-    return origin[1].data && origin[2].data;
+    origin[0] = idem_text(message->topic);
+    origin[1] = idem_decimal(message->partition, memory);
+    origin[2] = idem_decimal(message->offset, memory);
+    origin[3] = idem_decimal(message->timestamp_ms, memory);
+    return origin[1].data && origin[2].data && origin[3].data;
 }
 
 /* The one value that the header has, however often it is given; absent if it has none. */
@@ -50,28 +60,41 @@ static idem_status sole_header(const idem_message *message, const char *name, id
     return IDEM_OK;
 }
 
+static bool is_declared(const idem_consumer *consumer, idem_bytes type)
+{
+    for (size_t i = 0; i < consumer->event_count; i++)
+        if (idem_bytes_equal(type, idem_text(consumer->events[i]->name)))
+            return true;
+    return false;
+}
+
 static idem_status find_event(const idem_consumer *consumer, idem_parsed_message *parsed,
                               idem_error *error)
 {
     const idem_message *const message = parsed->message;
-    idem_bytes type = { 0 };
-    for (size_t i = 0; i < consumer->subscription_count; i++) {
-        const idem_event *const event = consumer->subscriptions[i].handler->event;
-        if (!event)
-            continue;
-        if (!type.data && sole_header(message, IDEM_EVENT_TYPE_HEADER, &type, error) != IDEM_OK)
-            return IDEM_ERR_ARGUMENT;
-        if (!type.data)
-            break;
-        if (idem_bytes_equal(type, idem_text(event->name))) {
-            parsed->event = event;
-            return IDEM_OK;
-        }
-    }
+    idem_bytes type;
+    if (sole_header(message, IDEM_EVENT_TYPE_HEADER, &type, error) != IDEM_OK)
+        return IDEM_ERR_ARGUMENT;
     /* It may be an event of ours, so it cannot be passed over. A tombstone holds none. */
     if (!type.data && message->value.data && !consumer->takes_raw)
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "the message has no '" IDEM_EVENT_TYPE_HEADER "' header");
+    if (!type.data)
+        return IDEM_OK;
+
+    for (size_t i = 0; i < consumer->subscription_count; i++) {
+        const idem_event *const event = consumer->subscriptions[i].handler->event;
+        if (event && idem_bytes_equal(type, idem_text(event->name))) {
+            parsed->event = event;
+            return IDEM_OK;
+        }
+    }
+    /* A later build may have a handler for it. */
+    if (!consumer->options.ignore_unknown_types && !is_declared(consumer, type))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "this build knows no event '%.64s'; declare it, or set "
+                              "ignore_unknown_types",
+                              (const char *)type.data);
     return IDEM_OK;
 }
 
@@ -94,6 +117,10 @@ static idem_status find_keys(const idem_consumer *consumer, idem_parsed_message 
         parsed->key_count = IDEM_ORIGIN_PARTS;
     else
         return idem_error_no_memory(error);
+
+    idem_bytes place[IDEM_PLACE_PARTS];
+    if (idem_parsed_has_id(parsed) && consumer->options.id_scope == IDEM_IDS_PER_TOPIC)
+        parsed->scope = read_first_place(message, place) ? place[0] : idem_text(message->topic);
     return IDEM_OK;
 }
 
@@ -163,7 +190,8 @@ idem_status idem_message_parse(const idem_consumer *consumer, const idem_message
                                idem_parsed_message *parsed, idem_arena *memory, idem_error *error)
 {
     *parsed = (idem_parsed_message){ .message = message };
-    const idem_status type_status = find_event(consumer, parsed, error);
+    const idem_status type_status =
+        consumer->takes_typed ? find_event(consumer, parsed, error) : IDEM_OK;
     if (!parsed->event && !consumer->takes_raw)
         return type_status;
     idem_status status = find_keys(consumer, parsed, memory, error);
@@ -180,18 +208,33 @@ idem_status idem_message_parse(const idem_consumer *consumer, const idem_message
 }
 
 idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
-                                   const idem_event_handler *handler)
+                                   const idem_event_handler *handler,
+                                   idem_former formers[IDEM_EVENT_FORMERS_MAX])
 {
-    const idem_address address = {
+    idem_address address = {
         .kind = IDEM_RECORD_OF_EVENT,
         .name_space = name_space,
         .name = handler->id,
         .keys = parsed->keys,
-        .key_count = parsed->key_count,
+        .key_count = idem_parsed_has_id(parsed) ? 1 : IDEM_PLACE_PARTS,
     };
     idem_identity identity = handler->event ? parsed->for_event : parsed->for_raw;
     identity.id = identity.former_id = idem_record_id(&address);
     if (identity.has_former)
         identity.id = idem_canonical_record_id(&address);
-    return identity;
+    if (idem_parsed_has_id(parsed) && !parsed->scope.data)
+        return identity;
+
+    /* Without its topic or its timestamp, that is what an earlier build or setting knew it by. */
+    formers[0] = (idem_former){ identity.id, identity.fingerprint,
+                                identity.has_former ? &formers[1] : NULL };
+    formers[1] = (idem_former){ identity.former_id, identity.former_fingerprint, NULL };
+    address.key_count = parsed->key_count;
+    address.scopes = &parsed->scope;
+    address.scope_count = parsed->scope.data != NULL;
+    return (idem_identity){
+        .id = idem_canonical_record_id(&address),
+        .fingerprint = identity.fingerprint,
+        .formers = formers,
+    };
 }

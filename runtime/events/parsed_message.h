@@ -8,13 +8,16 @@
 #define IDEM_TOPIC_HEADER "idem_topic"
 #define IDEM_PARTITION_HEADER "idem_partition"
 #define IDEM_OFFSET_HEADER "idem_offset"
+#define IDEM_TIMESTAMP_HEADER "idem_timestamp"
 
-enum { IDEM_ORIGIN_PARTS = 3 };
+/* A place is a topic, a partition and an offset. An origin is a place and a timestamp. */
+enum { IDEM_PLACE_PARTS = 3, IDEM_ORIGIN_PARTS = 4, IDEM_EVENT_FORMERS_MAX = 2 };
 
 typedef struct idem_parsed_message {
     const idem_message *message;
     idem_bytes keys[IDEM_ORIGIN_PARTS]; /* its id, or its origin */
     size_t key_count;                   /* 0: it is for no handler */
+    idem_bytes scope;                   /* the topic whose id it is; absent if ids are shared */
     const idem_event *event;            /* NULL: it is for no typed handler */
     const void *payload;
     idem_identity for_event, for_raw; /* but for the ids, which depend on the handler */
@@ -39,10 +42,12 @@ static inline bool idem_parsed_is_for(const idem_parsed_message *parsed,
            (!subscription->handler->event || subscription->handler->event == parsed->event);
 }
 
+/* The identity may point into `formers`. */
 idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
-                                   const idem_event_handler *handler);
+                                   const idem_event_handler *handler,
+                                   idem_former formers[IDEM_EVENT_FORMERS_MAX]);
 
-/* The topic, partition and offset at which it was first consumed. False if memory runs out. */
+/* Its origin when it was first consumed. False if memory runs out. */
 bool idem_message_origin(const idem_message *message, idem_bytes origin[IDEM_ORIGIN_PARTS],
                          idem_arena *memory);
 

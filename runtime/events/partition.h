@@ -17,6 +17,9 @@ typedef struct idem_progress {
     uint32_t waits;
     int64_t due_ms;
     idem_error cause;
+
+    /* Of the partition's later messages too: when runs stop being counted; 0: it is not known. */
+    int64_t counted_until_ms;
 } idem_progress;
 
 typedef struct idem_partition {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "bus/frame.h"
+#include "bus/token.h"
 #include "events/batch.h"
 #include "events/dead_letter.h"
 
@@ -55,10 +56,16 @@ static void handle_batch(void *argument)
     idem_batch_handle(consumer->batch);
 }
 
+/* A handler that never returns counts as a crash, so the consumer goes on as if it were another. */
 static void unwound(void *argument)
 {
     idem_consumer *const consumer = argument;
     idem_batch_unwind(consumer->batch);
+    consumer->token = idem_token_new();
+    idem_partition *partition;
+    TAILQ_FOREACH (partition, &consumer->partitions, link)
+        for (size_t i = 0; i < partition->progress_count; i++)
+            partition->progress[i].counted_until_ms = 0;
     consumer->polling = false;
 }
 

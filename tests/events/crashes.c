@@ -93,6 +93,114 @@ Test(crashes, message_that_kills_its_consumer_is_dead_lettered_and_those_behind_
     CHECK(once_each(AUDIT, 3, 9));
 }
 
+static idem_status die_at_first_charge_of_150(idem_call *call, actor who, uint64_t number)
+{
+    (void)call;
+    if (who == CHARGE && number == 150 && seen->runs[who][number] == 1)
+        raise(SIGKILL);
+    return IDEM_OK;
+}
+
+Test(crashes, only_the_running_handler_runs_again_and_none_that_was_claimed_ahead_is_given_up_on)
+{
+    script = die_at_first_charge_of_150;
+    place_many(transport, 1, 200, "a");
+    CHECK(consume_in_child("shop", (idem_consumer_options){ 0 }, NULL) == KILLED);
+    JOIN("shop", .max_attempts = 1, .dead_letter_topic = "dead");
+    drain();
+    CHECK(once_each(CHARGE, 1, 200) && once_each(SHIP, 1, 200) && !dead_letter(0));
+}
+
+/* Start the consumer again, always from the first offset, until it lives. Returns its crashes. */
+static int restart_until_it_lives(const char *name, idem_consumer_options options)
+{
+    int crashes = 0;
+    while (crashes < 10 && consume_in_child(name, options, NULL) == KILLED)
+        crashes++;
+    return crashes;
+}
+
+/* Order 3 is poison. It has neighbours before it, behind it and in another partition. */
+static void expect_only_poison_given_up_on(const char *name, actor who)
+{
+    script = die_at_3;
+    place_many(transport, 6, 9, "d");
+    place_many(transport, 1, 5, "a");
+    const idem_consumer_options options = { .max_attempts = 2, .dead_letter_topic = "dead" };
+    CHECK(restart_until_it_lives(name, options) == 3);
+    CHECK(seen->attempt[who][3] == 2 && REPORTS(DEAD_LETTERED) == 1);
+
+    /* The offset was not committed, and the verdict stands. */
+    script = NULL;
+    join(name, options);
+    drain();
+    CHECK(header_is(dead_letter(0), "event_id", "3") && !dead_letter(1));
+    CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_ABANDONED"));
+    for (int number = 1; number <= 9; number++)
+        CHECK((seen->effects[who][number] > 0) == (number != 3));
+
+    redrive(dead_letter(0));
+    drain();
+    CHECK(once_each(who, 3, 3));
+}
+
+Test(crashes, message_that_kills_an_idempotent_handler_is_dead_lettered)
+{
+    expect_only_poison_given_up_on("cache", WARM);
+}
+
+Test(transactions, message_that_kills_a_transactional_handler_is_dead_lettered)
+{
+    expect_only_poison_given_up_on("books", POST);
+    CHECK(once_each(POST, 1, 9));
+}
+
+static idem_status fail_then_die(idem_call *call, actor who, uint64_t number)
+{
+    if (seen->runs[who][number] % 2 == 0)
+        raise(SIGKILL);
+    return idem_fail(call, 1, "not yet");
+}
+
+Test(transactions, failures_between_crashes_do_not_reset_their_count)
+{
+    script = fail_then_die;
+    place(transport, 1, "a");
+    const idem_consumer_options options = { .max_attempts = 3, .dead_letter_topic = "dead" };
+    CHECK(restart_until_it_lives("books", options) == 3 && REPORTS(DEAD_LETTERED) == 1);
+}
+
+Test(transactions, poison_with_no_dead_letter_topic_stops_its_partition_until_a_restart)
+{
+    script = die_at_3;
+    place_many(transport, 3, 4, "a");
+    const idem_consumer_options options = { .max_attempts = 2 };
+    CHECK(restart_until_it_lives("books", options) == 2 && REPORTS(STUCK) == 1);
+    script = NULL;
+    join("books", options);
+    drain();
+    CHECK(once_each(POST, 3, 4));
+}
+
+static idem_status leave_doubt(idem_call *call, actor who, uint64_t number)
+{
+    if (seen->runs[who][number] > 1)
+        return IDEM_OK;
+    return number == 1 ? idem_abandon(call, 504, "the bank did not answer") : IDEM_ERR_STORE;
+}
+
+Test(transactions, handler_that_abandons_never_runs_again_and_one_that_only_errs_does)
+{
+    script = leave_doubt;
+    place(transport, 1, "a");
+    place_many(transport, 1, 2, "a");
+    JOIN("books", .dead_letter_topic = "dead");
+    drain();
+    CHECK(seen->runs[POST][1] == 1 && once_each(POST, 2, 2));
+    CHECK(header_is(dead_letter(0), "idem_cause", "the bank did not answer"));
+    CHECK(header_is(dead_letter(1), "idem_status", "IDEM_ERR_ABANDONED") && !dead_letter(2));
+}
+
 /* Run a statement in the handler's transaction. Returns the first value of its result, or 0. */
 static long run_sql(idem_call *call, const char *sql)
 {

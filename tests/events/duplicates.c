@@ -223,24 +223,104 @@ static void start_topic_anew(void)
     CHECK(idem_memory_transport_open(&transport, 1, &error) == IDEM_OK);
 }
 
-static void consume_anew(const char *key, const char *value)
+static void consume_anew(const char *value)
 {
     start_topic_anew();
-    const idem_publish_options options = { .key = idem_text(key) };
-    CHECK(idem_publish_raw(transport, "orders", idem_text(value), &options, &error) == IDEM_OK);
-    JOIN("audit", .trust_ids = 1, .dead_letter_topic = "dead");
+    test_sleep_ms(2); /* for another timestamp */
+    SEND(idem_text(value), NULL);
+    JOIN("audit", .dead_letter_topic = "dead");
     drain();
 }
 
-Test(duplicates, another_message_in_a_known_place_is_not_dropped_even_if_ids_are_trusted)
+Test(duplicates, message_without_an_id_is_new_in_a_topic_that_was_made_anew_even_if_it_is_alike)
 {
-    consume_anew("a", "1");
-    consume_anew("a", "1");
+    consume_anew("1");
+    consume_anew("1");
+    consume_anew("2");
+    idem_testing_redeliver(transport);
+    drain();
+    CHECK(seen->effects[AUDIT][1] == 2 && once_each(AUDIT, 2, 2) && !dead_letter(0));
+}
+
+Test(duplicates, another_message_with_a_known_origin_is_not_dropped_even_if_ids_are_trusted)
+{
+    SEND(idem_text("1"), "idem_topic", "t", "idem_partition", "0", "idem_offset", "0");
+    SEND(idem_text("1"), "idem_topic", "t", "idem_partition", "0", "idem_offset", "0");
+    SEND(idem_text("2"), "idem_topic", "t", "idem_partition", "0", "idem_offset", "0");
+    JOIN("audit", .trust_ids = 1, .dead_letter_topic = "dead");
+    drain();
+    CHECK(seen->total_effects == 1 && !dead_letter(1));
+    CHECK(header_is(dead_letter(0), "idem_status", "IDEM_ERR_KEY_REUSED"));
+}
+
+static void send_to(const char *topic, const char *id, const char *value)
+{
+    const idem_publish_options options = { .id = id, .key = idem_text("k") };
+    EXPECT_STATUS(IDEM_OK, idem_publish_raw(transport, topic, idem_text(value), &options, &error));
+}
+
+static void consume_both_topics(idem_consumer_options options)
+{
+    idem_consumer_close(consumer);
+    options.dead_letter_topic = "dead";
+    EXPECT_STATUS(IDEM_OK, idem_consumer_open(&consumer, bus, transport, &orders_events, "audit",
+                                              "orders,returns", &options, &error));
+    POLL_UNTIL(consumer, idem_testing_lag(transport, "orders", "audit") == 0 &&
+                             idem_testing_lag(transport, "returns", "audit") == 0);
+}
+
+Test(duplicates, shared_id_on_two_topics_is_one_event)
+{
+    send_to("orders", "x", "1");
+    send_to("returns", "x", "1");
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_SHARED });
     CHECK(once_each(AUDIT, 1, 1) && !dead_letter(0));
-    consume_anew("a", "2");
-    CHECK(dead_letter(0) && header_is(dead_letter(0), "idem_status", "IDEM_ERR_KEY_REUSED"));
-    consume_anew("b", "1");
-    CHECK(dead_letter(0) && seen->total_effects == 1);
+}
+
+Test(duplicates, id_of_each_topic_is_an_event_of_its_own)
+{
+    for (int copy = 0; copy < 2; copy++) {
+        send_to("orders", "x", "1");
+        send_to("returns", "x", "1");
+        send_to("orders", "y", "2");
+        send_to("returns", "y", "3");
+        consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC });
+    }
+    CHECK(seen->effects[AUDIT][1] == 2 && once_each(AUDIT, 2, 3) && !dead_letter(0));
+}
+
+Test(duplicates, dead_letter_keeps_the_ids_of_its_first_topic)
+{
+    send_to("returns", "x", "1");
+    send_to("returns", "x", "2");
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC });
+    redrive(dead_letter(0));
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC });
+    CHECK(seen->total_effects == 1 && header_is(dead_letter(1), "idem_topic", "returns"));
+}
+
+Test(duplicates, records_from_before_ids_were_per_topic_count_for_the_same_body)
+{
+    const char *const ids[] = { "x", "F81D4FAE-7DEC-11D0-A765-00A0C91E6BF6" };
+    for (size_t i = 0; i < 2; i++)
+        send_to("orders", ids[i], "1");
+    JOIN("audit");
+    drain();
+    idem_testing_redeliver(transport);
+    for (size_t i = 0; i < 2; i++)
+        send_to("returns", ids[i], "2");
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC });
+    CHECK(seen->effects[AUDIT][1] == 2 && seen->effects[AUDIT][2] == 2 && !dead_letter(0));
+}
+
+Test(duplicates, trusted_id_that_may_be_of_another_topic_is_neither_run_nor_dropped)
+{
+    send_to("orders", "x", "1");
+    JOIN("audit");
+    drain();
+    send_to("returns", "x", "2");
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC, .trust_ids = 1 });
+    CHECK(seen->total_effects == 1 && header_is(dead_letter(0), "idem_topic", "returns"));
 }
 
 static idem_status expect_few_in_doubt(idem_call *call, actor who, uint64_t number)

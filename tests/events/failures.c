@@ -3,6 +3,9 @@
 
 #include <idem/records.h>
 
+#include <inttypes.h>
+#include <stdio.h>
+
 EVENTS_SUITE(failures);
 
 static idem_status fail_shipment_of_2(idem_call *call, actor who, uint64_t number)
@@ -23,12 +26,15 @@ Test(failures, dead_letter_has_the_original_and_the_cause)
     const idem_message *copy = dead_letter(0);
     CHECK(copy->value.size == original->value.size && copy->key.size == 1);
     CHECK(memcmp(copy->value.data, original->value.data, copy->value.size) == 0);
+    char timestamp[24];
+    snprintf(timestamp, sizeof timestamp, "%" PRId64, original->timestamp_ms);
     const char *const headers[][2] = {
         { "event_id", "2" },
         { "event_type", "order.placed" },
         { "idem_topic", "orders" },
         { "idem_partition", "1" },
         { "idem_offset", "1" },
+        { "idem_timestamp", timestamp },
         { "idem_consumer", "shop" },
         { "idem_handler", "shop.ship" },
         { "idem_status", "IDEM_ERR_FAILED" },
@@ -62,6 +68,7 @@ Test(failures, dead_letter_without_an_id_keeps_its_identity_when_published_again
     JOIN("mixed", .max_attempts = 1, .dead_letter_topic = "dead");
     drain();
     script = NULL;
+    test_sleep_ms(2); /* the copy has a timestamp of its own */
     redrive(dead_letter(0));
     drain();
     CHECK(seen->runs[SNIFF][0] == 1 && once_each(TALLY, 1, 1));
@@ -133,9 +140,9 @@ Test(failures, one_dead_letter_names_every_handler_that_failed)
     JOIN("shop", .max_attempts = 1, .dead_letter_topic = "dead");
     drain();
     const idem_message *copy = dead_letter(0);
-    CHECK(!dead_letter(1) && copy->header_count == 16 && REPORTS(DEAD_LETTERED) == 2);
-    CHECK(strcmp((const char *)copy->headers[6].value.data, "shop.charge") == 0);
-    CHECK(strcmp((const char *)copy->headers[11].value.data, "shop.ship") == 0);
+    CHECK(!dead_letter(1) && copy->header_count == 17 && REPORTS(DEAD_LETTERED) == 2);
+    CHECK(strcmp((const char *)copy->headers[7].value.data, "shop.charge") == 0);
+    CHECK(strcmp((const char *)copy->headers[12].value.data, "shop.ship") == 0);
 }
 
 static idem_status reject_1(idem_call *call, actor who, uint64_t number)
@@ -249,14 +256,47 @@ Test(failures, raw_handler_gets_what_a_typed_one_cannot_decode)
     CHECK(once_each(SNIFF, 0, 2) && seen->total_effects == 3 && dead_letter(0) && !dead_letter(1));
 }
 
-Test(failures, other_types_and_tombstones_are_passed_over_and_reported)
+Test(failures, declared_types_of_other_consumers_and_tombstones_are_passed_over_and_reported)
 {
-    SEND(BYTES("junk"), "event_type", "order.archived");
+    SEND(BYTES("junk"), "event_type", "order_archived");
     SEND(idem_text(NULL), NULL);
     CHECK(order_cancelled_publish(transport, "orders", &(order_cancelled){ 5 }, NULL, NULL) == 0);
     JOIN("shop");
     drain();
     CHECK(REPORTS(IGNORED) == 2 && seen->total_effects == 1 && once_each(REFUND, 5, 5));
+    JOIN("mail");
+    drain();
+    CHECK(REPORTS(IGNORED) == 5);
+}
+
+Test(failures, type_that_the_map_lacks_is_held_or_dead_lettered_unless_it_is_to_be_ignored)
+{
+    SEND(BYTES("\x80"), "event_type", "order.returned");
+    place(transport, 1, "k");
+    JOIN("shop");
+    CHECK(poll_until_trouble() == IDEM_ERR_ARGUMENT && lag() == 2);
+    CONTAINS(error.message,
+             "has stopped its partition: this build knows no event 'order.returned'");
+
+    JOIN("shop", .dead_letter_topic = "dead");
+    drain();
+    CHECK(header_is(dead_letter(0), "event_type", "order.returned") && once_each(SHIP, 1, 1));
+    CHECK(REPORTS(IGNORED) == 0);
+
+    JOIN("shop", .group = "other", .dead_letter_topic = "dead", .ignore_unknown_types = 1);
+    drain();
+    CHECK(REPORTS(IGNORED) == 1 && !dead_letter(1));
+}
+
+Test(failures, raw_handler_gets_an_unknown_type_which_only_typed_handlers_can_miss)
+{
+    SEND(idem_text("1"), "event_type", "order.returned");
+    JOIN("audit", .dead_letter_topic = "dead");
+    drain();
+    CHECK(once_each(AUDIT, 1, 1) && !dead_letter(0));
+    JOIN("mixed", .dead_letter_topic = "dead");
+    drain();
+    CHECK(once_each(SNIFF, 1, 1) && header_is(dead_letter(0), "idem_handler", ""));
 }
 
 Test(failures, deeply_nested_unknown_field_is_dead_lettered)

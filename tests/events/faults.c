@@ -44,6 +44,34 @@ Test(faults, handler_whose_outcome_the_store_missed_does_not_run_again)
     CHECK(seen->runs[CHARGE][1] == 1 && seen->runs[SHIP][1] == 1);
 }
 
+static idem_status break_store_in_first_run(idem_call *call, actor who, uint64_t number)
+{
+    return who == SNIFF && number == 1 ? idem_testing_fail_store(idem_call_bus(call), true)
+                                       : IDEM_OK;
+}
+
+static idem_status expect_all_recorded(idem_call *call, actor who, uint64_t number)
+{
+    (void)call, (void)who, (void)number;
+    CHECK(NOTICES(RECORDED) == 1);
+    return IDEM_OK;
+}
+
+Test(faults, no_handler_starts_while_the_store_lacks_an_earlier_outcome)
+{
+    script = break_store_in_first_run;
+    SEND(idem_text("1"), NULL);
+    SEND(idem_text("2"), NULL);
+    JOIN("mixed");
+    POLL_UNTIL(consumer, lag() == 1);
+    CHECK(poll_until_trouble() == IDEM_ERR_STORE);
+    AWAIT_FOR(60000, NOTICES(STORE_ERROR) > 8, test_sleep_ms(1)); /* its retries have slowed down */
+    script = expect_all_recorded;
+    idem_testing_fail_store(bus, false);
+    drain();
+    CHECK(once_each(SNIFF, 1, 2));
+}
+
 Test(faults, idempotent_handler_runs_on_each_delivery_without_the_store)
 {
     idem_testing_fail_store(bus, true);
@@ -245,4 +273,23 @@ Test(faults, consumer_goes_on_after_a_handler_that_never_returned)
     setjmp(landing);
     drain();
     CHECK(once_each(CHARGE, 1, 10) && once_each(SHIP, 1, 10) && seen->attempt[CHARGE][3] == 2);
+}
+
+static idem_status always_jump_out_of_3(idem_call *call, actor who, uint64_t number)
+{
+    (void)call, (void)who;
+    if (number == 3)
+        longjmp(landing, 1);
+    return IDEM_OK;
+}
+
+Test(faults, handler_that_never_returns_uses_up_its_attempts)
+{
+    script = always_jump_out_of_3;
+    place_many(transport, 1, 5, "a");
+    JOIN("cache", .max_attempts = 2, .dead_letter_topic = "dead");
+    setjmp(landing);
+    drain();
+    CHECK(seen->runs[WARM][3] == 3 && header_is(dead_letter(0), "event_id", "3"));
+    CHECK(once_each(WARM, 4, 5) && !dead_letter(1));
 }

@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include "events/body_hash.h"
+#include "events/crash_count.h"
 #include "events/parsed_message.h"
 
 #include <regex.h>
@@ -86,6 +87,9 @@ Test(interface, consumer_that_makes_no_sense_is_refused)
         { "shop", "^orders.*", { 0 }, "cannot be a topic" },
         { "shop", "a, b", { .dead_letter_topic = "b" }, "both consumed and the dead-letter" },
         { "shop", "a", { .dead_letter_topic = "b c" }, "cannot be a dead-letter topic" },
+        { "shop", "a, b", { 0 }, "several topics must set id_scope: IDEM_IDS_SHARED if" },
+        { "shop", "a, b", { 0 }, "or IDEM_IDS_PER_TOPIC if each topic has ids of its own" },
+        { "shop", "a", { .id_scope = 3 }, "id_scope is 3" },
         { "shop", "a", { .group = "" }, "group is empty" },
         { "shop", "a", { .id_header = "" }, "id_header is empty" },
         { "shop", "a", { .max_batch = 4097 }, "max_batch is 4097" },
@@ -103,10 +107,17 @@ Test(interface, consumer_that_makes_no_sense_is_refused)
     CHECK(idem_consumer_poll(NULL, 0, NULL) == IDEM_ERR_ARGUMENT);
 }
 
-Test(interface, consumer_with_no_options_reads_each_topic_of_its_list)
+Test(interface, consumer_with_no_options_may_name_its_one_topic_twice)
 {
+    EXPECT_STATUS(IDEM_OK, idem_consumer_open(&consumer, bus, transport, &orders_events, "audit",
+                                              "a,a", NULL, &error));
+}
+
+Test(interface, consumer_reads_each_topic_of_its_list)
+{
+    const idem_consumer_options options = { .id_scope = IDEM_IDS_SHARED };
     CHECK(idem_consumer_open(&consumer, bus, transport, &orders_events, "audit", " a,b , a\r\n",
-                             NULL, NULL) == IDEM_OK);
+                             &options, NULL) == IDEM_OK);
     CHECK(idem_publish_raw(transport, "a", idem_text("1"), NULL, NULL) == IDEM_OK);
     CHECK(idem_publish_raw(transport, "b", idem_text("2"), NULL, NULL) == IDEM_OK);
     CHECK(idem_consumer_poll(consumer, 0, NULL) == IDEM_OK && once_each(AUDIT, 1, 2));
@@ -125,12 +136,14 @@ static bool digest_is(idem_digest digest, const char *hex)
 
 static idem_identity identity_of(size_t index)
 {
+    static idem_former formers[IDEM_EVENT_FORMERS_MAX];
     idem_arena memory = { 0 };
     idem_parsed_message parsed;
-    CHECK(idem_message_parse(consumer, idem_testing_message(transport, "orders", index), &parsed,
-                             &memory, &error) == IDEM_OK);
+    idem_message message = *idem_testing_message(transport, "orders", index);
+    message.timestamp_ms = 1234;
+    CHECK(idem_message_parse(consumer, &message, &parsed, &memory, &error) == IDEM_OK);
     const idem_identity identity =
-        idem_parsed_identity(&parsed, "eu", consumer->subscriptions[0].handler);
+        idem_parsed_identity(&parsed, "eu", consumer->subscriptions[0].handler, formers);
     idem_arena_free(&memory);
     return identity;
 }
@@ -149,11 +162,21 @@ Test(interface, record_ids_and_fingerprints_never_change)
     /* \x12 \x03e-1 \x00 body */
     CHECK(digest_is(identity_of(0).fingerprint, "84fe55ba19c53a975fbd638ddf3178bb"));
     /* \x03 \x02eu \x09audit.log \x00 \x03 \x06orders \x013 \x011 */
-    CHECK(digest_is(identity_of(1).id, "bd8b58f0a1af5f3239ed9ce8fe29a770"));
+    CHECK(digest_is(identity_of(1).formers->id, "bd8b58f0a1af5f3239ed9ce8fe29a770"));
+    /* \x03 \x02eu \x09audit.log \x00 \x04 \x06orders \x013 \x011 \x041234 */
+    CHECK(digest_is(identity_of(1).id, "ad8ef2912db6d472de59ddd7a91acbc9"));
     /* \x12 \x06orders \x01k \x01 */
     CHECK(digest_is(identity_of(1).fingerprint, "1fdbe1d4968250068e440d63ce0d86b6"));
     /* \x12 \x03e-1 \x04paid \x00 body */
     CHECK(digest_is(identity_of(3).fingerprint, "743a5069e777c569c12322353de41e60"));
+    /* \x24 \x00, a record's id of 16 zeros, \x05audit \x06orders \x03 \x01 */
+    const idem_message *second = idem_testing_message(transport, "orders", 1);
+    CHECK(digest_is(idem_crash_mark_of(consumer, IDEM_MARK_RUN, second, &(idem_digest){ 0 }).id,
+                    "a23d4aaf67c847ad8c6226f2c069a36e"));
+    JOIN("audit", .id_scope = IDEM_IDS_PER_TOPIC);
+    /* \x03 \x02eu \x09audit.log \x01 \x06orders \x01 \x03e-1 */
+    CHECK(digest_is(identity_of(0).id, "3c137598f74a6e25849131a85379976f"));
+    CHECK(digest_is(identity_of(0).formers->id, "f694bf3089833bbc065c05cfd446bf84"));
     JOIN("shop");
     /* \x03 \x02eu \x0bshop.charge \x00 \x01 \x03e-1 */
     CHECK(digest_is(identity_of(2).id, "fcb512840a0ca1ecd506b088bb5dd4e8"));

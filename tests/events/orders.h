@@ -12,6 +12,11 @@ typedef struct IDEM_EVENT order_cancelled {
     uint64_t number;
 } order_cancelled;
 
+/* No consumer has a handler for it. */
+typedef struct IDEM_EVENT order_archived {
+    uint64_t number;
+} order_archived;
+
 IDEM_EVENT_HANDLER("shop.charge", "shop")
 idem_status charge(idem_call *call, const order_placed *order);
 IDEM_EVENT_HANDLER("shop.ship", "shop")

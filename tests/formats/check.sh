@@ -114,6 +114,21 @@ keeps_uuids_with_capitals() {
     expect 'IDEM_ERR_IN_PROGRESS *' old plain 22222222-AAAA-4BBB-8CCC-DDDDDDDDDDDD
 }
 
+# These messages have new ids. Each `unnamed` is in the same place, with a timestamp of its own.
+keeps_event_records() {
+    replays old new unnamed first ok
+    expect 'ran *' new unnamed second
+    replays old new topics before ok
+    expect 'ran *' new topics before ok 9900
+    replays old new topics 33333333-AAAA-4BBB-8CCC-DDDDDDDDDDDD ok
+    replays new new topics after ok
+    expect '0 handled' old topics after once
+
+    expect 'ran *' old topics crashed crash
+    derived_key=${said##* }
+    expect "ran event attempt 2 $derived_key*" new topics crashed
+}
+
 # The old build need not understand what is new, but must never run such a key again.
 adopts_new_features() {
     replays old new durable before ok
@@ -136,6 +151,7 @@ meets_running_handler old new
 reads_records old new 0000000a
 runs_each_key_once
 keeps_uuids_with_capitals
+keeps_event_records
 adopts_new_features
 
 # Now in tables that the new build has made.

@@ -3,8 +3,10 @@
  *
  *     service URL KIND KEY [HOW [CENTS]]
  *
- * KIND is a command's name, http, event, race (many keys at once) or recover. HOW is how the
- * handler ends: ok, reject, abandon, crash, or hold, which first waits for the end of its input.
+ * KIND is a command's name, http, event, unnamed (an event with no id), topics (one whose id is its
+ * topic's own), race (many keys at once) or recover. HOW is how the handler ends: ok, reject,
+ * abandon, crash, or hold, which first waits for the end of its input. With once, a consumer polls
+ * only once.
  */
 #include "service.idem.h"
 
@@ -161,22 +163,41 @@ static void serve_request(const char *key, int64_t cents)
     idem_http_close(http);
 }
 
-static void consume(const char *id, int64_t cents)
+/* It is always at the same place, and KEY is its message's key. */
+static void publish_unnamed(idem_transport *transport, const char *key)
+{
+    idem_publish_options message = IDEM_PUBLISH_OPTIONS_INIT;
+    message.key = idem_text(key);
+    message.headers = &(const idem_header){ "event_type", idem_text("paid") };
+    message.header_count = 1;
+    require(idem_publish_raw(transport, "payments",
+                             idem_text("\x81\xa5"
+                                       "cents\x07"),
+                             &message, &error));
+}
+
+static void consume(const char *kind, const char *id, int64_t cents)
 {
     idem_transport *transport;
     require(idem_memory_transport_open(&transport, 1, &error));
     idem_publish_options message = IDEM_PUBLISH_OPTIONS_INIT;
     message.id = id;
-    require(paid_publish(transport, "payments", &(paid){ cents }, &message, &error));
+    if (is(kind, "unnamed"))
+        publish_unnamed(transport, id);
+    else
+        require(paid_publish(transport, "payments", &(paid){ cents }, &message, &error));
 
     idem_consumer_options options = IDEM_CONSUMER_OPTIONS_INIT;
     options.group = "books";
     options.dead_letter_topic = "dead";
+#if IDEM_GEN_ABI > 1
+    options.id_scope = is(kind, "topics") ? IDEM_IDS_PER_TOPIC : 0;
+#endif
     idem_consumer *consumer;
     require(idem_consumer_open(&consumer, bus, transport, &service_events, "books", "payments",
                                &options, &error));
     uint64_t handled = 0;
-    for (int i = 0; i < 300 && handled == 0; i++) {
+    for (int i = 0; i < 300 && handled == 0 && !(is(how, "once") && i > 0); i++) {
         idem_consumer_poll(consumer, 100, NULL);
         handled =
             idem_bus_count(bus, IDEM_NOTICE_RECORDED) + idem_bus_count(bus, IDEM_NOTICE_REPLAYED);
@@ -204,8 +225,8 @@ int main(int argc, char **argv)
 
     if (is(kind, "http"))
         serve_request(key, cents);
-    else if (is(kind, "event"))
-        consume(key, cents);
+    else if (is(kind, "event") || is(kind, "unnamed") || is(kind, "topics"))
+        consume(kind, key, cents);
     else if (is(kind, "race"))
         race(key);
 #if IDEM_GEN_ABI > 1

@@ -112,6 +112,8 @@ uint32_t witness_send(const idem_op *op)
 {
     if (op->kind != IDEM_OP_COMPLETE && op->kind != IDEM_OP_RELEASE && op->kind != IDEM_OP_ABANDON)
         return 0;
+    if (!*op->name) /* a consumer's crash mark, which follows no claim */
+        return 0;
     const uint32_t key = witness_key(&op->id);
     uint32_t number = 0;
     lock();

@@ -3,6 +3,7 @@
 #include "order.idem.h"
 #include "support/process.h"
 
+#include <idem/events.h>
 #include <idem/records.h>
 
 #include <stdlib.h>
@@ -76,7 +77,9 @@ static void finish_call(dispatch *self)
 
 idem_status handle_call(dispatch *self, idem_call *call, receipt *draft)
 {
-    dispatch_run(self, call, idem_attempt(call));
+    /* A transactional event handler's attempt counts crashes that its record knows nothing of. */
+    const bool counts_marks = self->asked.transactional && idem_call_message(call);
+    dispatch_run(self, call, counts_marks ? 1 : idem_attempt(call));
     self->draft = draft;
     if (!dispatch_will_defer(self))
         return conclude(self);

@@ -51,7 +51,7 @@ request client_pick_kind(const client *user, dice *luck, medium by)
 {
     request kind = { .medium = by, .rerun = dice_chance(luck, user->reruns) };
     kind.transactional = by != MEDIUM_HTTP && dice_chance(luck, user->transactions);
-    kind.rerun |= by == MEDIUM_EVENT && kind.transactional;
+    kind.rerun &= !(by == MEDIUM_EVENT && kind.transactional);
     return kind;
 }
 

@@ -55,7 +55,7 @@ static bool consume(client *user, idem_transport *transport, const request *kind
                                          : IDEM_GUARANTEE_AT_MOST_ONCE,
         .function = handle_message,
     };
-    const idem_event_map map = { &handler, 1 };
+    const idem_event_map map = { .handlers = &handler, .handler_count = 1 };
     idem_consumer_options options = IDEM_CONSUMER_OPTIONS_INIT;
     options.max_attempts = dice_between(&user->dice, 1, 3);
     options.backoff_ms = 1;

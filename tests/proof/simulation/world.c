@@ -46,8 +46,8 @@ typedef struct packet {
     bool keep_writes;
 } packet;
 
-/* A key may have a fence under another id, and a keeper peeks at a record that is nobody's. */
-enum { ROWS_MAX = 2 * WORLD_KEYS_MAX + 1 };
+/* Besides records and their fences, each delivery of a message may have a crash mark. */
+enum { ROWS_MAX = 2 * WORLD_KEYS_MAX + 1024 };
 
 simulated_world world;
 
