@@ -135,7 +135,8 @@ IDEM_API idem_status idem_publish_raw(idem_transport *transport, const char *top
     X(IDEM_REPORT_STUCK, "stuck")                 /* given up on, with no dead-letter topic */ \
     X(IDEM_REPORT_REJECTED, "rejected")           /* a final no, with no dead-letter topic */ \
     X(IDEM_REPORT_IGNORED, "ignored")             /* known, but no handler here takes it */ \
-    X(IDEM_REPORT_TRANSPORT_ERROR, "transport_error")
+    X(IDEM_REPORT_TRANSPORT_ERROR, "transport_error") \
+    X(IDEM_REPORT_LOST, "lost") /* the broker removed messages that the group had not read */
 
 #define IDEM_ENUMERATOR(name, text) name,
 typedef enum IDEM_ENUM32 idem_report_kind {

@@ -147,11 +147,11 @@ static void revoked(idem_membership *membership, const char *topic, int32_t numb
         idem_partition_drop(consumer, partition);
 }
 
-static void troubled(idem_membership *membership, const idem_error *cause)
+static void troubled(idem_membership *membership, idem_report_kind kind, const idem_error *cause)
 {
     idem_consumer_report(IDEM_HOLDER(membership, idem_consumer, membership),
                          &(const idem_report){
-                             .kind = IDEM_REPORT_TRANSPORT_ERROR,
+                             .kind = kind,
                              .status = (idem_status)cause->code,
                              .cause = cause,
                          });

@@ -39,6 +39,7 @@ struct idem_consumer {
     bool polling;
     idem_status status; /* what this poll will return */
     idem_error trouble;
+    idem_report_kind trouble_kind;
 };
 
 /* Tell the reporter, and keep for the poll's caller what needs a person's attention. */

@@ -20,6 +20,8 @@ static const char *trouble_of(const idem_report *report)
         return "has stopped its partition";
     case IDEM_REPORT_REJECTED:
         return "was rejected";
+    case IDEM_REPORT_LOST:
+        return "was lost";
     case IDEM_REPORT_TRANSPORT_ERROR:
         return "is waiting";
     case IDEM_REPORT_WAITING:
@@ -29,11 +31,18 @@ static const char *trouble_of(const idem_report *report)
     }
 }
 
+/* A poll returns one trouble: the one that is least likely to be reported again. */
+static int weight_of(idem_report_kind kind)
+{
+    return kind == IDEM_REPORT_LOST ? 2 : kind == IDEM_REPORT_STUCK || kind == IDEM_REPORT_REJECTED;
+}
+
 static void keep_trouble(idem_consumer *consumer, const idem_report *report, const char *trouble)
 {
     const idem_message *const message = report->message;
     const char *const handler = report->handler;
     consumer->status = report->status;
+    consumer->trouble_kind = report->kind;
     consumer->trouble = *report->cause;
     if (message)
         idem_error_set(&consumer->trouble, report->status,
@@ -45,10 +54,9 @@ static void keep_trouble(idem_consumer *consumer, const idem_report *report, con
 
 void idem_consumer_report(idem_consumer *consumer, const idem_report *report)
 {
-    /* A poll returns one trouble. Those that pass by themselves are reported again soonest. */
     const char *const trouble = trouble_of(report);
-    const bool lasting = report->kind == IDEM_REPORT_STUCK || report->kind == IDEM_REPORT_REJECTED;
-    if (trouble && (lasting || consumer->status == IDEM_OK))
+    if (trouble && (consumer->status == IDEM_OK ||
+                    weight_of(report->kind) > weight_of(consumer->trouble_kind)))
         keep_trouble(consumer, report, trouble);
     idem_notices_report(&consumer->bus->engine->notices, report);
     if (consumer->options.reporter)

@@ -1,13 +1,13 @@
 /*
  * A producer goes on after a refusal, so a key may have only one message on its way, unless they
  * share a batch, which the broker takes whole or not at all. The list is sent in rounds, each of
- * which is either every key's next message, or one batch.
+ * which is either every key's next message, or one batch. A key whose answer is slow to come sits
+ * rounds out.
  */
 #include "events/send.h"
 
 #include "base/arena.h"
 #include "base/clock.h"
-#include "events/transport.h"
 
 #include <stdlib.h>
 
@@ -27,6 +27,7 @@ typedef struct list_entry {
     struct list_entry *previous; /* with its topic and key */
     idem_delivery *delivery;     /* while it is on its way */
     unsigned shared_refusals;
+    bool held; /* it, or one before it, was still on its way when the last round ended */
     bool settled;
 } list_entry;
 
@@ -36,7 +37,8 @@ typedef struct list_sender {
     idem_arena *memory;
     list_entry **pending; /* in the list's order */
     size_t pending_count;
-    size_t batch_bytes_max; /* lowered while batches are refused */
+    const char *batch_topic; /* of the next round, if that should be a batch */
+    size_t batch_bytes_max;  /* lowered while batches are refused */
 } list_sender;
 
 typedef struct send_round {
@@ -84,11 +86,6 @@ static size_t size_in_batch(const idem_message *message)
     return size;
 }
 
-static bool is_cancelled(const list_sender *sender)
-{
-    return sender->options.cancel && *sender->options.cancel;
-}
-
 static void settle(const list_sender *sender, list_entry *entry, idem_fate fate, const char *cause)
 {
     const char *const copy = cause ? idem_arena_copy(sender->memory, cause, strlen(cause)) : NULL;
@@ -96,24 +93,22 @@ static void settle(const list_sender *sender, list_entry *entry, idem_fate fate,
     entry->settled = true;
 }
 
-/* Wait for an entry's answer. It stays pending if another message may have caused its refusal. */
-static void collect(list_sender *sender, send_round *round, list_entry *entry)
+/* An entry stays pending if another message may have caused its refusal. */
+static void collect(list_sender *sender, send_round *round, list_entry *entry, int64_t deadline_ms)
 {
     idem_error error;
-    idem_status status = idem_delivery_await(entry->delivery, 0, &error);
-    while (status == IDEM_ERR_IN_PROGRESS && !is_cancelled(sender))
-        status = idem_delivery_await(entry->delivery, idem_now_ms() + IDEM_CANCEL_CHECK_MS, &error);
-
+    const idem_status status = idem_delivery_await(entry->delivery, deadline_ms, &error);
+    if (status == IDEM_ERR_IN_PROGRESS)
+        return;
+    const bool batched = round->batched && !entry->held;
     if (status == IDEM_OK) {
         settle(sender, entry, IDEM_FATE_PUBLISHED, NULL);
     } else if (status != IDEM_ERR_FAILED) {
-        round->in_doubt = true;
-        settle(sender, entry, IDEM_FATE_UNKNOWN,
-               status == IDEM_ERR_IN_PROGRESS ? "the broker had not answered yet" : error.message);
+        round->in_doubt |= batched;
+        settle(sender, entry, IDEM_FATE_UNKNOWN, error.message);
     } else if (idem_delivery_was_refused_with_batch(entry->delivery) &&
-               (round->batched ? round->count > 1
-                               : ++entry->shared_refusals < SHARED_REFUSALS_MAX)) {
-        round->refused_together = true;
+               (batched ? round->count > 1 : ++entry->shared_refusals < SHARED_REFUSALS_MAX)) {
+        round->refused_together |= batched;
     } else {
         sender->batch_bytes_max = SIZE_MAX;
         settle(sender, entry, IDEM_FATE_REFUSED, error.message);
@@ -130,17 +125,18 @@ static bool may_follow(const list_entry *previous, const send_round *round)
     return status == IDEM_OK || (round->batched && status == IDEM_ERR_IN_PROGRESS);
 }
 
-static bool prepare(const list_sender *sender, const send_round *round, list_entry *entry)
+static bool prepare(const list_sender *sender, send_round *round, list_entry *entry)
 {
-    if (!may_follow(entry->previous, round))
+    if (entry->held || !may_follow(entry->previous, round))
         return false;
     entry->delivery = idem_delivery_new();
     if (!entry->delivery)
         settle(sender, entry, IDEM_FATE_REFUSED, "out of memory");
+    round->count += entry->delivery != NULL;
     return entry->delivery != NULL;
 }
 
-static void send_each_key(const list_sender *sender, const send_round *round)
+static void send_each_key(const list_sender *sender, send_round *round)
 {
     for (size_t i = 0; i < sender->pending_count; i++) {
         list_entry *const entry = sender->pending[i];
@@ -149,13 +145,13 @@ static void send_each_key(const list_sender *sender, const send_round *round)
     }
 }
 
-/* As many of the first topic's messages as fit. False if the transport has no batch to give. */
+/* As many of the topic's messages as fit. False if the transport has no batch to give. */
 static bool send_batch(const list_sender *sender, send_round *round)
 {
     idem_transport *const transport = sender->transport;
     const idem_transport_methods *const methods = transport->methods;
-    const char *const topic = sender->pending[0]->message->topic;
-    size_t room = methods->begin_batch ? methods->begin_batch(transport, topic) : 0;
+    const char *const topic = sender->batch_topic;
+    size_t room = topic && methods->begin_batch ? methods->begin_batch(transport, topic) : 0;
     if (room == 0)
         return false;
     room = room < sender->batch_bytes_max ? room : sender->batch_bytes_max;
@@ -163,14 +159,13 @@ static bool send_batch(const list_sender *sender, send_round *round)
     round->batched = true;
     for (size_t i = 0; i < sender->pending_count; i++) {
         list_entry *const entry = sender->pending[i];
-        if (strcmp(entry->message->topic, topic) != 0)
+        if (entry->held || strcmp(entry->message->topic, topic) != 0)
             continue;
         const size_t size = size_in_batch(entry->message);
         if (round->count > 0 && round->bytes + size > room)
             break;
         if (prepare(sender, round, entry)) {
             methods->add_to_batch(transport, entry->message, entry->delivery);
-            round->count++;
             round->bytes += size;
         }
     }
@@ -178,30 +173,56 @@ static bool send_batch(const list_sender *sender, send_round *round)
     return true;
 }
 
-/* Take the round's answers. Returns whether a batch should come next. */
-static bool finish_round(list_sender *sender, send_round *round)
+/* Wait a little for the round's answers; or for older ones, if nothing could be sent. */
+static void collect_answers(list_sender *sender, send_round *round)
+{
+    int64_t deadline_ms = idem_now_ms() + IDEM_CANCEL_CHECK_MS;
+    for (size_t i = 0; i < sender->pending_count; i++) {
+        list_entry *const entry = sender->pending[i];
+        const bool awaited = !entry->held || round->count == 0;
+        if (entry->delivery)
+            collect(sender, round, entry, awaited ? deadline_ms : 0);
+        if (entry->delivery && awaited)
+            deadline_ms = 0;
+    }
+}
+
+static void plan_next_round(list_sender *sender, const send_round *round)
 {
     size_t kept = 0;
+    size_t ready = 0;
+    const list_entry *first_ready = NULL;
     bool any_suspect = false;
     for (size_t i = 0; i < sender->pending_count; i++) {
         list_entry *const entry = sender->pending[i];
         const list_entry *const previous = entry->previous;
-        if (entry->delivery)
-            collect(sender, round, entry);
         if (previous && previous->settled && previous->receipt->fate != IDEM_FATE_PUBLISHED)
             entry->settled = true;
-        if (!entry->settled) {
+        entry->held = entry->delivery || (previous && previous->held);
+        if (!entry->settled)
             sender->pending[kept++] = entry;
+        if (!entry->settled && !entry->held) {
+            first_ready = ready++ == 0 ? entry : first_ready;
             any_suspect |= entry->shared_refusals > 0;
         }
     }
     sender->pending_count = kept;
-    if (round->batched && round->refused_together)
+    if (round->refused_together)
         sender->batch_bytes_max = round->bytes / 2;
     /* A partition that is down should time out once for all its keys, not once for each batch. */
-    if (round->batched && round->in_doubt)
-        return false;
-    return any_suspect || kept >= (round->batched ? 1 : BATCH_MESSAGES_MIN);
+    const bool batch = !round->in_doubt && first_ready &&
+                       (any_suspect || round->batched || ready >= BATCH_MESSAGES_MIN);
+    sender->batch_topic = batch ? first_ready->message->topic : NULL;
+}
+
+static void abandon_pending(const list_sender *sender)
+{
+    for (size_t i = 0; i < sender->pending_count; i++) {
+        list_entry *const entry = sender->pending[i];
+        if (entry->delivery)
+            settle(sender, entry, IDEM_FATE_UNKNOWN, "the broker had not answered yet");
+        idem_delivery_free(entry->delivery);
+    }
 }
 
 const idem_receipt *idem_send(idem_transport *transport, const idem_message *messages, size_t count,
@@ -222,12 +243,14 @@ const idem_receipt *idem_send(idem_transport *transport, const idem_message *mes
     for (size_t i = 0; i < count; i++)
         pending[i] = &entries[i];
 
-    list_sender sender = { transport, options, memory, pending, count, SIZE_MAX };
-    for (bool batch = false; sender.pending_count > 0 && !is_cancelled(&sender);) {
+    list_sender sender = { transport, options, memory, pending, count, NULL, SIZE_MAX };
+    while (sender.pending_count > 0 && !idem_cancel_is_due(options.cancel)) {
         send_round round = { 0 };
-        if (!batch || !send_batch(&sender, &round))
+        if (!send_batch(&sender, &round))
             send_each_key(&sender, &round);
-        batch = finish_round(&sender, &round);
+        collect_answers(&sender, &round);
+        plan_next_round(&sender, &round);
     }
+    abandon_pending(&sender);
     return receipts;
 }

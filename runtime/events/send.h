@@ -1,9 +1,7 @@
 /* Sending a list of messages, so that none overtakes an earlier one with its topic and key. */
 #pragma once
 
-#include <idem/events.h>
-
-#include <stdatomic.h>
+#include "events/transport.h"
 
 typedef enum idem_fate {
     IDEM_FATE_NOT_SENT,  /* it is behind one that was not published, or the call was cancelled */
@@ -18,8 +16,8 @@ typedef struct idem_receipt {
 } idem_receipt;
 
 typedef struct idem_send_options {
-    bool chain_keyless;        /* a topic's messages without a key count as one key */
-    const atomic_bool *cancel; /* once it is true, the call soon stops waiting; may be NULL */
+    bool chain_keyless;  /* a topic's messages without a key count as one key */
+    idem_cancel *cancel; /* it may be NULL. What is on its way when it is due is unknown. */
 } idem_send_options;
 
 /*

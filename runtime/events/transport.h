@@ -5,10 +5,16 @@
 
 #include <idem/events.h>
 
-#include <stdatomic.h>
-
-/* How often a wait for the broker looks at its `cancel`. */
+/* A way to stop waiting for the broker. The waiting thread asks it this often. */
 enum { IDEM_CANCEL_CHECK_MS = 50 };
+typedef struct idem_cancel {
+    bool (*is_due)(struct idem_cancel *cancel);
+} idem_cancel;
+
+static inline bool idem_cancel_is_due(idem_cancel *cancel)
+{
+    return cancel && cancel->is_due(cancel);
+}
 
 typedef struct idem_transport_methods idem_transport_methods;
 
@@ -31,7 +37,8 @@ struct idem_membership {
 
     /* The partition is being taken away. This may call `pause`. */
     void (*revoked)(idem_membership *membership, const char *topic, int32_t partition);
-    void (*troubled)(idem_membership *membership, const idem_error *cause);
+    /* After IDEM_REPORT_LOST, `next` gives NULL, so that each loss has a poll to itself. */
+    void (*troubled)(idem_membership *membership, idem_report_kind kind, const idem_error *cause);
 };
 
 struct idem_transport_methods {
@@ -47,7 +54,7 @@ struct idem_transport_methods {
     size_t (*begin_batch)(idem_transport *transport, const char *topic);
     void (*add_to_batch)(idem_transport *transport, const idem_message *message,
                          idem_delivery *delivery);
-    void (*end_batch)(idem_transport *transport, const atomic_bool *cancel);
+    void (*end_batch)(idem_transport *transport, idem_cancel *cancel);
 
     void (*close)(idem_transport *transport);
 

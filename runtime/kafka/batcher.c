@@ -1,7 +1,6 @@
 #include "kafka/batcher.h"
 
 #include "base/clock.h"
-#include "events/transport.h"
 
 enum { TURN_WAIT_MS = 50, METADATA_WAIT_MS = 1000 };
 
@@ -52,13 +51,13 @@ size_t idem_kafka_batch_begin(idem_kafka_batcher *batcher, const char *topic)
     return 0;
 }
 
-void idem_kafka_batch_end(idem_kafka_batcher *batcher, const atomic_bool *cancel)
+void idem_kafka_batch_end(idem_kafka_batcher *batcher, idem_cancel *cancel)
 {
     idem_kafka_producer *const producer = &batcher->producer;
     const int64_t timeout_ms = idem_kafka_number(producer->client.settings, "message.timeout.ms");
     const int64_t deadline_ms = timeout_ms > 0 ? idem_now_ms() + timeout_ms : INT64_MAX;
     while (rd_kafka_flush(producer->client.handle, IDEM_CANCEL_CHECK_MS)) {
-        if (idem_now_ms() >= deadline_ms || (cancel && *cancel) ||
+        if (idem_now_ms() >= deadline_ms || idem_cancel_is_due(cancel) ||
             idem_kafka_producer_has_failed(producer)) {
             idem_kafka_producer_stop(producer);
             break;

@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "events/transport.h"
 #include "kafka/producer.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 typedef struct idem_kafka_batcher {
     pthread_mutex_t lock;         /* held from a batch's beginning to its end */
@@ -15,4 +15,4 @@ typedef struct idem_kafka_batcher {
 } idem_kafka_batcher;
 
 size_t idem_kafka_batch_begin(idem_kafka_batcher *batcher, const char *topic);
-void idem_kafka_batch_end(idem_kafka_batcher *batcher, const atomic_bool *cancel);
+void idem_kafka_batch_end(idem_kafka_batcher *batcher, idem_cancel *cancel);

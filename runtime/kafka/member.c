@@ -2,6 +2,7 @@
 
 #include "base/common.h"
 #include "base/error.h"
+#include "kafka/retention.h"
 
 #include <stdlib.h>
 
@@ -9,9 +10,10 @@ typedef struct kafka_member {
     idem_kafka_client client;
     idem_group_member base;
     idem_membership *membership;
+    idem_kafka_retention retention;
 
     rd_kafka_message_t *held; /* what `message` points into */
-    bool converted;           /* false while there was no memory for its headers */
+    bool converted;           /* false until the consumer has been given it */
     idem_message message;
     idem_buffer headers;
 } kafka_member;
@@ -25,7 +27,7 @@ static void report_trouble(kafka_member *self, const char *what, const char *det
 {
     idem_error cause;
     idem_kafka_fail(self->client.settings, &cause, IDEM_ERR_FAILED, what, detail);
-    self->membership->troubled(self->membership, &cause);
+    self->membership->troubled(self->membership, IDEM_REPORT_TRANSPORT_ERROR, &cause);
 }
 
 /* Callbacks, all within a poll or the close */
@@ -47,15 +49,29 @@ static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
                        rd_kafka_err2str(code));
 }
 
+static void gain(kafka_member *self, const rd_kafka_topic_partition_list_t *partitions)
+{
+    const rd_kafka_resp_err_t code = idem_kafka_retention_assign(&self->retention, partitions);
+    if (code)
+        report_trouble(self, "the consumer cannot tell whether offsets were lost to retention",
+                       rd_kafka_err2str(code));
+}
+
+static void give_up(kafka_member *self, const rd_kafka_topic_partition_list_t *partitions)
+{
+    idem_kafka_retention_revoke(&self->retention, partitions);
+    for (int i = 0; i < partitions->cnt; i++)
+        self->membership->revoked(self->membership, partitions->elems[i].topic,
+                                  partitions->elems[i].partition);
+}
+
 /* Giving partitions up commits their stored offsets. */
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
                          rd_kafka_topic_partition_list_t *partitions, void *opaque)
 {
     kafka_member *const self = opaque;
     const bool gained = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-    for (int i = 0; !gained && i < partitions->cnt; i++)
-        self->membership->revoked(self->membership, partitions->elems[i].topic,
-                                  partitions->elems[i].partition);
+    (gained ? gain : give_up)(self, partitions);
 
     const char *const protocol = rd_kafka_rebalance_protocol(handle);
     rd_kafka_resp_err_t code;
@@ -87,6 +103,7 @@ static idem_status subscribe(kafka_member *self, idem_error *error)
     if (status != IDEM_OK)
         return status;
     rd_kafka_poll_set_consumer(self->client.handle);
+    idem_kafka_retention_start(&self->retention, self->client.handle);
 
     rd_kafka_topic_partition_list_t *const topics = rd_kafka_topic_partition_list_new(1);
     for (size_t i = 0; i < membership->topic_count; i++)
@@ -131,6 +148,7 @@ void idem_kafka_leave(idem_group_member *member)
     drop_message(self);
     if (self->client.handle) {
         rd_kafka_consumer_close(self->client.handle);
+        idem_kafka_retention_stop(&self->retention);
         rd_kafka_destroy(self->client.handle);
     }
     idem_buffer_free(&self->headers);
@@ -183,6 +201,12 @@ const idem_message *idem_kafka_next(idem_group_member *member, int timeout_ms)
         report_trouble(self, "the consumer cannot fetch", rd_kafka_message_errstr(self->held));
         drop_message(self);
         self->held = rd_kafka_consumer_poll(self->client.handle, 0);
+    }
+    idem_error loss;
+    if (idem_kafka_retention_check(&self->retention, self->held, &loss)) {
+        self->membership->troubled(self->membership, IDEM_REPORT_LOST, &loss);
+        self->converted = false;
+        return NULL;
     }
     if (self->held)
         return convert_message(self);

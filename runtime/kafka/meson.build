@@ -2,7 +2,7 @@ rdkafka_dep = dependency('rdkafka', version: '>=2.0', required: get_option('kafk
 
 if rdkafka_dep.found()
   libidem_kafka = both_libraries('idem-kafka',
-    'batcher.c', 'member.c', 'producer.c', 'settings.c', 'transport.c',
+    'batcher.c', 'member.c', 'producer.c', 'retention.c', 'settings.c', 'transport.c',
     dependencies: [rdkafka_dep, threads_dep], kwargs: on_core,
   )
 

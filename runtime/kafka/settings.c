@@ -15,6 +15,7 @@ static const idem_kafka_setting presets[] = {
     { "enable.auto.offset.store", "false" },
     { "enable.idempotence", "true" },
     { "acks", "all" },
+    { "partitioner", "murmur2_random" }, /* as Java's producer chooses */
     { "message.timeout.ms", "30000" },
     /* A publisher waits for its answer, so nothing is gained by holding its message back. */
     { "linger.ms", "0" },
@@ -64,9 +65,21 @@ void idem_kafka_mask(const idem_kafka_settings *settings, char *text)
     }
 }
 
+/* Its last SCRAM message repeats the nonce, which Kafka forgave until 4.0. */
+static bool is_old_scram_failure(const char *detail)
+{
+    return rd_kafka_version() < 0x02060100 &&
+           strstr(detail, "invalid credentials with SASL mechanism SCRAM");
+}
+
 idem_status idem_kafka_fail(const idem_kafka_settings *settings, idem_error *error,
                             idem_status status, const char *what, const char *detail)
 {
+    if (is_old_scram_failure(detail))
+        return idem_error_set(error, status,
+                              "%s: SCRAM to Kafka 4 needs librdkafka 2.6.1, and this is %s; on an "
+                              "older broker, check the password",
+                              what, rd_kafka_version_str());
     char text[TEXT_BYTES_MAX];
     snprintf(text, sizeof text, "%s", detail);
     idem_kafka_mask(settings, text);

@@ -4,6 +4,7 @@
 #include "kafka/batcher.h"
 #include "kafka/member.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct kafka_transport {
@@ -78,7 +79,7 @@ static void add_to_batch(idem_transport *transport, const idem_message *message,
     idem_kafka_produce(&((kafka_transport *)transport)->batcher.producer, message, delivery);
 }
 
-static void end_batch(idem_transport *transport, const atomic_bool *cancel)
+static void end_batch(idem_transport *transport, idem_cancel *cancel)
 {
     idem_kafka_batch_end(&((kafka_transport *)transport)->batcher, cancel);
 }

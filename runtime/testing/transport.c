@@ -118,15 +118,37 @@ static void announce_and_unlock(memory_transport *self)
 
 /* Publishing */
 
+static uint32_t little_endian(const unsigned char *bytes, size_t count)
+{
+    uint32_t word = 0;
+    while (count-- > 0)
+        word = word << 8 | bytes[count];
+    return word;
+}
+
+/* MurmurHash2 with Kafka's seed and without the sign bit, by which Java's producer partitions. */
+static uint32_t hash_key(idem_bytes key)
+{
+    const uint32_t multiplier = 0x5bd1e995;
+    const size_t whole = key.size - key.size % 4;
+    uint32_t hash = 0x9747b28c ^ (uint32_t)key.size;
+    for (size_t i = 0; i < whole; i += 4) {
+        const uint32_t word = little_endian(key.data + i, 4) * multiplier;
+        hash = hash * multiplier ^ (word ^ word >> 24) * multiplier;
+    }
+    if (whole < key.size)
+        hash = (hash ^ little_endian(key.data + whole, key.size - whole)) * multiplier;
+    hash = (hash ^ hash >> 13) * multiplier;
+    return (hash ^ hash >> 15) & INT32_MAX;
+}
+
 static bool append(memory_transport *self, idem_queued_message *queued)
 {
     idem_message *const message = &queued->message;
     memory_topic *const topic = find_topic(self, message->topic, true);
     if (!topic)
         return false;
-    size_t choice = message->key.data ? 0 : length_of(&topic->messages);
-    for (size_t i = 0; message->key.data && i < message->key.size; i++)
-        choice = 31 * choice + message->key.data[i];
+    const size_t choice = message->key.data ? hash_key(message->key) : length_of(&topic->messages);
     idem_buffer *const log = &topic->logs[choice % self->partitions];
 
     log->failed = topic->messages.failed = false;

@@ -19,7 +19,7 @@ Test(duplicates, redelivery_runs_no_handler_again_and_tells_the_observer)
 
 Test(duplicates, one_id_several_times_in_a_poll_runs_once_without_waiting)
 {
-    const char *const keys[] = { "a", "a", "b", "c" };
+    const char *const keys[] = { "d", "d", "c", "f" };
     for (size_t i = 0; i < 4; i++)
         place(transport, 1, keys[i]);
     JOIN("shop");
@@ -36,8 +36,8 @@ static idem_status fail_first_shipment(idem_call *call, actor who, uint64_t numb
 Test(duplicates, duplicate_in_a_poll_is_not_finished_by_an_original_that_failed)
 {
     script = fail_first_shipment;
-    place(transport, 1, "a");
-    place(transport, 1, "b");
+    place(transport, 1, "d");
+    place(transport, 1, "c");
     JOIN("shop", .backoff_ms = 600000);
     POLL_UNTIL(consumer, lag() == 1);
     CHECK(seen->runs[CHARGE][1] == 1 && seen->runs[SHIP][1] == 2 && once_each(SHIP, 1, 1));
@@ -149,13 +149,13 @@ Test(duplicates, trusted_id_with_another_body_is_a_duplicate)
 Test(duplicates, offset_waits_for_a_claim_that_another_consumer_holds)
 {
     script = hold_first_charge;
-    place(transport, 1, "a");
+    place(transport, 1, "d");
     rival other;
     rival_start(&other, open_consumer("shop", (idem_consumer_options){ .group = "other" }));
     await_flag(1);
 
-    place(transport, 2, "a");
-    place(transport, 3, "b");
+    place(transport, 2, "d");
+    place(transport, 3, "c");
     JOIN("shop");
     POLL_UNTIL(consumer, REPORTS(WAITING) >= 6 && once_each(SHIP, 3, 3));
     CHECK(lag() == 2 && seen->runs[CHARGE][2] == 0);
@@ -168,8 +168,8 @@ Test(duplicates, offset_waits_for_a_claim_that_another_consumer_holds)
 
 Test(duplicates, consumers_that_meet_the_same_ids_in_opposite_order_both_finish)
 {
-    place_many(transport, 1, 100, "a");
-    place_many(transport, 100, 1, "b");
+    place_many(transport, 1, 100, "d");
+    place_many(transport, 100, 1, "c");
     JOIN("shop");
     rival other;
     rival_start(&other, open_consumer("shop", (idem_consumer_options){ 0 }));

@@ -16,7 +16,7 @@ static idem_status fail_shipment_of_2(idem_call *call, actor who, uint64_t numbe
 Test(failures, dead_letter_has_the_original_and_the_cause)
 {
     script = fail_shipment_of_2;
-    place_many(transport, 1, 3, "a");
+    place_many(transport, 1, 3, "d");
     JOIN("shop", .max_attempts = 3, .dead_letter_topic = "dead");
     drain();
     CHECK(seen->runs[SHIP][2] == 3 && once_each(CHARGE, 1, 3) && once_each(SHIP, 3, 3));
@@ -77,14 +77,14 @@ Test(failures, dead_letter_without_an_id_keeps_its_identity_when_published_again
 Test(failures, blocked_partition_keeps_its_order_gives_back_its_claims_and_holds_up_no_other)
 {
     script = fail_shipment_of_2;
-    place_many(transport, 1, 10, "a");
-    place_many(transport, 11, 20, "b");
+    place_many(transport, 1, 10, "d");
+    place_many(transport, 11, 20, "c");
     JOIN("shop", .backoff_ms = 600000);
     POLL_UNTIL(consumer, lag() == 9);
     CHECK(once_each(SHIP, 11, 20) && seen->runs[SHIP][2] == 1 && seen->runs[CHARGE][3] == 0);
     CHECK(NOTICES(STARTED) == NOTICES(RECORDED) + NOTICES(RELEASED));
 
-    place_many(transport, 3, 10, "c");
+    place_many(transport, 3, 10, "f");
     POLL_UNTIL(consumer, lag() == 9);
     CHECK(once_each(CHARGE, 1, 20) && REPORTS(WAITING) == 0 && seen->attempt[CHARGE][10] == 1);
 }
@@ -111,12 +111,12 @@ Test(failures, pauses_double_up_to_their_limit)
 Test(failures, without_a_dead_letter_topic_the_partition_stops_until_it_is_resumed)
 {
     script = fail_shipment_of_2;
-    place_many(transport, 1, 3, "a");
+    place_many(transport, 1, 3, "d");
     JOIN("shop", .max_attempts = 2);
     CHECK(poll_until_trouble() == IDEM_ERR_FAILED && error.code == 7);
     CONTAINS(error.message, "orders[1] offset 1 has stopped its partition: shop.ship: no van");
 
-    place(transport, 4, "b");
+    place(transport, 4, "c");
     POLL_UNTIL(consumer, once_each(SHIP, 4, 4));
     poll_for(consumer, 30);
     CHECK(lag() == 2 && seen->runs[SHIP][2] == 2 && REPORTS(STUCK) == 1);

@@ -119,8 +119,8 @@ static idem_status be_slow(idem_call *call, actor who, uint64_t number)
 Test(faults, poll_returns_after_a_slow_handler_with_no_claim_held_and_partitions_take_turns)
 {
     script = be_slow;
-    place_many(transport, 1, 20, "a");
-    place_many(transport, 21, 40, "b");
+    place_many(transport, 1, 20, "d");
+    place_many(transport, 21, 40, "c");
     JOIN("shop");
     for (int polls = 1; polls <= 2; polls++) {
         CHECK(idem_consumer_poll(consumer, 0, NULL) == IDEM_OK && seen->total_effects <= polls);
@@ -212,7 +212,7 @@ Test(faults, offset_waits_until_the_broker_has_acknowledged_the_dead_letter)
 {
     SEND(idem_text("junk"), NULL);
     place(transport, 1, "k");
-    place(transport, 2, "a");
+    place(transport, 2, "d");
     start_spying();
     JOIN("shop", .dead_letter_topic = "dead");
     POLL_UNTIL(consumer, spy.sends == 1 && once_each(SHIP, 2, 2));
@@ -268,7 +268,7 @@ static idem_status jump_out_of_3(idem_call *call, actor who, uint64_t number)
 Test(faults, consumer_goes_on_after_a_handler_that_never_returned)
 {
     script = jump_out_of_3;
-    place_many(transport, 1, 10, "a");
+    place_many(transport, 1, 10, "d");
     JOIN("shop");
     setjmp(landing);
     drain();
@@ -286,7 +286,7 @@ static idem_status always_jump_out_of_3(idem_call *call, actor who, uint64_t num
 Test(faults, handler_that_never_returns_uses_up_its_attempts)
 {
     script = always_jump_out_of_3;
-    place_many(transport, 1, 5, "a");
+    place_many(transport, 1, 5, "d");
     JOIN("cache", .max_attempts = 2, .dead_letter_topic = "dead");
     setjmp(landing);
     drain();

@@ -2,6 +2,7 @@
 
 idem_transport *transport;
 idem_consumer *consumer;
+const char *group_prefix = "";
 
 static const char *group;
 
@@ -23,8 +24,10 @@ idem_consumer *open_consumer(const char *name, idem_consumer_options options)
 {
     options.backoff_ms = options.backoff_ms ? options.backoff_ms : 1;
     options.reporter = options.reporter ? options.reporter : count_report;
+    if (*group_prefix)
+        options.group = text_of("%s%s", group_prefix, options.group ? options.group : name);
     idem_consumer *opened;
-    if (idem_consumer_open(&opened, bus, transport, &orders_events, name, "orders", &options,
+    if (idem_consumer_open(&opened, bus, transport, &orders_events, name, orders_topic, &options,
                            &error) != IDEM_OK)
         test_die(__FILE__, __LINE__, error.message);
     return opened;
@@ -39,7 +42,7 @@ void join(const char *name, idem_consumer_options options)
 
 size_t lag(void)
 {
-    return idem_testing_lag(transport, "orders", group);
+    return idem_testing_lag(transport, orders_topic, group);
 }
 
 void drain(void)
@@ -69,7 +72,7 @@ void send_raw(idem_bytes value, const char *const headers[])
         list[options.header_count++] = (idem_header){ headers[0], idem_text(headers[1]) };
         options.headers = list;
     }
-    EXPECT_STATUS(IDEM_OK, idem_publish_raw(transport, "orders", value, &options, &error));
+    EXPECT_STATUS(IDEM_OK, idem_publish_raw(transport, orders_topic, value, &options, &error));
 }
 
 void redrive(const idem_message *message)
@@ -79,7 +82,8 @@ void redrive(const idem_message *message)
         .headers = message->headers,
         .header_count = message->header_count,
     };
-    EXPECT_STATUS(IDEM_OK, idem_publish_raw(transport, "orders", message->value, &options, &error));
+    EXPECT_STATUS(IDEM_OK,
+                  idem_publish_raw(transport, orders_topic, message->value, &options, &error));
 }
 
 static void *keep_polling(void *argument)

@@ -8,8 +8,12 @@
 
 extern idem_transport *transport;
 extern idem_consumer *consumer;
+extern const char *group_prefix; /* empty, except on a cluster that tests share */
 
-/* The store is IDEM_TEST_URL's, or `memory:`. Topics have four partitions. */
+/*
+ * The store is IDEM_TEST_URL's, or `memory:`. Topics have four partitions, to which the keys
+ * "k", "d", "c" and "f" go.
+ */
 void set_up(void);
 void tear_down(void);
 #define EVENTS_SUITE(name) TestSuite(name, .init = set_up, .fini = tear_down)

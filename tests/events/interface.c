@@ -140,6 +140,7 @@ static idem_identity identity_of(size_t index)
     idem_arena memory = { 0 };
     idem_parsed_message parsed;
     idem_message message = *idem_testing_message(transport, "orders", index);
+    message.partition = 3;
     message.timestamp_ms = 1234;
     CHECK(idem_message_parse(consumer, &message, &parsed, &memory, &error) == IDEM_OK);
     const idem_identity identity =
@@ -170,8 +171,9 @@ Test(interface, record_ids_and_fingerprints_never_change)
     /* \x12 \x03e-1 \x04paid \x00 body */
     CHECK(digest_is(identity_of(3).fingerprint, "743a5069e777c569c12322353de41e60"));
     /* \x24 \x00, a record's id of 16 zeros, \x05audit \x06orders \x03 \x01 */
-    const idem_message *second = idem_testing_message(transport, "orders", 1);
-    CHECK(digest_is(idem_crash_mark_of(consumer, IDEM_MARK_RUN, second, &(idem_digest){ 0 }).id,
+    idem_message second = *idem_testing_message(transport, "orders", 1);
+    second.partition = 3;
+    CHECK(digest_is(idem_crash_mark_of(consumer, IDEM_MARK_RUN, &second, &(idem_digest){ 0 }).id,
                     "a23d4aaf67c847ad8c6226f2c069a36e"));
     JOIN("audit", .id_scope = IDEM_IDS_PER_TOPIC);
     /* \x03 \x02eu \x09audit.log \x01 \x06orders \x01 \x03e-1 */

@@ -1,53 +1,13 @@
-/* Real librdkafka against its mock cluster. Each test spends most of its time waiting to join. */
-#include "fixture.h"
-#include "support/kafka/broker.h"
+/* Consumers on Kafka. Each test spends most of its time waiting to join. */
+#include "kafka_fixture.h"
 
 #include <idem/testing.h>
 
 #include <signal.h>
 #include <stdio.h>
 
-enum { PARTITIONS = 4, PRODUCE = 0, OFFSET_COMMIT = 8 };
-
-static test_broker broker;
-static rd_kafka_t *watcher;
-
-static void reconnect(const idem_kafka_setting *settings)
-{
-    idem_transport_close(transport);
-    transport = test_broker_connect(broker.address, settings);
-}
-
-#define RECONNECT(...) reconnect((idem_kafka_setting[]){ __VA_ARGS__, { 0 } })
-
-static void start_broker(void)
-{
-    broker = test_broker_start(PARTITIONS);
-    reconnect(NULL);
-}
-
-static void set_up_in_memory(void)
-{
-    set_up();
-    reopen_bus("memory:", (idem_bus_options){ 0 });
-    start_broker();
-}
-
-static void tear_down_broker(void)
-{
-    tear_down();
-    if (watcher)
-        rd_kafka_destroy(watcher);
-    test_broker_stop(&broker);
-}
-
-TestSuite(kafka, .init = set_up_in_memory, .fini = tear_down_broker);
-
-static int64_t committed(const char *group)
-{
-    watcher = watcher ? watcher : test_broker_client(&broker, group);
-    return test_broker_committed(watcher, PARTITIONS);
-}
+KAFKA_SUITE(kafka);
+KAFKA_SUITE(mock); /* these have it give errors */
 
 Test(kafka, id_published_twice_is_handled_once_by_a_group_that_starts_later)
 {
@@ -63,7 +23,7 @@ static idem_status check_message(idem_call *call, actor who, uint64_t number)
 {
     (void)who;
     const idem_message *message = idem_call_message(call);
-    REQUIRE(strcmp(message->topic, "orders") == 0 && message->timestamp_ms > 0);
+    REQUIRE(strcmp(message->topic, orders_topic) == 0 && message->timestamp_ms > 0);
     REQUIRE(message->key.size == 1 && (message->value.data || message->offset == 2));
     REQUIRE(number != 2 || (message->header_count == 2 && !message->headers[0].value.data &&
                             header_is(message, "empty", "")));
@@ -92,7 +52,7 @@ static idem_status fail_first_shipment_of_20(idem_call *call, actor who, uint64_
                                                                     : IDEM_OK;
 }
 
-Test(kafka, after_failed_commits_only_the_handler_that_failed_runs_again)
+Test(mock, after_failed_commits_only_the_handler_that_failed_runs_again)
 {
     for (int i = 0; i < 2000; i++)
         rd_kafka_mock_push_request_errors(broker.cluster, OFFSET_COMMIT, 1,
@@ -129,11 +89,10 @@ static idem_status dawdle(idem_call *call, actor who, uint64_t number)
 static void rebalance_in_mid_stream(void)
 {
     enum { EACH = 1000 };
-    static const char *const keys[PARTITIONS] = { "d", "b", "e", "a" }; /* one for each partition */
     is_main_thread = true;
     script = dawdle;
     for (uint64_t i = 0; i < PARTITIONS; i++)
-        place_many(transport, i * EACH, i * EACH + EACH - 1, keys[i]);
+        place_many(transport, i * EACH, i * EACH + EACH - 1, partition_keys[i]);
     JOIN("shop");
     POLL_UNTIL(consumer, seen->total_effects > 0);
     rival other;
@@ -151,12 +110,12 @@ static void rebalance_in_mid_stream(void)
     }
 }
 
-Test(kafka, eager_rebalance_in_mid_stream_keeps_order_and_runs_nothing_twice)
+Test(kafka, rebalance_in_mid_stream_keeps_order_and_runs_nothing_twice)
 {
     rebalance_in_mid_stream();
 }
 
-Test(kafka, cooperative_rebalance_in_mid_stream_keeps_order_and_runs_nothing_twice)
+Test(mock, cooperative_rebalance_in_mid_stream_keeps_order_and_runs_nothing_twice)
 {
     RECONNECT({ "partition.assignment.strategy", "cooperative-sticky" });
     rebalance_in_mid_stream();
@@ -254,7 +213,7 @@ static idem_status check_dead_letter(idem_call *call, actor who, uint64_t number
     return IDEM_OK;
 }
 
-Test(kafka, dead_letter_that_the_broker_refuses_holds_the_offset_until_it_is_taken)
+Test(mock, dead_letter_that_the_broker_refuses_holds_the_offset_until_it_is_taken)
 {
     script = check_dead_letter;
     SEND(idem_text("77"), NULL);
@@ -296,7 +255,7 @@ static idem_status publish_one(void)
     return order_placed_publish(transport, "orders", &(order_placed){ 1, NULL }, NULL, &error);
 }
 
-Test(kafka, publishing_says_whether_the_broker_has_the_event)
+Test(mock, publishing_says_whether_the_broker_has_the_event)
 {
     rd_kafka_mock_push_request_errors(broker.cluster, PRODUCE, 1,
                                       RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS);
@@ -326,7 +285,7 @@ Test(kafka, nothing_overtakes_an_event_that_was_refused)
     static char large[2 << 20];
     memset(large, 'x', sizeof large - 1);
     const order_placed orders[] = { { 1, large }, { 2, NULL } };
-    CHECK(order_placed_publish_many(transport, "orders", orders, 2, NULL, &error) ==
+    CHECK(order_placed_publish_many(transport, orders_topic, orders, 2, NULL, &error) ==
           IDEM_ERR_FAILED);
     CONTAINS(error.message, "Message size too large");
 }
@@ -350,6 +309,7 @@ Test(killed, consumer_killed_with_sigkill_loses_no_event_and_only_repeats_as_a_l
         await_flag(1);
         script = die_at_30;
         reopen_bus(NULL, (idem_bus_options){ .lease_ms = 2000 });
+        choose_names();
         broker.address = address;
         reconnect(NULL);
         JOIN("shop", .max_batch = 16);

@@ -40,9 +40,14 @@ test('event races', with_store, args: ['memory', volume, 'memory', '20000'],
 if rdkafka_dep.found()
   # A killed consumer needs a store that outlives it.
   kind = 'redis' in store_kinds ? 'redis' : store_kinds[-1]
-  kafka = executable('events-kafka', 'kafka.c', 'settings.c',
+  kafka_fixture_dep = declare_dependency(
+    link_with: static_library('kafka-fixture', 'kafka_fixture.c',
+      dependencies: [events_fixture_dep, broker_dep],
+    ),
+    include_directories: '.',
     dependencies: [events_fixture_dep, broker_dep],
   )
+  kafka = executable('events-kafka', 'kafka.c', 'settings.c', dependencies: kafka_fixture_dep)
   test('events through kafka', with_store,
     args: [kind, kafka, '--jobs', '20', kind == 'memory' ? ['--filter', '!(killed)/*'] : []],
     suite: 'events', env: test_env, timeout: 300, priority: 2,

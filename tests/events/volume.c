@@ -15,6 +15,7 @@
 enum { PARTITIONS = 8, CHUNK = 500 };
 
 static idem_transport *transport;
+static const char *group = "shop";
 static atomic_uchar (*effects)[2];
 static atomic_bool stop;
 static _Thread_local long effects_here;
@@ -51,22 +52,23 @@ static size_t finished_in_memory(size_t messages)
 
 static void run(size_t events, size_t (*finished)(size_t messages))
 {
-    /* The keys reach every partition, on either transport. */
+    /* There is a key for each partition. */
     for (size_t first = 0; first < events; first += CHUNK) {
         const size_t last = (first + CHUNK < events ? first + CHUNK : events) - 1;
         for (size_t copy = 0; copy < 2; copy++)
             place_many(transport, first, last,
-                       (char[]){ (char)('a' + (first / CHUNK + copy * 3) % PARTITIONS), 0 });
+                       (char[]){ "kdcqahjf"[(first / CHUNK + copy * 3) % PARTITIONS], 0 });
     }
 
     const char *url = getenv("IDEM_TEST_URL");
     const bool share_bus = strcmp(url ? url : "", "memory:") == 0;
+    const idem_consumer_options options = { .group = group };
     worker workers[2] = { 0 };
     for (worker *each = workers; each < workers + 2; each++) {
         each->bus = workers[0].bus;
         REQUIRE((share_bus && each->bus) || idem_bus_open(&each->bus, url, NULL, NULL) == IDEM_OK);
         REQUIRE(idem_consumer_open(&each->consumer, each->bus, transport, &orders_events, "shop",
-                                   "orders", NULL, NULL) == IDEM_OK);
+                                   orders_topic, &options, NULL) == IDEM_OK);
     }
     for (worker *each = workers; each < workers + 2; each++)
         REQUIRE(pthread_create(&each->thread, NULL, work, each) == 0);
@@ -101,6 +103,8 @@ static size_t finished_in_kafka(size_t messages)
 static void run_on_kafka(size_t events)
 {
     test_broker broker = test_broker_start(PARTITIONS);
+    orders_topic = broker.orders;
+    group = test_kafka_name("shop");
     transport = test_broker_connect(broker.address, NULL);
     watcher = test_broker_client(&broker, "shop");
     run(events, finished_in_kafka);

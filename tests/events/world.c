@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 world *seen;
+const char *orders_topic = "orders";
 idem_status (*script)(idem_call *call, actor who, uint64_t number);
 
 void world_create(void)
@@ -85,7 +86,8 @@ void place_many(idem_transport *transport, uint64_t first, uint64_t last, const 
         options[i].key = idem_text(key);
     }
     idem_error error;
-    if (order_placed_publish_many(transport, "orders", orders, count, options, &error) != IDEM_OK)
+    if (order_placed_publish_many(transport, orders_topic, orders, count, options, &error) !=
+        IDEM_OK)
         test_die(__FILE__, __LINE__, error.message);
     free(ids);
     free(options);

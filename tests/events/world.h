@@ -24,6 +24,9 @@ typedef struct world {
 
 extern world *seen;
 
+/* "orders", except on a cluster that tests share. */
+extern const char *orders_topic;
+
 /* If it is set, it decides how each run ends. */
 extern idem_status (*script)(idem_call *call, actor who, uint64_t number);
 
