@@ -7,6 +7,7 @@ core_sources += files(
   'delivery.c',
   'invocation.c',
   'message.c',
+  'outgoing.c',
   'parsed_message.c',
   'partition.c',
   'poll.c',
