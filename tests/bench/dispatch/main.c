@@ -1,4 +1,5 @@
 /* Dispatch through each interface, beside bare hiredis and the peers. The argument names a part. */
+#include "support/redis/proxy.h"
 #include "workload.h"
 
 #include <stdio.h>
@@ -86,17 +87,17 @@ static void in_memory(void)
                        { 0 } });
 }
 
-static test_redis start_redis_on(int core)
+static test_redis start_redis_on(int core, const char *settings)
 {
     bench_pin(core);
-    test_redis redis = test_redis_start(NULL);
+    test_redis redis = test_redis_start(settings);
     bench_pin(0);
     return redis;
 }
 
 static void one_in_flight(void)
 {
-    test_redis redis = start_redis_on(0);
+    test_redis redis = start_redis_on(0, NULL);
     workload common = { .url = redis.url, .redis = &redis, .count = 10000 };
     compare("Redis on the same core, 1 in flight", 3, common,
             (entry[]){ { "blocking", { blocking } },
@@ -109,7 +110,7 @@ static void one_in_flight(void)
 
 static void early_reply(void)
 {
-    test_redis redis = start_redis_on(1);
+    test_redis redis = start_redis_on(1, NULL);
     compare("Redis on the other core, 1 in flight", 7,
             (workload){ .url = redis.url, .redis = &redis, .count = 5000 },
             (entry[]){ { "bare hiredis", { bare } },
@@ -132,15 +133,8 @@ static void print_peak_memory(workload work)
            (double)usage.ru_maxrss / 1024);
 }
 
-static void many_in_flight(bool with_peers, size_t result_bytes, size_t count)
+static void compare_in_flight(const char *title, workload common, bool with_peers)
 {
-    test_redis redis = start_redis_on(1);
-    char *status = calloc(1, result_bytes + 1);
-    if (result_bytes > 0)
-        payment_status = memset(status, 's', result_bytes);
-    else
-        print_peak_memory((workload){ looped, redis.url, &redis, count, .untimed_ops = true });
-
     entry entries[] = {
         { "node-idempotency", { .peer = NODE_IDEMPOTENCY " --inflight 64" } },
         { "bare hiredis", { bare_pipelined } },
@@ -150,13 +144,56 @@ static void many_in_flight(bool with_peers, size_t result_bytes, size_t count)
         { with_peers ? "Powertools" : NULL, { .peer = "--peer powertools --inflight 64" } },
         { 0 },
     };
+    compare(title, 3, common, entries + !with_peers);
+}
+
+static void relaxed(bool with_peers)
+{
+    test_redis redis = start_redis_on(1, NULL);
+    workload common = { looped, redis.url, &redis, 100000, .untimed_ops = true };
+    print_peak_memory(common);
+    common.untimed_ops = false;
+    compare_in_flight("Relaxed Redis on the other core, 64 in flight", common, with_peers);
+    test_redis_stop(&redis);
+}
+
+static void synced(bool with_peers)
+{
+    test_redis redis = start_redis_on(1, TEST_REDIS_DURABLE "\nauto-aof-rewrite-percentage 0");
+    compare_in_flight("Redis that syncs every write, 64 in flight",
+                      (workload){ .url = redis.default_url, .redis = &redis, .count = 40000 },
+                      with_peers);
+    test_redis_stop(&redis);
+}
+
+static void large_results(size_t bytes, size_t count)
+{
+    test_redis redis = start_redis_on(1, NULL);
+    char *status = calloc(1, bytes + 1);
+    payment_status = memset(status, 's', bytes);
     char title[96];
-    snprintf(title, sizeof title, "Redis on the other core, 64 in flight, %zu KiB results",
-             result_bytes >> 10);
-    compare(result_bytes ? title : "Redis on the other core, 64 in flight", 3,
-            (workload){ .url = redis.url, .redis = &redis, .count = count }, entries + !with_peers);
+    snprintf(title, sizeof title, "Relaxed Redis, 64 in flight, %zu KiB results", bytes >> 10);
+    compare_in_flight(title, (workload){ .url = redis.url, .redis = &redis, .count = count },
+                      false);
     payment_status = "created";
     free(status);
+    test_redis_stop(&redis);
+}
+
+static void distant(void)
+{
+    test_redis redis = test_redis_start(NULL);
+    test_proxy *proxy = test_proxy_start(redis.port);
+    proxy->delay_ms = 10;
+    char url[64];
+    snprintf(url, sizeof url, "redis://127.0.0.1:%d?durability=relaxed", proxy->port);
+    compare("64 threads on a Redis 20 ms away", 3,
+            (workload){ .url = url, .count = 20 * (size_t)IN_FLIGHT },
+            (entry[]){ { "default settings", { by_threads, .threads = IN_FLIGHT } },
+                       { "a connection each",
+                         { by_threads, .threads = IN_FLIGHT, .max_connections = IN_FLIGHT } },
+                       { 0 } });
+    test_proxy_stop(proxy);
     test_redis_stop(&redis);
 }
 
@@ -181,10 +218,14 @@ int main(int argc, char **argv)
     } else if (strcmp(part, "redis-early") == 0) {
         early_reply();
     } else if (strcmp(part, "redis-64") == 0 || strcmp(part, "redis-64-alone") == 0) {
-        many_in_flight(strcmp(part, "redis-64") == 0, 0, 100000);
+        relaxed(strcmp(part, "redis-64") == 0);
+    } else if (strcmp(part, "redis-synced") == 0 || strcmp(part, "redis-synced-alone") == 0) {
+        synced(strcmp(part, "redis-synced") == 0);
+    } else if (strcmp(part, "redis-distant") == 0) {
+        distant();
     } else if (strcmp(part, "redis-large") == 0) {
-        many_in_flight(false, 4 << 10, 12800);
-        many_in_flight(false, 256 << 10, 640);
+        large_results(4 << 10, 12800);
+        large_results(256 << 10, 640);
     } else {
         REQUIRE(strcmp(part, "store") == 0);
         on_given_store();

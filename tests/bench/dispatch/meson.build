@@ -3,7 +3,7 @@ dispatch_bench = executable('dispatch',
   c_args: '-Wno-missing-field-initializers',
   dependencies: [bench_dep, hiredis_dep],
 )
-foreach part : ['memory', 'redis-1', 'redis-early', 'redis-64', 'redis-large']
+foreach part : ['memory', 'redis-1', 'redis-early', 'redis-64', 'redis-synced', 'redis-distant', 'redis-large']
   benchmark(part, dispatch_bench, args: part, timeout: 0,
     env: {'IDEM_PEERS': meson.current_source_dir() / '../peers'},
   )

@@ -41,6 +41,7 @@ static void open_round(workload *work)
     }
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
     options.early_reply = work->early_reply;
+    options.max_connections = work->max_connections;
     options.timeout_ms = 60000;
     REQUIRE(idem_bus_open(&work->bus, work->url, &options, NULL) == IDEM_OK);
 

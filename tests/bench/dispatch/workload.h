@@ -22,6 +22,7 @@ struct workload {
     size_t count;
     bool replay;
     bool early_reply;
+    uint64_t max_connections;
     int threads;      /* for by_threads */
     bool untimed_ops; /* reading the clock would be much of the work */
     const char *peer; /* for peer_round: its arguments to bench.mjs */

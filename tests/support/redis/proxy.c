@@ -2,21 +2,31 @@
 
 #include "base/clock.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { LINKS_MAX = 256, PIECE_MAX = 65536, CLIENT = 0, SERVER = 1 };
 
-/* One end of a link, and the piece that was read from it and has yet to be passed on. */
-typedef struct link_end {
-    int fd;
+/* What one read gave, on its way to the other end. An empty one closes the link. */
+typedef struct piece {
+    STAILQ_ENTRY(piece) next;
     size_t size, sent;
     int64_t due_ms;
-    char piece[PIECE_MAX];
+    char bytes[];
+} piece;
+
+typedef struct link_end {
+    int fd;
+    bool ended;
+    STAILQ_HEAD(, piece) pieces;
 } link_end;
 
 typedef struct proxy_link {
@@ -26,11 +36,19 @@ typedef struct proxy_link {
 
 static proxy_link links[LINKS_MAX];
 
+static void drop_piece(link_end *end)
+{
+    piece *const first = STAILQ_FIRST(&end->pieces);
+    STAILQ_REMOVE_HEAD(&end->pieces, next);
+    free(first);
+}
+
 static void close_link(proxy_link *link)
 {
-    if (link->open) {
-        close(link->ends[CLIENT].fd);
-        close(link->ends[SERVER].fd);
+    for (link_end *end = link->ends; link->open && end <= &link->ends[SERVER]; end++) {
+        close(end->fd);
+        while (!STAILQ_EMPTY(&end->pieces))
+            drop_piece(end);
     }
     link->open = link->muted = link->asked = false;
 }
@@ -53,7 +71,8 @@ static void accept_link(test_proxy *proxy, int listener)
     for (int side = CLIENT; side <= SERVER; side++) {
         link_end *const end = &link->ends[side];
         end->fd = side == CLIENT ? client : server;
-        end->size = 0;
+        end->ended = false;
+        STAILQ_INIT(&end->pieces);
         setsockopt(end->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     }
 }
@@ -66,37 +85,48 @@ static bool take_one(atomic_int *count)
     return seen > 0;
 }
 
-/* Returns false if the link is to be closed. */
-static bool read_piece(test_proxy *proxy, proxy_link *link, int side)
+static void read_piece(test_proxy *proxy, proxy_link *link, int side)
 {
+    static char bytes[PIECE_MAX];
     link_end *const end = &link->ends[side];
-    const ssize_t size = recv(end->fd, end->piece, PIECE_MAX, MSG_DONTWAIT);
-    if (size <= 0 || take_one(side == CLIENT ? &proxy->cut_requests : &proxy->cut_answers))
-        return false;
-    if (side == SERVER) {
+    const ssize_t got = recv(end->fd, bytes, PIECE_MAX, MSG_DONTWAIT);
+    end->ended = got <= 0 || take_one(side == CLIENT ? &proxy->cut_requests : &proxy->cut_answers);
+    if (side == SERVER && !end->ended) {
         proxy->round_trips += link->asked;
         link->muted = link->muted || take_one(&proxy->mute_answers);
     }
     link->asked = side == CLIENT;
-    end->size = side == SERVER && link->muted ? 0 : (size_t)size;
-    end->sent = 0;
-    end->due_ms = idem_now_ms() + proxy->delay_ms;
-    return true;
+    if (side == SERVER && link->muted && !end->ended)
+        return;
+    const size_t size = end->ended ? 0 : (size_t)got;
+    piece *const read = malloc(sizeof *read + size);
+    REQUIRE(read);
+    *read = (piece){ .size = size, .due_ms = end->ended ? 0 : idem_now_ms() + proxy->delay_ms };
+    memcpy(read->bytes, bytes, size);
+    STAILQ_INSERT_TAIL(&end->pieces, read, next);
 }
 
-static bool pass_piece(proxy_link *link, int side)
+static piece *due_piece(const link_end *end)
+{
+    piece *const first = STAILQ_FIRST(&end->pieces);
+    return first && first->due_ms <= idem_now_ms() ? first : NULL;
+}
+
+/* Returns false if the link is to be closed. */
+static bool pass_pieces(proxy_link *link, int side)
 {
     link_end *const end = &link->ends[side];
-    struct pollfd other = { .fd = link->ends[!side].fd, .events = POLLOUT };
-    if (end->size == 0 || idem_now_ms() < end->due_ms || poll(&other, 1, 0) <= 0)
-        return true;
-    const ssize_t sent =
-        send(other.fd, end->piece + end->sent, end->size - end->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0)
-        return false;
-    end->sent += (size_t)sent;
-    if (end->sent == end->size)
-        end->size = 0;
+    for (piece *first; (first = due_piece(end)); drop_piece(end)) {
+        if (first->size == 0)
+            return false;
+        const ssize_t sent = send(link->ends[!side].fd, first->bytes + first->sent,
+                                  first->size - first->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent < 0)
+            return errno == EAGAIN;
+        first->sent += (size_t)sent;
+        if (first->sent < first->size)
+            break;
+    }
     return true;
 }
 
@@ -111,9 +141,11 @@ static void serve_once(test_proxy *proxy, int listener)
             continue;
         for (int side = CLIENT; side <= SERVER; side++) {
             const link_end *const end = &link->ends[side];
-            watched[1 + 2 * count + side] =
-                (struct pollfd){ .fd = end->size > 0 ? -1 : end->fd, .events = POLLIN };
-            patience_ms = end->size > 0 ? 1 : patience_ms;
+            watched[1 + 2 * count + side] = (struct pollfd){
+                .fd = end->ended || due_piece(end) ? -1 : end->fd,
+                .events = POLLIN,
+            };
+            patience_ms = STAILQ_EMPTY(&end->pieces) ? patience_ms : 1;
         }
         polled[count++] = link;
     }
@@ -122,9 +154,11 @@ static void serve_once(test_proxy *proxy, int listener)
     const int cuts_asked = proxy->cuts_asked;
     for (size_t i = 0; i < count; i++) {
         bool keep = cuts_asked == proxy->cuts_made;
-        for (int side = CLIENT; keep && side <= SERVER; side++)
-            keep = (!watched[1 + 2 * i + side].revents || read_piece(proxy, polled[i], side)) &&
-                   pass_piece(polled[i], side);
+        for (int side = CLIENT; keep && side <= SERVER; side++) {
+            if (watched[1 + 2 * i + side].revents)
+                read_piece(proxy, polled[i], side);
+            keep = pass_pieces(polled[i], side);
+        }
         if (!keep)
             close_link(polled[i]);
     }
