@@ -3,13 +3,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_BLOCK_BYTES = 960, KEPT_BLOCK_BYTES_MAX = 4 << 20 };
+enum { FIRST_BLOCK_BYTES = 960, KEPT_BYTES_MAX = 4 << 20 };
 
 typedef struct idem_arena_block {
-    struct idem_arena_block *older;
+    struct idem_arena_block *next;
     size_t size;
     alignas(max_align_t) unsigned char bytes[];
 } arena_block;
+
+/* Large blocks are worth a search, since each page of a new one costs a fault. */
+static arena_block *take_spare(idem_arena *arena, size_t size)
+{
+    arena_block **at = &arena->spares;
+    while (*at && (*at)->size < size)
+        at = &(*at)->next;
+    arena_block *const spare = *at;
+    if (spare)
+        *at = spare->next;
+    return spare;
+}
 
 bool idem_arena_grow(idem_arena *arena, size_t size)
 {
@@ -17,17 +29,18 @@ bool idem_arena_grow(idem_arena *arena, size_t size)
         return false;
     const size_t unit = alignof(max_align_t);
     const size_t needed = (size & ~(unit - 1)) + unit;
-    const size_t doubled = arena->blocks ? 2 * arena->blocks->size : FIRST_BLOCK_BYTES;
-    const size_t block_size = needed > doubled ? needed : doubled;
-
-    arena_block *const block = malloc(sizeof *block + block_size);
-    if (!block)
-        return false;
-    block->older = arena->blocks;
-    block->size = block_size;
+    arena_block *block = take_spare(arena, needed);
+    if (!block) {
+        const size_t doubled = arena->blocks ? 2 * arena->blocks->size : FIRST_BLOCK_BYTES;
+        const size_t block_size = needed > doubled ? needed : doubled;
+        if (!(block = malloc(sizeof *block + block_size)))
+            return false;
+        block->size = block_size;
+    }
+    block->next = arena->blocks;
     arena->blocks = block;
     arena->next = block->bytes;
-    arena->room = block_size;
+    arena->room = block->size;
     return true;
 }
 
@@ -51,27 +64,36 @@ char *idem_arena_copy(idem_arena *arena, const void *data, size_t size)
 static void free_blocks(arena_block *block)
 {
     while (block) {
-        arena_block *const older = block->older;
+        arena_block *const next = block->next;
         free(block);
-        block = older;
+        block = next;
     }
 }
 
 void idem_arena_reset(idem_arena *arena)
 {
-    arena_block *const largest = arena->blocks;
-    if (!largest || largest->size > KEPT_BLOCK_BYTES_MAX) {
-        idem_arena_free(arena);
+    arena->next = arena->seed;
+    arena->room = arena->seed_size;
+    if (!arena->blocks)
         return;
+    free_blocks(arena->spares);
+    arena->spares = NULL;
+    for (size_t room = KEPT_BYTES_MAX; arena->blocks;) {
+        arena_block *const block = arena->blocks;
+        arena->blocks = block->next;
+        if (block->size > room) {
+            free(block);
+        } else {
+            room -= block->size;
+            block->next = arena->spares;
+            arena->spares = block;
+        }
     }
-    free_blocks(largest->older);
-    largest->older = NULL;
-    arena->next = largest->bytes;
-    arena->room = largest->size;
 }
 
 void idem_arena_free(idem_arena *arena)
 {
     free_blocks(arena->blocks);
+    free_blocks(arena->spares);
     *arena = idem_arena_seeded(arena->seed, arena->seed_size);
 }

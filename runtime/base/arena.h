@@ -10,6 +10,7 @@ struct idem_arena {
     unsigned char *next;
     size_t room;
     struct idem_arena_block *blocks; /* newest first */
+    struct idem_arena_block *spares; /* from before the last reset, oldest first */
     unsigned char *seed;             /* its owner's storage, used before any block */
     size_t seed_size;
 };
@@ -51,7 +52,7 @@ static inline void *idem_arena_struct(idem_arena *arena, size_t size)
     return memory ? memset(memory + (-(uintptr_t)memory & slack), 0, size) : NULL;
 }
 
-/* Forget every allocation. One block of a moderate size is kept for the next use. */
+/* Forget every allocation. Up to 4 MiB of the blocks that held them are kept for the next use. */
 void idem_arena_reset(idem_arena *arena);
 
 void idem_arena_free(idem_arena *arena);

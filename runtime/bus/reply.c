@@ -28,10 +28,7 @@ bool idem_reply_take(idem_reply *reply)
     if (!memory)
         return false;
     idem_arena *const arena = &memory->arenas[memory->base.current == &memory->arenas[0]];
-    arena->next = arena->seed;
-    arena->room = arena->seed_size;
-    if (arena->blocks)
-        idem_arena_reset(arena);
+    idem_arena_reset(arena);
     memory->base.current = arena;
     memory->base.in_use = true;
     reply->memory = &memory->base;
