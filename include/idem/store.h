@@ -273,6 +273,9 @@ struct idem_store_methods {
      */
     idem_status (*list_recoverable)(idem_connection *connection, idem_record_visitor *visit,
                                     void *context, idem_error *error);
+
+    /* A hint, from any thread, that `id` is about to be claimed. It must not wait or lock. */
+    void (*prefetch)(idem_store *store, const idem_digest *id);
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */

@@ -93,8 +93,10 @@ bool idem_command_identify(idem_call *call, idem_identity *identity)
         if (!key || call->out_of_memory)
             return false;
     }
-    idem_status status = idem_identify(command, call->payload, call->engine->options.name_space,
-                                       key, call->memory, identity, &call->error);
+    const idem_engine *const engine = call->engine;
+    idem_status status = idem_identify(command, call->payload, engine->options.name_space, key,
+                                       engine->methods.prefetch ? engine->store : NULL,
+                                       call->memory, identity, &call->error);
     if (status == IDEM_OK && command->former_key_count > 0)
         status = identify_formers(call, identity);
     if (status != IDEM_OK)

@@ -125,8 +125,8 @@ static idem_status restore(const idem_engine *engine, const idem_command *comman
     if (is_former_dispatch(engine, command, peek, payload, key_text))
         return IDEM_OK;
     idem_identity identity;
-    status = idem_identify(command, payload, engine->options.name_space, key_text, peek->memory,
-                           &identity, error);
+    status = idem_identify(command, payload, engine->options.name_space, key_text, NULL,
+                           peek->memory, &identity, error);
     if (status == IDEM_OK && !is_same_dispatch(&identity, peek))
         return idem_error_set(error, IDEM_ERR_KEY_REUSED,
                               "this build would not run the command that was first dispatched; a "

@@ -182,6 +182,7 @@ typedef struct dispatch {
     const void *payload;
     const char *name_space;
     idem_bytes function_key;
+    idem_store *store;
     idem_arena *scratch;
 } dispatch;
 
@@ -207,6 +208,10 @@ static idem_status identify(const dispatch *given, idem_buffer *folded, idem_dig
     if (folded && folded->failed)
         return idem_error_no_memory(error);
 
+    *record_id = idem_hasher_finish(&id);
+    if (given->store)
+        given->store->methods->prefetch(given->store, record_id);
+
     /* Key fields are among the values, so only a function's key is hashed apart. */
     idem_hasher fingerprint;
     idem_hasher_start(&fingerprint, IDEM_HASH_COMMAND_PAYLOAD);
@@ -214,18 +219,15 @@ static idem_status identify(const dispatch *given, idem_buffer *folded, idem_dig
     status = idem_hash_value(&fingerprint, command->type, given->payload,
                              folded ? idem_buffer_bytes(folded) : (idem_bytes){ 0 }, given->scratch,
                              error);
-    if (status != IDEM_OK)
-        return status;
-    *record_id = idem_hasher_finish(&id);
     *payload_fingerprint = idem_hasher_finish(&fingerprint);
-    return IDEM_OK;
+    return status;
 }
 
 idem_status idem_identify(const idem_command *command, const void *payload, const char *name_space,
-                          const char *function_key, idem_arena *scratch, idem_identity *identity,
-                          idem_error *error)
+                          const char *function_key, idem_store *store, idem_arena *scratch,
+                          idem_identity *identity, idem_error *error)
 {
-    const dispatch given = { command, payload, name_space, key_text(function_key), scratch };
+    const dispatch given = { command, payload, name_space, key_text(function_key), store, scratch };
     if (given.function_key.size == 0 && command->key_count == 0)
         return idem_error_set(error, IDEM_ERR_KEY_MISSING,
                               "the key function of '%s' returned an empty key", command->name);
@@ -298,7 +300,7 @@ idem_status idem_identify_former(const idem_command *command, const idem_former_
     idem_identity found = { 0 };
     idem_error cause;
     const idem_status status =
-        idem_identify(&earlier, payload, name_space, function_key, scratch, &found, &cause);
+        idem_identify(&earlier, payload, name_space, function_key, NULL, scratch, &found, &cause);
     if (status == IDEM_ERR_KEY_MISSING)
         return IDEM_OK;
     if (status != IDEM_OK)

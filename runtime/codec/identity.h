@@ -2,6 +2,7 @@
 #pragma once
 
 #include <idem/map.h>
+#include <idem/store.h>
 
 typedef enum idem_record_kind {
     IDEM_RECORD_OF_COMMAND = 1,
@@ -51,11 +52,12 @@ typedef struct idem_identity {
 /*
  * Identify a keyed command. `function_key` is what its key function returned, or NULL with the
  * field strategy. Returns IDEM_ERR_KEY_MISSING, IDEM_ERR_KEY_INVALID, IDEM_ERR_MEMORY, or
- * IDEM_ERR_ARGUMENT as idem_encode() does. It allocates only from `scratch`.
+ * IDEM_ERR_ARGUMENT as idem_encode() does. It allocates only from `scratch`. `store` is NULL, or
+ * has a `prefetch` method, which is called before the payload is hashed.
  */
 idem_status idem_identify(const idem_command *command, const void *payload, const char *name_space,
-                          const char *function_key, idem_arena *scratch, idem_identity *identity,
-                          idem_error *error);
+                          const char *function_key, idem_store *store, idem_arena *scratch,
+                          idem_identity *identity, idem_error *error);
 
 /*
  * After idem_identify(), add what `former` makes of the same payload, with the key that its own

@@ -127,7 +127,7 @@ Test(formerly, fence_of_an_earlier_dispatch_is_made_to_outlast_this_one)
     idem_identity identity;
     EXPECT_STATUS(IDEM_OK,
                   idem_identify(&earlier, &(wire){ 1, "k" }, bus->engine->options.name_space, NULL,
-                                &memory, &identity, &error));
+                                NULL, &memory, &identity, &error));
     idem_op fence = { .kind = IDEM_OP_CLAIM,
                       .owner = IDEM_FENCE_OWNER,
                       .id = identity.id,

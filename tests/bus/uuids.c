@@ -23,7 +23,7 @@ static idem_identity identity_of(const char *name, const void *cmd, const char *
 {
     idem_identity identity;
     EXPECT_STATUS(IDEM_OK, idem_identify(idem_map_find(&commands_map, name), cmd, name_space, NULL,
-                                         &memory, &identity, &error));
+                                         NULL, &memory, &identity, &error));
     return identity;
 }
 

@@ -8,8 +8,8 @@ static idem_identity identity;
 
 static idem_status identify(const char *name, const void *payload, const char *function_key)
 {
-    return idem_identify(idem_map_find(&keyed_map, name), payload, "shop", function_key, &memory,
-                         &identity, &error);
+    return idem_identify(idem_map_find(&keyed_map, name), payload, "shop", function_key, NULL,
+                         &memory, &identity, &error);
 }
 
 #define IDENTIFY(type, ...) identify(#type, &(type){ __VA_ARGS__ }, NULL)

@@ -27,6 +27,8 @@ typedef struct memory_shard {
     alignas(128) pthread_mutex_t lock;
     idem_memory_records records;
     int64_t drawn_bytes;
+    /* Copies from the table, for prefetch() to read without the lock. Stale ones do no harm. */
+    _Atomic uintptr_t slots, slot_mask;
 } memory_shard;
 
 typedef struct memory_store {
@@ -57,6 +59,25 @@ static void rebalance(memory_store *store, memory_shard *shard)
         return;
     shard->drawn_bytes += portion - spare;
     store->free_bytes -= portion - spare;
+}
+
+/* A large table's slot is seldom in the cache. It arrives while the payload is being hashed. */
+static void prefetch(idem_store *base, const idem_digest *id)
+{
+    const memory_store *const store = (memory_store *)base;
+    const uint64_t hash = idem_hashtable_hash_digest(id, store->hash_key);
+    const memory_shard *const shard = &store->shards[hash >> (64 - SHARD_BITS)];
+    const uintptr_t slot = shard->slots + (hash & shard->slot_mask) * sizeof(idem_hashtable_slot);
+    __builtin_prefetch((const void *)slot);
+}
+
+static void unlock(memory_store *store, memory_shard *shard)
+{
+    const idem_hashtable *const table = &shard->records.table;
+    rebalance(store, shard);
+    atomic_store_explicit(&shard->slots, (uintptr_t)table->slots, memory_order_relaxed);
+    atomic_store_explicit(&shard->slot_mask, table->capacity - 1, memory_order_relaxed);
+    pthread_mutex_unlock(&shard->lock);
 }
 
 static bool inject_fault(memory_store *store, idem_op *op)
@@ -93,8 +114,7 @@ static bool apply(memory_store *store, idem_op *op)
         op->verdict = IDEM_VERDICT_NOT_APPLIED;
         idem_error_no_memory(op->error);
     }
-    rebalance(store, shard);
-    pthread_mutex_unlock(&shard->lock);
+    unlock(store, shard);
     return fits;
 }
 
@@ -105,8 +125,7 @@ static size_t sweep(memory_store *store, int64_t time_ms)
     for (memory_shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->lock);
         removed += idem_memory_sweep(&shard->records, store->hash_key, time_ms);
-        rebalance(store, shard);
-        pthread_mutex_unlock(&shard->lock);
+        unlock(store, shard);
     }
     return removed;
 }
@@ -231,6 +250,7 @@ static const idem_store_methods methods = {
     .list_recoverable = list_recoverable,
     .check = check,
     .immediate = 1,
+    .prefetch = prefetch,
 };
 
 idem_memory_controls *idem_memory_controls_of(idem_store *store)

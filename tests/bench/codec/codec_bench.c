@@ -14,7 +14,8 @@ enum { ROUNDS = 15 };
 static void idem_identifies(work *w)
 {
     idem_identity identity;
-    REQUIRE(idem_identify(w->command, w->value, "", NULL, &w->memory, &identity, NULL) == IDEM_OK);
+    REQUIRE(idem_identify(w->command, w->value, "", NULL, NULL, &w->memory, &identity, NULL) ==
+            IDEM_OK);
 }
 
 /* The floor for two digests: the key, and the command's msgpack, which is made beforehand. */

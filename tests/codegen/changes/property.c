@@ -58,7 +58,7 @@ static version find_version(void *library, unsigned number, idem_arena *memory)
 
 static bool identify(version *of, idem_arena *memory)
 {
-    return idem_identify(of->command, of->payload, "", NULL, memory, &of->identity, &error) ==
+    return idem_identify(of->command, of->payload, "", NULL, NULL, memory, &of->identity, &error) ==
            IDEM_OK;
 }
 
