@@ -2,6 +2,7 @@
  *     bench-sql sqlite|postgresql bare      dispatch against bare prepared statements
  *     bench-sql pgbouncer bare              the same, unprepared, with both through one pooler
  *     bench-sql sqlite|postgresql growth    1,000,000 stored records against 100,000
+ *     bench-sql sqlite threads              64 threads against a batch, and against one caller
  */
 #include "database.h"
 #include "orders.idem.h"
@@ -9,12 +10,14 @@
 #include "bench/measure.h"
 #include "support/process.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { BATCH = 64, ROUNDS = 21 };
 
-static const double round_seconds = 0.05;
+static double round_seconds = 0.05;
 static const database *db;
 
 typedef enum work_kind { FIRST, REPLAY, TRANSACTION } work_kind;
@@ -114,6 +117,63 @@ static void compare(const char *first_name, contender *first, const char *second
     }
 }
 
+/* Threads that dispatch new keys until the time is up. */
+typedef struct crowd {
+    idem_bus *bus;
+    work_kind kind;
+    int threads;
+    double until;
+} crowd;
+
+static _Atomic uint64_t crowd_number = UINT64_C(1) << 40;
+
+static void *dispatch_until_time(void *context)
+{
+    const crowd *all = context;
+    idem_reply reply = IDEM_REPLY_INIT;
+    for (order result; bench_seconds() < all->until;) {
+        const uint64_t number = crowd_number++;
+        if (all->kind == TRANSACTION)
+            book_order_dispatch(all->bus, &(book_order){ number, 100 }, &result, &reply);
+        else
+            place_order_dispatch(all->bus, &(place_order){ number, 100 }, &result, &reply);
+        REQUIRE(reply.status == IDEM_OK && reply.recorded && !reply.replayed);
+    }
+    idem_reply_free(&reply);
+    return NULL;
+}
+
+static double crowd_round(void *context)
+{
+    crowd *all = context;
+    const uint64_t before = crowd_number;
+    const double start = bench_seconds();
+    all->until = start + round_seconds;
+    pthread_t threads[BATCH];
+    for (int i = 0; i < all->threads; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, dispatch_until_time, all) == 0);
+    for (int i = 0; i < all->threads; i++)
+        pthread_join(threads[i], NULL);
+    return (double)(crowd_number - before) / (bench_seconds() - start);
+}
+
+static void compare_threads(idem_bus *bus)
+{
+    round_seconds = 0.25;
+    bench_compare("first dispatch", "per s", ROUNDS / 3,
+                  (const bench_contender[]){
+                      { "64 threads", crowd_round, &(crowd){ bus, FIRST, BATCH, 0 } },
+                      { "batches of 64", timed_round, &(contender){ .bus = bus, .count = BATCH } },
+                      { 0 },
+                  });
+    bench_compare("transactional dispatch", "per s", ROUNDS / 3,
+                  (const bench_contender[]){
+                      { "64 threads", crowd_round, &(crowd){ bus, TRANSACTION, BATCH, 0 } },
+                      { "1 thread", crowd_round, &(crowd){ bus, TRANSACTION, 1, 0 } },
+                      { 0 },
+                  });
+}
+
 static idem_bus *open_bus(const char *url, const char *table)
 {
     char whole[256];
@@ -128,14 +188,17 @@ static idem_bus *open_bus(const char *url, const char *table)
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 3);
+    const bool threads = strcmp(argv[2], "threads") == 0;
     /* Where the client and the server land would otherwise matter more than what they do. */
-    bench_pin(0);
+    bench_pin(threads ? -1 : 0);
     db = strcmp(argv[1], "sqlite") == 0      ? &sqlite_database
          : strcmp(argv[1], "pgbouncer") == 0 ? &pgbouncer_database
                                              : &postgresql_database;
     const char *url = db->start();
     contender ours = { .bus = open_bus(url, "ours") }, other = { 0 };
-    if (strcmp(argv[2], "growth") == 0) {
+    if (threads) {
+        compare_threads(ours.bus);
+    } else if (strcmp(argv[2], "growth") == 0) {
         other.bus = open_bus(url, "fewer");
         db->fill("fewer", 100000);
         db->fill("ours", 1000000);

@@ -10,6 +10,7 @@ foreach kind : ['sqlite', 'postgresql']
   benchmark(kind, sql_bench, args: [kind, 'bare'], timeout: 0)
   benchmark(kind + '-growth', sql_bench, args: [kind, 'growth'], timeout: 0)
 endforeach
+benchmark('sqlite-threads', sql_bench, args: ['sqlite', 'threads'], timeout: 0)
 benchmark('pgbouncer', sql_bench, args: ['pgbouncer', 'bare'], timeout: 0)
 
 benchmark('transactions',
