@@ -128,6 +128,7 @@ typedef struct idem_op {
     bool done_only;               /* of a peek */
     bool resumes;                 /* of a claim */
     bool spares_done;             /* of a forget */
+    bool uncommitted;             /* of DONE from `begin`: the record may yet be rolled back */
     struct idem_request *request; /* private to the bus */
 } idem_op;
 
@@ -276,6 +277,12 @@ struct idem_store_methods {
 
     /* A hint, from any thread, that `id` is about to be claimed. It must not wait or lock. */
     void (*prefetch)(idem_store *store, const idem_digest *id);
+
+    /*
+     * 1: `execute` uses only the `store` of its connection, and lines up its callers itself. The
+     * bus then lets any number in at once, and pools connections only for the other methods.
+     */
+    uint64_t unpooled;
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */

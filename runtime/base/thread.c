@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <errno.h>
 #include <signal.h>
 
 bool idem_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -39,4 +40,16 @@ void idem_sem_wait(sem_t *semaphore)
     while (sem_wait(semaphore) != 0)
         continue;
     idem_cancellation_restore(cancellation);
+}
+
+bool idem_sem_wait_until(sem_t *semaphore, int64_t deadline_ms)
+{
+    const struct timespec deadline = idem_timespec(deadline_ms);
+    const int cancellation = idem_cancellation_off();
+    int failed;
+    do
+        failed = sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline);
+    while (failed && errno == EINTR);
+    idem_cancellation_restore(cancellation);
+    return !failed;
 }

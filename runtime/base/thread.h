@@ -16,6 +16,9 @@ bool idem_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t d
 
 void idem_sem_wait(sem_t *semaphore);
 
+/* False once `deadline_ms` has come. */
+bool idem_sem_wait_until(sem_t *semaphore, int64_t deadline_ms);
+
 /* A thread that was cancelled while it waits or does I/O for idem would keep what it holds. */
 static inline int idem_cancellation_off(void)
 {

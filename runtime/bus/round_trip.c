@@ -221,7 +221,7 @@ void idem_pool_execute(idem_pool *pool, idem_op *const *ops, size_t count)
     if (count == 0)
         return;
     const int cancellation = methods->immediate ? 0 : idem_cancellation_off();
-    if (methods->connect)
+    if (methods->connect && !methods->unpooled)
         execute_on_connection(pool, ops, count);
     else
         methods->execute(&(idem_connection){ settings->store }, ops, count, settings->timeout_ms);

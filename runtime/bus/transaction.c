@@ -161,7 +161,8 @@ static void begin(struct idem_attempt *attempt)
     if (!(state->joined ? join(attempt) : borrow(attempt)))
         return;
     engine->methods.begin(attempt->level.connection, &state->op, engine->options.timeout_ms);
-    const bool uncommitted = state->op.verdict == IDEM_VERDICT_DONE && is_uncommitted(attempt);
+    const bool uncommitted = state->op.verdict == IDEM_VERDICT_DONE &&
+                             (state->op.uncommitted || is_uncommitted(attempt));
     if (state->op.verdict == IDEM_VERDICT_GRANTED)
         attempt->level.completed = NULL;
     else if (leave_connection(attempt, state->op.verdict == IDEM_VERDICT_NOT_APPLIED))

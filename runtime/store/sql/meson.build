@@ -8,8 +8,9 @@ store_helper_sources += files('table.c')
 if sqlite_dep.found()
   core_args += '-DIDEM_WITH_SQLITE'
   sqlite_sources = files(
-    'sqlite/connection.c', 'sqlite/inherited.c', 'sqlite/joined.c', 'sqlite/locks.c',
-    'sqlite/records.c', 'sqlite/statements.c', 'sqlite/store.c', 'sqlite/transaction.c',
+    'sqlite/connection.c', 'sqlite/history.c', 'sqlite/inherited.c', 'sqlite/joined.c',
+    'sqlite/locks.c', 'sqlite/readers.c', 'sqlite/records.c', 'sqlite/statements.c',
+    'sqlite/store.c', 'sqlite/transaction.c', 'sqlite/writer.c',
   )
   libraries += {'sqlite': {
     'description': 'The SQLite store of idem',

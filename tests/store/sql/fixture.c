@@ -70,7 +70,7 @@ idem_op op_on(idem_op_kind kind, unsigned char key)
 {
     return (idem_op){ .kind = kind,
                       .attempt = 1,
-                      .owner = 1,
+                      .owner = 7,
                       .id.bytes = { key },
                       .lease_ms = LONG_TIMEOUT_MS,
                       .ttl_ms = LONG_TIMEOUT_MS,

@@ -16,7 +16,7 @@ if libpq_dep.found()
 endif
 
 own_tests = {
-  'sqlite': ['sqlite_files_test.c'],
+  'sqlite': ['sqlite_files_test.c', 'sqlite_sharing_test.c'],
   'postgresql': ['postgresql_failover_test.c', 'postgresql_pooler_test.c'],
 }
 
@@ -37,6 +37,16 @@ foreach store : sql_stores
     suite: 'race', env: test_env, timeout: 300,
   )
 endforeach
+
+if sqlite_dep.found()
+  test('sqlite_sharing_race',
+    executable('sqlite_sharing_race', 'sqlite_sharing_race.c', 'sqlite_database.c',
+      idem_generator.process('script.h'),
+      dependencies: support_dep,
+    ),
+    suite: 'race', env: test_env, timeout: 300,
+  )
+endif
 
 # What the kernel's headers define depends on their age, so the stores keep to the C library's.
 test('no kernel headers', find_program('sh'),

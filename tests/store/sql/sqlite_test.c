@@ -172,7 +172,7 @@ Test(sqlite, an_unknown_outcome_is_recorded_whatever_became_of_the_transaction)
     const char *scripts[] = { "", "ROLLBACK", "COMMIT", "ROLLBACK; BEGIN" };
     for (unsigned char key = 0; key < 4; key++) {
         cr_assert_eq(begin(connection, key), IDEM_VERDICT_GRANTED);
-        sqlite3_exec(((idem_sqlite_connection *)connection)->db, text_of(INSERT "%s", scripts[key]),
+        sqlite3_exec(idem_sqlite_transacting(connection)->db, text_of(INSERT "%s", scripts[key]),
                      NULL, NULL, NULL);
         cr_expect_eq(end(connection, IDEM_OP_ABANDON, key), IDEM_VERDICT_GRANTED);
     }

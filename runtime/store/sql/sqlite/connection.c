@@ -153,10 +153,7 @@ int idem_sqlite_open_database(idem_sqlite_connection *connection)
 {
     const idem_sqlite_store *const store = connection->store;
     if (idem_sqlite_is_inherited(store->path))
-        return idem_sqlite_refuse(connection,
-                                  "a connection to the SQLite database was open across fork(), "
-                                  "which can lose records; close it, and end transactional "
-                                  "handlers, before forking");
+        return idem_sqlite_refuse(connection, IDEM_SQLITE_OPEN_ACROSS_FORK);
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE |
                       (store->creating ? SQLITE_OPEN_CREATE : 0);
     const int code = sqlite3_open_v2(store->path, &connection->db, flags, NULL);
@@ -266,11 +263,17 @@ static void start_child(idem_sqlite_store *store)
         if (connection->lock_file >= 0)
             close(connection->lock_file);
         connection->lock_file = -1;
+        connection->lent = false;
         if (connection->use != IDEM_SQLITE_IDLE || connection->joined)
             connection->use = IDEM_SQLITE_INHERITED;
     }
+    if (store->keys_file >= 0)
+        close(store->keys_file);
+    store->keys_file = -1;
+    idem_hashtable_clear(&store->keys);
     store->forks_waiting = 0;
-    idem_cond_init(&store->changed); /* its waiters stayed in the parent */
+    idem_cond_init(&store->changed); /* their waiters stayed in the parent */
+    idem_cond_init(&store->reader_free);
 }
 
 void idem_sqlite_forking(idem_store *base, idem_fork_phase phase)

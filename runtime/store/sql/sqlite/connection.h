@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/hashtable.h"
 #include "store/sql/table.h"
 
 #include <pthread.h>
@@ -19,6 +20,14 @@ typedef enum idem_sqlite_use {
     IDEM_SQLITE_INHERITED,  /* open in the parent process, and not to be touched */
 } idem_sqlite_use;
 
+#define IDEM_SQLITE_STAYED_LOCKED \
+    "timed out while another connection kept the SQLite database locked"
+#define IDEM_SQLITE_OPEN_ACROSS_FORK \
+    "a connection to the SQLite database was open across fork(), which can lose records; close " \
+    "it, and end transactional handlers, before forking"
+
+enum { IDEM_SQLITE_READERS = 8, IDEM_SQLITE_STATEMENTS_MAX = 24 };
+
 typedef struct idem_sqlite_store {
     idem_store base;
     idem_sql_settings settings;
@@ -27,13 +36,18 @@ typedef struct idem_sqlite_store {
     int file;                /* the database that it opened, held so that no other gets its inode */
     _Atomic int64_t commits; /* the most that the database is known to have counted */
 
-    pthread_mutex_t lock; /* guards what follows, and each connection's `use` and `thread` */
+    /* Dispatches use these. The bus's own connections open the database only for upkeep. */
+    struct idem_sqlite_connection *writer, *readers[IDEM_SQLITE_READERS];
+
+    pthread_mutex_t lock; /* guards what follows, and each connection's `use`, `thread`, `lent` */
     pthread_cond_t changed;
     unsigned forks_waiting;
     LIST_HEAD(, idem_sqlite_connection) connections;
+    struct idem_sqlite_turns *turns; /* at the writer */
+    pthread_cond_t reader_free;
+    idem_hashtable keys; /* the connections that hold one */
+    int keys_file;       /* the lock file through which they do, or -1 */
 } idem_sqlite_store;
-
-enum { IDEM_SQLITE_STATEMENTS_MAX = 16 };
 
 typedef struct idem_sqlite_connection {
     idem_connection base;
@@ -41,6 +55,9 @@ typedef struct idem_sqlite_connection {
     LIST_ENTRY(idem_sqlite_connection) link;
     idem_sqlite_use use;
     pthread_t thread; /* the last to use it */
+    bool lent;        /* a reader that is in use */
+    int64_t key;      /* the lock number of its caller's key */
+    bool has_turn;    /* its caller's handler is running on the writer */
 
     sqlite3 *db; /* NULL until it is used */
     sqlite3_stmt *statements[IDEM_SQLITE_STATEMENTS_MAX];
@@ -51,12 +68,21 @@ typedef struct idem_sqlite_connection {
     uint8_t purge_start; /* the first byte of the recoverable ids to look over next */
     idem_error error;
 
+    bool shared;        /* its transaction holds the work of handlers that have finished */
+    bool locks_keys;    /* of nested dispatches, until that ends */
     bool joined;        /* `db` is the application's, and counts as the first of the handlers */
     unsigned depth;     /* how many handlers are running in its transaction */
     bool commit_vetoed; /* one of them tried to commit */
     bool hook_replaced; /* one of them removed the means to stop that */
     bool dirty;         /* one of them changed it, so it is not to be used again */
 } idem_sqlite_connection;
+
+/* The connection that has the transaction which `base` has begun or joined. */
+static inline idem_sqlite_connection *idem_sqlite_transacting(idem_connection *base)
+{
+    idem_sqlite_connection *const caller = (idem_sqlite_connection *)base;
+    return caller->joined ? caller : caller->store->writer;
+}
 
 idem_connection *idem_sqlite_connect(idem_store *base);
 void idem_sqlite_disconnect(idem_connection *base, bool inherited);

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,50 +20,111 @@ enum {
     CHECKPOINT_PAGES = 1000,
 };
 
-int idem_sqlite_open_lock_file(idem_sqlite_connection *connection)
+/* False, with the cause in `error`, if `*file` is -1 where that matters. */
+static bool open_lock_file(const idem_sqlite_store *store, int *file, idem_error *error)
 {
-    /* SQLite has followed any symbolic link, so every process comes to the same name. */
-    const char *const database = sqlite3_db_filename(connection->db, "main");
-    char path[PATH_MAX];
+    /* With any symbolic link followed, every process comes to the same name. */
+    char resolved[PATH_MAX], path[PATH_MAX + sizeof "-idem"];
+    const char *const database = realpath(store->path, resolved) ? resolved : store->path;
     snprintf(path, sizeof path, "%s-idem", database);
-    const bool inspect = connection->store->settings.inspect;
+    const bool inspect = store->settings.inspect;
 
     /* Whoever can write the database must be able to open it, whatever this process's umask. */
     struct stat like;
-    int file = -1;
+    *file = -1;
     if (!inspect && stat(database, &like) == 0)
-        file = open(path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, like.st_mode & 0666);
-    if (file < 0)
-        file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    else if (fchmod(file, like.st_mode & 0666) == 0)
-        (void)!fchown(file, geteuid() == 0 ? like.st_uid : (uid_t)-1, like.st_gid);
+        *file = open(path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, like.st_mode & 0666);
+    if (*file < 0)
+        *file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    else if (fchmod(*file, like.st_mode & 0666) == 0)
+        (void)!fchown(*file, geteuid() == 0 ? like.st_uid : (uid_t)-1, like.st_gid);
 
-    connection->lock_file = file;
-    if (file >= 0 || inspect)
-        return SQLITE_OK;
-    idem_error_set(&connection->error, IDEM_ERR_STORE, "cannot open the lock file (%s): %s",
-                   strerror(errno), path);
-    return SQLITE_CANTOPEN;
+    if (*file >= 0 || inspect)
+        return true;
+    idem_error_set(error, IDEM_ERR_STORE, "cannot open the lock file (%s): %s", strerror(errno),
+                   path);
+    return false;
 }
 
-/* These locks belong to the open file, not the process, so they keep threads apart too. */
-static bool set_lock(const idem_sqlite_connection *connection, short type, int64_t start,
-                     int64_t length)
+int idem_sqlite_open_lock_file(idem_sqlite_connection *connection)
+{
+    return open_lock_file(connection->store, &connection->lock_file, &connection->error)
+               ? SQLITE_OK
+               : SQLITE_CANTOPEN;
+}
+
+/* These locks belong to the open file, not the process, so they keep connections apart too. */
+static bool set_lock(int file, short type, int64_t start, int64_t length)
 {
     struct flock lock = { .l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length };
-    return fcntl(connection->lock_file, F_OFD_SETLK, &lock) == 0 ||
-           (errno != EAGAIN && errno != EACCES);
+    return fcntl(file, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
-bool idem_sqlite_lock_key(const idem_sqlite_connection *connection, const idem_digest *id)
+static int64_t number_of(const idem_sqlite_connection *connection, const idem_digest *id)
 {
-    return set_lock(connection, F_WRLCK,
-                    idem_sql_lock_number(connection->store->settings.table, id), 1);
+    return idem_sql_lock_number(connection->store->settings.table, id);
 }
 
-void idem_sqlite_unlock_keys(const idem_sqlite_connection *connection)
+static bool holds_key(const void *caller, const void *key)
 {
-    set_lock(connection, F_UNLCK, TURNSTILE + 1, 0);
+    return ((const idem_sqlite_connection *)caller)->key == *(const int64_t *)key;
+}
+
+static idem_hashtable_slot *find_holder(const idem_sqlite_connection *caller)
+{
+    return idem_hashtable_find(&caller->store->keys, (uint64_t)caller->key, &caller->key,
+                               holds_key);
+}
+
+/* The store's callers share one open file, so a table keeps them apart. */
+bool idem_sqlite_lock_key(idem_sqlite_connection *caller, idem_op *claim)
+{
+    idem_sqlite_store *const store = caller->store;
+    caller->key = number_of(caller, &claim->id);
+    idem_verdict verdict = IDEM_VERDICT_NOT_APPLIED;
+    pthread_mutex_lock(&store->lock);
+    if (find_holder(caller))
+        verdict = IDEM_VERDICT_LOCKED;
+    else if (!idem_hashtable_reserve(&store->keys, store->keys.count + 1))
+        idem_error_no_memory(claim->error);
+    else if (store->keys_file >= 0 || open_lock_file(store, &store->keys_file, claim->error))
+        verdict = set_lock(store->keys_file, F_WRLCK, caller->key, 1) ? IDEM_VERDICT_GRANTED
+                                                                      : IDEM_VERDICT_LOCKED;
+    if (verdict == IDEM_VERDICT_GRANTED)
+        idem_hashtable_add(&store->keys, (uint64_t)caller->key, caller);
+    pthread_mutex_unlock(&store->lock);
+    claim->verdict = verdict;
+    return verdict == IDEM_VERDICT_GRANTED;
+}
+
+void idem_sqlite_unlock_key(idem_sqlite_connection *caller)
+{
+    idem_sqlite_store *const store = caller->store;
+    pthread_mutex_lock(&store->lock);
+    set_lock(store->keys_file, F_UNLCK, caller->key, 1);
+    idem_hashtable_remove(&store->keys, find_holder(caller));
+    pthread_mutex_unlock(&store->lock);
+}
+
+void idem_sqlite_lock_nested_key(idem_sqlite_connection *connection, const idem_digest *id)
+{
+    connection->locks_keys |=
+        set_lock(connection->lock_file, F_WRLCK, number_of(connection, id), 1);
+}
+
+void idem_sqlite_unlock_nested_keys(idem_sqlite_connection *connection)
+{
+    if (connection->locks_keys)
+        set_lock(connection->lock_file, F_UNLCK, TURNSTILE + 1, 0);
+    connection->locks_keys = false;
+}
+
+bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const idem_digest *id)
+{
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = number_of(connection, id), .l_len = 1
+    };
+    return fcntl(connection->lock_file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 static int dial(idem_sqlite_connection *connection)
@@ -88,8 +151,7 @@ int idem_sqlite_retry(idem_sqlite_connection *connection, int64_t deadline_ms,
         if ((code & 0xff) != SQLITE_BUSY)
             return code;
         if (idem_now_ms() >= deadline_ms)
-            return idem_sqlite_refuse(
-                connection, "timed out while another connection kept the SQLite database locked");
+            return idem_sqlite_refuse(connection, IDEM_SQLITE_STAYED_LOCKED);
         /* A fork may pass meanwhile, since the lock may be the forking thread's. */
         idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
         usleep((useconds_t)pause_us);
@@ -136,7 +198,7 @@ typedef struct writer {
 static int try_to_write(idem_sqlite_connection *connection, void *context)
 {
     writer *const self = context;
-    self->is_next = self->is_next || set_lock(connection, F_WRLCK, TURNSTILE, 1);
+    self->is_next = self->is_next || set_lock(connection->lock_file, F_WRLCK, TURNSTILE, 1);
     return self->is_next || idem_now_ms() >= self->barge_ms
                ? idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_WRITING)
                : SQLITE_BUSY;
@@ -149,7 +211,7 @@ int idem_sqlite_start_writing(idem_sqlite_connection *connection, int64_t deadli
                         idem_min(now_ms + TURNSTILE_TIMEOUT_MS, (now_ms + deadline_ms) / 2) };
     int code = idem_sqlite_retry(connection, deadline_ms, try_to_write, &self);
     if (self.is_next)
-        set_lock(connection, F_UNLCK, TURNSTILE, 1);
+        set_lock(connection->lock_file, F_UNLCK, TURNSTILE, 1);
     if (code == SQLITE_OK)
         code = idem_sqlite_check_files(connection);
     if (code == SQLITE_OK && !connection->store->settings.inspect) {

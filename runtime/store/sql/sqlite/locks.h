@@ -11,9 +11,15 @@
 
 int idem_sqlite_open_lock_file(idem_sqlite_connection *connection);
 
-/* Take the key for this connection, unless another has it. */
-bool idem_sqlite_lock_key(const idem_sqlite_connection *connection, const idem_digest *id);
-void idem_sqlite_unlock_keys(const idem_sqlite_connection *connection);
+/* Take the key of `claim` for a caller, or else answer it: LOCKED, or a fault. */
+bool idem_sqlite_lock_key(idem_sqlite_connection *caller, idem_op *claim);
+void idem_sqlite_unlock_key(idem_sqlite_connection *caller);
+
+/* Take a key for the rest of this connection's transaction, unless another has it. */
+void idem_sqlite_lock_nested_key(idem_sqlite_connection *connection, const idem_digest *id);
+void idem_sqlite_unlock_nested_keys(idem_sqlite_connection *connection);
+
+bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const idem_digest *id);
 
 /* Dial if need be, and do `step`, again while it is busy. A fork may close the database between. */
 typedef int idem_sqlite_step(idem_sqlite_connection *connection, void *context);

@@ -54,62 +54,6 @@ int idem_sqlite_apply(idem_sqlite_connection *connection, idem_op *op, bool *wan
                : written;
 }
 
-/* Answer, without the write lock, the operations that change nothing. */
-static int answer_reads(idem_sqlite_connection *connection, void *context)
-{
-    idem_sql_batch *const open = context;
-    const bool several = open->count > 1;
-    int code = several ? idem_sqlite_run(connection, IDEM_SQLITE_BEGIN_READING) : SQLITE_OK;
-    size_t kept = 0;
-    for (size_t i = 0; i < open->count; i++) {
-        idem_op *const op = open->ops[i];
-        bool wanted = true;
-        const bool follows_write = kept > 0 && idem_digest_equal(&open->ops[kept - 1]->id, &op->id);
-        if (code == SQLITE_OK && op->kind != IDEM_OP_COMPLETE && !follows_write)
-            code = idem_sqlite_apply(connection, op, &wanted);
-        if (wanted)
-            open->ops[kept++] = op;
-    }
-    open->count = kept;
-    if (several && code == SQLITE_OK)
-        code = idem_sqlite_run(connection, IDEM_SQLITE_COMMIT);
-    idem_sqlite_roll_back(connection);
-    return code;
-}
-
-/* `open` keeps the operations that have no answer yet. */
-static void execute_batch(idem_sqlite_connection *connection, idem_sql_batch *open,
-                          int64_t deadline_ms)
-{
-    int code = idem_sqlite_retry(connection, deadline_ms, answer_reads, open);
-    if (open->count == 0)
-        return;
-    if (code == SQLITE_OK)
-        code = idem_sqlite_start_writing(connection, deadline_ms);
-    for (size_t i = 0; i < open->count && code == SQLITE_OK; i++)
-        code = idem_sqlite_apply(connection, open->ops[i], NULL);
-
-    const idem_verdict verdict =
-        code == SQLITE_OK ? idem_sqlite_commit(connection) : IDEM_VERDICT_NOT_APPLIED;
-    idem_sqlite_roll_back(connection);
-    for (size_t i = 0; i < open->count && verdict != IDEM_VERDICT_GRANTED; i++)
-        idem_op_fail(open->ops[i], verdict, "%s", connection->error.message);
-}
-
-void idem_sqlite_execute(idem_connection *base, idem_op *const *ops, size_t count,
-                         uint64_t timeout_ms)
-{
-    idem_sqlite_connection *const connection = (idem_sqlite_connection *)base;
-    const int64_t deadline_ms = idem_now_ms() + (int64_t)timeout_ms;
-    for (size_t done = 0; done < count;) {
-        idem_sql_batch open;
-        done += idem_sql_take_batch(&open, ops + done, count - done);
-        idem_sqlite_set_use(connection, IDEM_SQLITE_WORKING);
-        execute_batch(connection, &open, deadline_ms);
-        idem_sqlite_set_use(connection, IDEM_SQLITE_IDLE);
-    }
-}
-
 typedef struct purging {
     size_t limit, removed;
 } purging;

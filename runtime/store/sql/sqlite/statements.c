@@ -9,6 +9,12 @@ static const char *const statements[IDEM_SQLITE_STATEMENTS] = {
     [IDEM_SQLITE_BEGIN_READING] = "BEGIN",
     [IDEM_SQLITE_BEGIN_WRITING] = "BEGIN IMMEDIATE",
     [IDEM_SQLITE_COMMIT] = "COMMIT",
+    [IDEM_SQLITE_SAVE_CLAIM] = "SAVEPOINT idem_claim",
+    [IDEM_SQLITE_RELEASE_CLAIM] = "RELEASE idem_claim",
+    [IDEM_SQLITE_UNDO_CLAIM] = "ROLLBACK TO idem_claim",
+    [IDEM_SQLITE_SAVE_WORK] = "SAVEPOINT idem_work",
+    [IDEM_SQLITE_RELEASE_WORK] = "RELEASE idem_work",
+    [IDEM_SQLITE_UNDO_WORK] = "ROLLBACK TO idem_work",
     [IDEM_SQLITE_READ] =
         "SELECT rowid, NULL, format, state, attempt, owner, expires_at_ms, claimed_at_ms, "
         "lease_until_ms, fingerprint, name, outcome FROM main.\"%w\" WHERE id = ?1",
@@ -110,6 +116,14 @@ int idem_sqlite_run(idem_sqlite_connection *connection, idem_sqlite_statement st
     const int code = idem_sqlite_result(connection, sqlite3_step(prepared));
     sqlite3_reset(prepared);
     return code == SQLITE_DONE ? SQLITE_OK : code;
+}
+
+/* Nested levels have names of their own, so that one cannot be taken for another that is gone. */
+int idem_sqlite_savepoint(idem_sqlite_connection *connection, idem_sqlite_statement statement)
+{
+    return connection->depth == 1 ? idem_sqlite_run(connection, statement)
+                                  : idem_sqlite_exec(connection, NULL, "%s_%u",
+                                                     statements[statement], connection->depth);
 }
 
 idem_bytes idem_sqlite_bytes(sqlite3_stmt *row, int column)

@@ -7,6 +7,12 @@ typedef enum idem_sqlite_statement {
     IDEM_SQLITE_BEGIN_READING,
     IDEM_SQLITE_BEGIN_WRITING,
     IDEM_SQLITE_COMMIT,
+    IDEM_SQLITE_SAVE_CLAIM,
+    IDEM_SQLITE_RELEASE_CLAIM,
+    IDEM_SQLITE_UNDO_CLAIM,
+    IDEM_SQLITE_SAVE_WORK,
+    IDEM_SQLITE_RELEASE_WORK,
+    IDEM_SQLITE_UNDO_WORK,
     IDEM_SQLITE_READ,
     IDEM_SQLITE_INSERT,
     IDEM_SQLITE_UPDATE,
@@ -44,6 +50,9 @@ int idem_sqlite_prepare(idem_sqlite_connection *connection);
 
 /* Step a statement once and reset it: SQLITE_OK, SQLITE_ROW or a failure. */
 int idem_sqlite_run(idem_sqlite_connection *connection, idem_sqlite_statement statement);
+
+/* Run a statement about one of the two savepoints of the innermost level. */
+int idem_sqlite_savepoint(idem_sqlite_connection *connection, idem_sqlite_statement statement);
 
 /* These are valid until the statement moves on. */
 idem_bytes idem_sqlite_bytes(sqlite3_stmt *row, int column);

@@ -1,11 +1,14 @@
 /* The sqlite: store: its URL, its life cycle and its methods. */
 #include "base/ascii.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
 #include "store/join.h"
 #include "store/sql/sqlite/joined.h"
+#include "store/sql/sqlite/readers.h"
 #include "store/sql/sqlite/records.h"
 #include "store/sql/sqlite/transaction.h"
+#include "store/sql/sqlite/writer.h"
 #include "store/url.h"
 
 #include <idem/sqlite.h>
@@ -16,6 +19,26 @@
 #include <stdlib.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+static void execute(idem_connection *base, idem_op *const *ops, size_t count, uint64_t timeout_ms)
+{
+    idem_sqlite_store *const store = (idem_sqlite_store *)base->store;
+    const int64_t deadline_ms = idem_now_ms() + (int64_t)timeout_ms;
+    for (size_t done = 0; done < count;) {
+        idem_sql_batch open;
+        done += idem_sql_take_batch(&open, ops + done, count - done);
+        idem_sqlite_read(store, &open, deadline_ms);
+        if (open.count > 0)
+            idem_sqlite_write(store, &open, deadline_ms);
+    }
+}
+
+static void forking(idem_store *store, idem_fork_phase phase)
+{
+    idem_sqlite_forking(store, phase);
+    if (phase == IDEM_FORK_CHILD)
+        idem_sqlite_writer_forked((idem_sqlite_store *)store);
+}
 
 static int read_journal_mode(idem_sqlite_connection *connection, void *mode)
 {
@@ -74,27 +97,33 @@ static idem_status check(idem_connection *base, idem_finding_visitor *visit, voi
 static void close_store(idem_store *base)
 {
     idem_sqlite_store *const store = (idem_sqlite_store *)base;
+    idem_sqlite_readers_close(store);
+    idem_sqlite_writer_close(store);
     /* These are the connections that a parent's other threads were using. */
     for (idem_sqlite_connection *left = LIST_FIRST(&store->connections), *next; left; left = next) {
         next = LIST_NEXT(left, link);
         idem_sqlite_disconnect(&left->base, true);
     }
     pthread_cond_destroy(&store->changed);
+    pthread_cond_destroy(&store->reader_free);
     pthread_mutex_destroy(&store->lock);
     if (store->file >= 0)
         close(store->file);
+    if (store->keys_file >= 0)
+        close(store->keys_file);
+    idem_hashtable_free(&store->keys);
     free(store->path);
     free(store);
 }
 
 static const idem_store_methods methods = {
     .size = sizeof methods,
-    .execute = idem_sqlite_execute,
+    .execute = execute,
     .close = close_store,
     .connect = idem_sqlite_connect,
     .disconnect = idem_sqlite_disconnect,
-    .max_connections = 8,
-    .forking = idem_sqlite_forking,
+    .max_connections = 64, /* transactional callers that can share a commit */
+    .forking = forking,
     .begin = idem_sqlite_begin,
     .end = idem_sqlite_end,
     .single_writer = 1,
@@ -102,6 +131,7 @@ static const idem_store_methods methods = {
     .list = idem_sqlite_list,
     .list_recoverable = idem_sqlite_list_recoverable,
     .check = check,
+    .unpooled = 1,
 };
 
 static const char *find_path_problem(char **path)
@@ -146,6 +176,8 @@ static idem_status set_up(idem_sqlite_store *store, idem_error *error)
 {
     if (!sqlite3_threadsafe())
         return idem_error_set(error, IDEM_ERR_STORE, "this SQLite was built without threads");
+    if (!idem_sqlite_writer_open(store) || !idem_sqlite_readers_open(store))
+        return idem_error_no_memory(error);
     idem_connection *const connection = idem_sqlite_connect(&store->base);
     if (!connection)
         return idem_error_no_memory(error);
@@ -170,10 +202,11 @@ idem_status idem_sqlite_open(idem_store **store, const char *url,
     idem_sqlite_store *const sqlite = malloc(sizeof *sqlite);
     if (!sqlite)
         return idem_error_no_memory(error);
-    *sqlite = (idem_sqlite_store){ .base.methods = &methods,
-                                   .file = -1,
-                                   .lock = PTHREAD_MUTEX_INITIALIZER };
+    *sqlite = (idem_sqlite_store){
+        .base.methods = &methods, .file = -1, .keys_file = -1, .lock = PTHREAD_MUTEX_INITIALIZER
+    };
     idem_cond_init(&sqlite->changed);
+    idem_cond_init(&sqlite->reader_free);
     char *const copy = strdup(url);
     idem_status status =
         copy ? read_url(sqlite, copy, settings, error) : idem_error_no_memory(error);
@@ -191,10 +224,10 @@ IDEM_DEFINE_STORE_OPEN(sqlite, IDEM_STORE_SQLITE)
 
 sqlite3 *idem_sqlite(idem_call *call)
 {
-    const idem_connection *const base = call ? idem_call_transaction(call) : NULL;
+    idem_connection *const base = call ? idem_call_transaction(call) : NULL;
     if (!base || base->store->methods != &methods)
         return NULL;
-    const idem_sqlite_connection *const connection = (const idem_sqlite_connection *)base;
+    const idem_sqlite_connection *const connection = idem_sqlite_transacting(base);
     return connection->use == IDEM_SQLITE_INHERITED ? NULL : connection->db;
 }
 
