@@ -17,10 +17,10 @@ http_load = {
   ],
   'dependencies': bench_dep,
 }
-benchmark('http', executable('http-requests', 'requests.c', 'load.c', kwargs: http_load),
-  depends: http_payments,
-  timeout: 0,
-)
+http_requests = executable('http-requests', 'requests.c', 'load.c', kwargs: http_load)
+foreach store : ['memory', 'relaxed', 'synced']
+  benchmark('http-peers-' + store, http_requests, args: store, depends: http_payments, timeout: 0)
+endforeach
 
 http_stores = executable('http-stores', 'stores.c', 'load.c', kwargs: http_load)
 foreach kind : store_kinds

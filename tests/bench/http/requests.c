@@ -1,6 +1,7 @@
 /*
- * Requests per second over Redis, beside Fastify with each peer. Each server has a core to itself;
- * wrk and Redis share the other. Usage: http-requests [SECONDS [ROUNDS [first|replay]]]
+ * Requests per second beside the peers: Go's Fiber, and on Redis, Fastify with each Node.js
+ * library. Each server has a core to itself; wrk and Redis share the other. Usage: http-requests
+ * memory|relaxed|synced
  */
 #include "bench/measure.h"
 #include "load.h"
@@ -8,25 +9,44 @@
 
 typedef struct contender {
     const char *name;
-    const char *peer; /* NULL: idem */
     load work;
 } contender;
 
-static contender contenders[] = {
-    { "idem", NULL, { .path = "/payments" } },
-    { "Fastify + Powertools", "powertools", { .path = "/payments" } },
-    { "Fastify + Powertools, local cache", "powertools-cached", { .path = "/payments" } },
-    { "Fastify + node-idempotency", "node-idempotency", { .path = "/payments" } },
-    { "libmicrohttpd, unprotected 404", NULL, { .path = "/other" } },
-};
-enum { CONTENDERS = sizeof contenders / sizeof *contenders, REPLAY_KEYS = 10000 };
+enum { CONTENDERS_MAX = 6, REPLAY_KEYS = 10000, ROUNDS = 3 };
 
+static contender contenders[CONTENDERS_MAX];
+static size_t count;
 static test_redis redis;
+
+static void enter(const char *name, const char *path, program server)
+{
+    contenders[count++] = (contender){ name, { server, path, 1, .replay_keys = REPLAY_KEYS } };
+}
+
+static void start_servers(const char *url, bool synced)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%d", redis.port);
+    enter("idem", "/payments", PROGRAM(HTTP_PAYMENTS, "--port", "PORT", "--store", url));
+    enter("Fiber", "/payments",
+          PROGRAM((PEERS "/fiber/fiber-peer"), "--port", "PORT", "--redis-port", port));
+    if (!synced)
+        enter("libmicrohttpd, unprotected 404", "/other",
+              PROGRAM(HTTP_PAYMENTS, "--port", "PORT", "--store", url));
+    static const char *const peers[][2] = {
+        { "Fastify + node-idempotency", "node-idempotency" },
+        { "Fastify + Powertools, local cache", "powertools-cached" },
+    };
+    for (size_t i = 0; redis.port != 0 && i < sizeof peers / sizeof *peers; i++)
+        enter(peers[i][0], "/payments",
+              PROGRAM("node", (PEERS "/server.mjs"), "--port", "PORT", "--redis-port", port,
+                      "--peer", peers[i][1]));
+}
 
 static double round_of(void *context)
 {
     contender *const who = context;
-    if (!who->work.replay)
+    if (redis.port != 0 && !who->work.replay)
         test_redis_run(&redis, "FLUSHALL");
     return load_round(&who->work);
 }
@@ -42,47 +62,40 @@ static double peak_mib(void *context)
 
 static void compare(const char *work, const char *unit, int rounds, double (*round)(void *))
 {
-    bench_contender list[CONTENDERS + 1] = { 0 };
-    for (size_t i = 0; i < CONTENDERS; i++)
+    bench_contender list[CONTENDERS_MAX + 1] = { 0 };
+    for (size_t i = 0; i < count; i++)
         list[i] = (bench_contender){ contenders[i].name, round, &contenders[i] };
     bench_compare(work, unit, rounds, list);
 }
 
 int main(int argc, char **argv)
 {
-    const double seconds = argc > 1 ? strtod(argv[1], NULL) : 1.2;
-    const int rounds = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 3;
+    REQUIRE(argc == 2);
+    const bool in_memory = strcmp(argv[1], "memory") == 0, synced = strcmp(argv[1], "synced") == 0;
     bench_pin(1);
-    redis = test_redis_start(NULL);
-    char redis_port[8];
-    snprintf(redis_port, sizeof redis_port, "%d", redis.port);
-
+    if (!in_memory)
+        redis =
+            test_redis_start(synced ? TEST_REDIS_DURABLE "\nauto-aof-rewrite-percentage 0" : NULL);
     bench_pin(0);
-    for (contender *who = contenders; who < contenders + CONTENDERS; who++)
-        who->work.server = who->peer
-                               ? PROGRAM("node", (PEERS "/server.mjs"), "--port", "PORT",
-                                         "--redis-port", redis_port, "--peer", who->peer)
-                               : PROGRAM(HTTP_PAYMENTS, "--port", "PORT", "--store", redis.url);
+    start_servers(in_memory ? "memory:" : synced ? redis.default_url : redis.url, synced);
     bench_pin(1);
 
-    static const char *const modes[][2] = { { "first", "HTTP over Redis, 64 connections, first" },
-                                            { "replay",
-                                              "HTTP over Redis, 64 connections, replay" } };
-    for (size_t i = 0; i < 2; i++) {
-        if (argc > 3 && strcmp(argv[3], modes[i][0]) != 0)
-            continue;
-        for (size_t j = 0; j < CONTENDERS; j++) {
-            load *const work = &contenders[j].work;
-            *work = (load){ work->server, work->path, seconds, .replay = i == 1,
-                            .replay_keys = REPLAY_KEYS };
-            load_warm_up(work);
+    /* A replay writes nothing, so syncing does not change its rate. */
+    for (int replay = 0; replay <= !synced; replay++) {
+        for (contender *who = contenders; who < contenders + count; who++) {
+            who->work.replay = replay;
+            load_warm_up(&who->work);
         }
-        compare(modes[i][1], "requests/s", rounds, round_of);
+        char title[96];
+        snprintf(title, sizeof title, "HTTP on %s%s, 64 connections: %s", argv[1],
+                 in_memory ? "" : " Redis", replay ? "replay" : "first");
+        compare(title, "requests/s", ROUNDS, round_of);
     }
     compare("Peak resident memory", "MiB", 1, peak_mib);
 
-    for (size_t i = 0; i < CONTENDERS; i++)
+    for (size_t i = 0; i < count; i++)
         test_kill(contenders[i].work.server.pid);
-    test_redis_stop(&redis);
+    if (!in_memory)
+        test_redis_stop(&redis);
     return 0;
 }
