@@ -76,3 +76,25 @@ field *find_nested_field(const layout *in, const char *wanted, field_naming nami
     }
     return NULL;
 }
+
+const enumeration *enumeration_of(const shape *of)
+{
+    return of->kind == IDEM_KIND_INT ? of->type->enumeration : NULL;
+}
+
+enumeration_list enumerations_of(const plan *from)
+{
+    enumeration_list found = { 0 };
+    table seen = { 0 };
+    LIST_FOREACH (const layout, holder, from->layouts) {
+        LIST_FOREACH (const field, each, holder->fields) {
+            const shape *inner = each->shape;
+            while (inner->element)
+                inner = inner->element;
+            const enumeration *const used = enumeration_of(inner);
+            if (used && !table_add(&seen, used->name, &seen))
+                LIST_APPEND(found, used);
+        }
+    }
+    return found;
+}

@@ -21,6 +21,9 @@ typedef struct shape {
     bool is_text; /* by IDEM_TEXT */
 } shape;
 
+/* The enum that it is stored as, or NULL. */
+const enumeration *enumeration_of(const shape *of);
+
 typedef struct custom_codec {
     const char *pack;
     const char *unpack;
@@ -51,6 +54,7 @@ typedef struct field {
     const annotation *usual; /* IDEM_DEFAULT */
     size_t index;            /* in its layout */
     bool is_count;
+    bool is_tag;
 } field;
 
 typedef LIST(field) field_list;
@@ -180,3 +184,7 @@ typedef struct plan {
     size_t finished_layouts;
     bool has_own_handler; /* a header on the command line declares one */
 } plan;
+
+/* The enums that the plan's layouts store, in the order of their first use. */
+typedef LIST(const enumeration) enumeration_list;
+enumeration_list enumerations_of(const plan *from);

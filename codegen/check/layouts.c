@@ -160,6 +160,7 @@ static field *find_sibling(const layout_builder *in, const annotation *mark, con
         return NULL;
     }
 
+    found->is_tag |= is_tag;
     found->shape = NEW(shape, .kind = IDEM_KIND_INT, .type = type); /* even for a plain char */
     return found;
 }

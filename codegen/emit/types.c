@@ -5,6 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const char *enumerators_name(const enumeration *of)
+{
+    return format("idem_enumerators_%s", of->name);
+}
+
 static const char *macro_for(const shape *of)
 {
     static const char *const macros[] = {
@@ -15,6 +20,8 @@ static const char *macro_for(const shape *of)
         [IDEM_KIND_OPTIONAL] = "OPTIONAL", [IDEM_KIND_STRUCT] = "RECORD",
         [IDEM_KIND_UNION] = "RECORD",      [IDEM_KIND_CUSTOM] = "CUSTOM",
     };
+    if (enumeration_of(of))
+        return "ENUM";
     if (of->kind == IDEM_KIND_TEXT && of->type->kind == TYPE_CHAR)
         return "CHAR";
     if (of->is_text)
@@ -42,6 +49,8 @@ static void emit_shape(FILE *out, const shape *of, const layout *holder, const c
         fprintf(out, ", %s, idem_type_%s", of->layout->spelling, of->layout->id);
     } else if (of->codec) {
         fprintf(out, ", idem_codec_%zu", of->codec->index);
+    } else if (enumeration_of(of)) {
+        fprintf(out, ", %s", enumerators_name(enumeration_of(of)));
     }
     EMIT(out, ")");
 }
@@ -68,6 +77,18 @@ static const char *bits_type(const field *of)
                                                           : "int64_t";
 }
 
+static void emit_bits_type(FILE *out, const field *of)
+{
+    if (of->member->type->kind == TYPE_BOOL) {
+        fputs("IDEM_INTEGER_TYPE((bool)0)", out);
+        return;
+    }
+    fprintf(out, "IDEM_INTEGER_TYPE_WITH((%s)0, .width = %u", bits_type(of), of->member->bit_width);
+    if (enumeration_of(of->shape))
+        fprintf(out, ", IDEM_ENUMERATORS(%s)", enumerators_name(enumeration_of(of->shape)));
+    fputc(')', out);
+}
+
 static void emit_usual(FILE *out, const layout *holder, const field *of)
 {
     if (of->usual)
@@ -83,8 +104,9 @@ static void emit_usual(FILE *out, const layout *holder, const field *of)
 static void emit_field_start(FILE *out, const layout *holder, const field *of)
 {
     if (of->member->bit_width) {
-        fprintf(out, "{ IDEM_NAMED(%s), .bits = &%s,\n      .type = IDEM_INTEGER_TYPE((%s)0)",
-                c_string(of->name), bits_name(holder, of), bits_type(of));
+        fprintf(out, "{ IDEM_NAMED(%s), .bits = &%s,\n      .type = ", c_string(of->name),
+                bits_name(holder, of));
+        emit_bits_type(out, of);
         return;
     }
     EMIT(out, "{ IDEM_FIELD(", c_string(of->name), ", ", holder->spelling, ", ", of->path,
@@ -104,6 +126,8 @@ static void emit_field(FILE *out, const layout *holder, const field *of)
     if (of->arm)
         fprintf(out, ",\n      .cases = (const int64_t[]){ %s }, .case_count = %zu",
                 of->arm->cases->argument, of->arm->cases->constants->values.count);
+    if (of->is_tag || of->is_count)
+        EMIT(out, ", .is_", of->is_tag ? "tag" : "count", " = true");
     EMIT(out, " },\n");
 }
 
@@ -154,6 +178,14 @@ static void emit_codec(FILE *out, const custom_codec *of)
             of->index, of->pack, of->index, of->unpack, of->index, of->index, of->index);
 }
 
+static void emit_enumerators(FILE *out, const enumeration *of)
+{
+    fprintf(out, "\nstatic const idem_enumerator %s[] = {\n", enumerators_name(of));
+    LIST_FOREACH (const enumerator, each, of->enumerators)
+        EMIT(out, "    { IDEM_NAMED(", c_string(each->name), "), .value = ", each->name, " },\n");
+    fputs("};\n", out);
+}
+
 void emit_types(FILE *out, const plan *from)
 {
     if (from->layouts.count > 0)
@@ -163,6 +195,9 @@ void emit_types(FILE *out, const plan *from)
             fprintf(out, "typedef __typeof__((void)0, %s) %s;\n", each->type_of, each->spelling);
         fprintf(out, "static const idem_type idem_type_%s;\n", each->id);
     }
+    const enumeration_list enumerations = enumerations_of(from);
+    LIST_FOREACH (const enumeration, each, enumerations)
+        emit_enumerators(out, each);
     LIST_FOREACH (const custom_codec, each, from->codecs)
         emit_codec(out, each);
     LIST_FOREACH (const layout, each, from->layouts)

@@ -240,23 +240,14 @@ static void put_entries(writer *self, const plan *from)
 
 static void put_types(writer *self, const plan *from)
 {
-    LIST(const enumeration) enumerations = { 0 };
-    table seen = { 0 };
     LIST_FOREACH (const layout, holder, from->layouts) {
-        LIST_FOREACH (const field, each, holder->fields) {
+        LIST_FOREACH (const field, each, holder->fields)
             put_field(&self->draft, holder, each);
-            const shape *inner = each->shape;
-            while (inner->element)
-                inner = inner->element;
-            const enumeration *const used =
-                inner->kind == IDEM_KIND_INT ? inner->type->enumeration : NULL;
-            if (used && !table_add(&seen, used->name, &seen))
-                LIST_APPEND(enumerations, used);
-        }
         end_paragraph(self, holder->id);
     }
     end_section(self);
 
+    const enumeration_list enumerations = enumerations_of(from);
     LIST_FOREACH (const enumeration, each, enumerations) {
         LIST_FOREACH (const enumerator, value, each->enumerators)
             put(&self->draft,

@@ -9,7 +9,7 @@
 
 #include <idem/idem.h>
 
-#define IDEM_GEN_ABI 2
+#define IDEM_GEN_ABI 3
 
 #ifdef __cplusplus
 extern "C" {
@@ -57,15 +57,23 @@ typedef struct idem_bit_field {
     void (*set)(void *holder, uint64_t value);
 } idem_bit_field;
 
+typedef struct idem_enumerator {
+    const char *name;
+    size_t name_length;
+    int64_t value;
+} idem_enumerator;
+
 struct idem_type {
     idem_kind kind;
-    uint32_t alignment : 31; /* of IDEM_KIND_CUSTOM: what its functions expect */
+    uint32_t alignment : 24; /* of IDEM_KIND_CUSTOM: what its functions expect */
+    uint32_t width : 7;      /* of a bit-field's integer, in bits; 0: all of `size` */
     uint32_t is_text : 1;    /* of IDEM_KIND_TEXT: IDEM_TEXT vouches for it */
     size_t size;
-    size_t length;            /* of an array; the number of `fields` of a struct or union */
+    size_t length;            /* of an array; or the number of `fields` or `enumerators` */
     const idem_type *element; /* of an array, a list or an optional */
     const idem_field *fields; /* sorted by stored name, bytewise; ignored ones are left out */
     const idem_custom_codec *codec;
+    const idem_enumerator *enumerators; /* of an enum, as they are declared */
 };
 
 /**
@@ -83,7 +91,9 @@ struct idem_field {
     const idem_field *count; /* the sibling that IDEM_COUNT names */
     const idem_field *tag;   /* the sibling that IDEM_TAG names */
     const int64_t *cases;
-    size_t case_count;
+    uint32_t case_count;
+    bool is_count; /* of a sibling, and not a tag as well */
+    bool is_tag;
     const idem_bit_field *bits;
     const void *usual; /* IDEM_DEFAULT, as a value of `type`; NULL: zero */
 };

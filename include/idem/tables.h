@@ -95,6 +95,14 @@ static const idem_type idem_scalar_types[] = {
         unsigned char: 4, unsigned short: 5, unsigned: 6, \
         unsigned long: sizeof(long) == 4 ? 6 : 7, unsigned long long: 7, \
         char: (char)-1 > 0 ? 4 : 0, bool: 8)]
+#define IDEM_IS_UNSIGNED(value) \
+    _Generic(value, unsigned char: 1, unsigned short: 1, unsigned: 1, unsigned long: 1, \
+             unsigned long long: 1, bool: 1, char: (char)-1 > 0, default: 0)
+#define IDEM_INTEGER_TYPE_WITH(value, ...) \
+    &(const idem_type){ .kind = IDEM_IS_UNSIGNED(value) ? IDEM_KIND_UINT : IDEM_KIND_INT, \
+                        .size = sizeof(value) + 0 * sizeof((value) | 0), __VA_ARGS__ }
+#define IDEM_ENUMERATORS(list) .enumerators = list, .length = sizeof list / sizeof *list
+#define IDEM_ENUM_TYPE(value, list) IDEM_INTEGER_TYPE_WITH(value, IDEM_ENUMERATORS(list))
 #if defined __FLT32_MANT_DIG__ && defined __FLT32X_MANT_DIG__ && !defined __clang__
 #define IDEM_OTHER_FLOATS , _Float32: 9, _Float64: 10, _Float32x: 10
 #else

@@ -12,26 +12,49 @@ static bool steers_terminal(uint32_t c)
            (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
-static void write_escaped(FILE *out, idem_bytes text, bool quoted)
+enum { ESCAPE_SIZE = sizeof "\\u0000" };
+
+/* Remove and return the start of `*text` that needs no escape, and then one character that does. */
+static idem_bytes take_run(idem_bytes *text, bool quoted, char escape[ESCAPE_SIZE])
 {
     static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";
-    size_t written = 0;
-    for (size_t at = 0; at < text.size;) {
+    idem_bytes run = { text->data, 0 };
+    size_t length = 0;
+    *escape = '\0';
+    for (; run.size < text->size; run.size += length, length = 0) {
         uint32_t c;
-        const size_t length = idem_utf8_read(text.data + at, text.size - at, &c);
-        if (length > 0 && !steers_terminal(c) && !(quoted && (c == '"' || c == '\\'))) {
-            at += length;
+        length = idem_utf8_read(run.data + run.size, text->size - run.size, &c);
+        if (length > 0 && !steers_terminal(c) && !(quoted && (c == '"' || c == '\\')))
             continue;
-        }
-        fwrite_unlocked(text.data + written, 1, at - written, out);
         const char *const known = c < 0x80 ? memchr(plain, (int)c, sizeof plain - 1) : NULL;
         if (known && length > 0)
-            fprintf(out, "\\%c", escaped[known - plain]);
+            memcpy(escape, (char[]){ '\\', escaped[known - plain], '\0' }, 3);
         else
-            fprintf(out, "\\u%04" PRIx32, length > 0 ? c : 0xfffd);
-        written = at += length > 0 ? length : 1;
+            snprintf(escape, ESCAPE_SIZE, "\\u%04" PRIx16, (uint16_t)(length > 0 ? c : 0xfffd));
+        length += length == 0;
+        break;
     }
-    fwrite_unlocked(text.data + written, 1, text.size - written, out);
+    text->data += run.size + length;
+    text->size -= run.size + length;
+    return run;
+}
+
+static void write_escaped(FILE *out, idem_bytes text, bool quoted)
+{
+    for (char escape[ESCAPE_SIZE]; text.size > 0; fputs_unlocked(escape, out)) {
+        const idem_bytes run = take_run(&text, quoted, escape);
+        fwrite_unlocked(run.data, 1, run.size, out);
+    }
+}
+
+void idem_json_append_string(idem_buffer *out, idem_bytes text)
+{
+    idem_buffer_append(out, "\"", 1);
+    for (char escape[ESCAPE_SIZE]; text.size > 0; idem_buffer_append(out, escape, strlen(escape))) {
+        const idem_bytes run = take_run(&text, true, escape);
+        idem_buffer_append(out, run.data, run.size);
+    }
+    idem_buffer_append(out, "\"", 1);
 }
 
 void idem_json_write_string(FILE *out, idem_bytes text)

@@ -17,7 +17,10 @@ static inline void idem_real_text(char text[IDEM_REAL_TEXT_SIZE], double real, b
         if ((single ? strtof(text, NULL) : strtod(text, NULL)) == real)
             break;
     }
-    char *const comma = strchr(text, ',');
-    if (comma)
-        *comma = '.';
+    char *const point = text + strspn(text, "-0123456789");
+    const char *const rest = strpbrk(point, "0123456789"); /* some points take several bytes */
+    if (rest && *point != 'e') {
+        *point = '.';
+        memmove(point + 1, rest, strlen(rest) + 1);
+    }
 }

@@ -23,6 +23,16 @@ static inline size_t idem_utf8_read(const unsigned char *at, size_t left, uint32
     return *character < least[length] || *character > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* Write a character, in up to four bytes. Returns their end. */
+static inline char *idem_utf8_write(char *out, int32_t point)
+{
+    int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    *out++ = (char)(tail == 0 ? point : 0xff80 >> tail | point >> 6 * tail);
+    while (tail-- > 0)
+        *out++ = (char)(0x80 | (point >> 6 * tail & 0x3f));
+    return out;
+}
+
 static inline bool idem_is_utf8(idem_bytes text)
 {
     uint32_t character;

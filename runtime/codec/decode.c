@@ -1,23 +1,15 @@
+#include "codec/decode.h"
+
 #include "base/arena.h"
 #include "codec/codec.h"
-#include "codec/drift.h"
-#include "codec/walk.h"
+#include "codec/numbers.h"
 
 #include <msgpack.h>
 
 /* Allocating more than this many times the input's size waits until all of it is known sound. */
 enum { TRUSTED_EXPANSION = 16 };
 
-typedef struct decoder {
-    idem_reader reader;
-    idem_arena *memory;
-    idem_bytes input;
-    size_t room; /* for the flexible array of the struct that the innermost optional points to */
-    bool is_callers;
-    bool is_sound;
-    idem_walk walk;
-    idem_drift drift;
-} decoder;
+typedef idem_decoder decoder;
 
 static bool corrupt(decoder *self)
 {
@@ -27,11 +19,6 @@ static bool corrupt(decoder *self)
 static bool wrong_type(decoder *self)
 {
     return idem_walk_fail(&self->walk, "holds another type of value");
-}
-
-static bool does_not_fit(decoder *self)
-{
-    return idem_walk_fail(&self->walk, "holds a value that does not fit its type");
 }
 
 static inline bool next_token(decoder *self, idem_token *token)
@@ -56,14 +43,15 @@ static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, 
 
 static size_t capacity(const decoder *self, const idem_type *type)
 {
-    if (type->kind == IDEM_KIND_TEXT)
-        return type->size;
+    if (type->kind == IDEM_KIND_TEXT) /* a client may not take away the NUL that handlers expect */
+        return type->size - (self->source == IDEM_FROM_REQUEST && type->size > 1);
     return type->length == IDEM_FLEXIBLE ? self->room : type->length;
 }
 
-static bool too_long(decoder *self)
+static bool too_long(decoder *self, const idem_type *type)
 {
-    return idem_walk_fail(&self->walk, "is longer than its array");
+    return idem_walk_failf(&self->walk, "is longer than its array, which has room for %zu%s",
+                           capacity(self, type), type->element ? "" : " bytes");
 }
 
 static inline bool decode_run(decoder *self, const idem_type *type, const idem_token *token,
@@ -80,7 +68,7 @@ static inline bool decode_run(decoder *self, const idem_type *type, const idem_t
         return copy || idem_walk_no_memory(&self->walk);
     }
     if (token->size > capacity(self, type))
-        return too_long(self);
+        return too_long(self, type);
     memcpy(at, token->data, token->size);
     return true;
 }
@@ -122,10 +110,12 @@ decode_value(decoder *self, const idem_type *type, unsigned char *at, const idem
     case IDEM_KIND_BOOL:
     case IDEM_KIND_INT:
     case IDEM_KIND_UINT:
-        return (idem_token_is_integer(&token, &integer) && idem_store_integer(type, at, integer)) ||
-               does_not_fit(self);
+        return (idem_token_to_integer(type, &token, &integer) &&
+                idem_store_integer(type, at, integer)) ||
+               idem_refuse_number(&self->walk, type);
     case IDEM_KIND_FLOAT:
-        return idem_store_real(type, at, &token, self->is_callers) || does_not_fit(self);
+        return idem_store_real(type, at, &token, self->source != IDEM_FROM_STORE) ||
+               idem_refuse_number(&self->walk, type);
     case IDEM_KIND_ARRAY:
     case IDEM_KIND_LIST:
         return token.kind == IDEM_TOKEN_ARRAY
@@ -146,6 +136,8 @@ static bool allocate(decoder *self, const idem_type *element, size_t count, unsi
 {
     if (!idem_walk_reach(&self->walk, element, count))
         return false;
+    if (self->walk.reached > self->reach_max)
+        return idem_walk_fail(&self->walk, "takes too much memory for the size of its JSON");
     if (!self->is_sound && self->walk.reached / TRUSTED_EXPANSION > self->input.size) {
         if (!idem_read_past(&(idem_reader){ self->input.data, self->input.size }, IDEM_DEPTH_MAX))
             return corrupt(self);
@@ -164,7 +156,7 @@ static bool decode_elements(decoder *self, const idem_type *type, size_t count, 
     const idem_siblings shared = idem_element_siblings(siblings);
     unsigned char *items = at;
     if (!idem_is_pointer(type) && count > capacity(self, type))
-        return too_long(self);
+        return too_long(self, type);
     if (!idem_walk_enter(&self->walk) ||
         (idem_is_pointer(type) && !allocate(self, element, count, at, &items)))
         return false;
@@ -225,15 +217,6 @@ static inline bool has_name(const idem_field *field, const idem_token *name)
     return field->name_length == name->size && memcmp(field->name, name->data, name->size) == 0;
 }
 
-static int compare_name(const void *wanted, const void *candidate)
-{
-    const idem_token *const name = wanted;
-    const idem_field *const field = candidate;
-    const bool is_shorter = name->size < field->name_length;
-    const int order = memcmp(name->data, field->name, is_shorter ? name->size : field->name_length);
-    return order ? order : (name->size > field->name_length) - is_shorter;
-}
-
 static inline bool read_name(decoder *self, idem_reader *reader, idem_token *name)
 {
     if (!idem_read_token(reader, name))
@@ -249,7 +232,8 @@ static bool assign(decoder *self, const map_state *map, const idem_field *field,
     const uint64_t before = idem_load_field(field, map->holder);
     if (is_settled && before != value.bits)
         return idem_walk_fail(&self->walk, "has a count and data that disagree");
-    return idem_store_field(field, map->holder, value) || does_not_fit(self);
+    return idem_store_field(field, map->holder, value) ||
+           idem_refuse_number(&self->walk, field->type);
 }
 
 static bool decode_integer_field(decoder *self, idem_reader *reader, const map_state *map,
@@ -259,8 +243,8 @@ static bool decode_integer_field(decoder *self, idem_reader *reader, const map_s
     idem_integer value;
     if (!idem_read_token(reader, &token))
         return corrupt(self);
-    if (!idem_token_is_integer(&token, &value))
-        return does_not_fit(self);
+    if (!idem_token_to_integer(field->type, &token, &value))
+        return idem_refuse_number(&self->walk, field->type);
     return assign(self, map, field, value, *mark_of(map, field) & SETTLED);
 }
 
@@ -275,6 +259,8 @@ static bool settle_tag(decoder *self, const map_state *map, const idem_field *ta
     const bool is_live = idem_field_is_live(tag, map->holder, map->outer);
     for (size_t left = is_live ? map->pairs_left : 0; left > 0; left--) {
         idem_token name;
+        if (self->source >= IDEM_FROM_REQUEST && idem_is_at_container(ahead))
+            break;
         if (!skip_value(self, &ahead) || !read_name(self, &ahead, &name))
             return false;
         if (has_name(tag, &name)) {
@@ -333,10 +319,11 @@ static const char may_have_moved[] =
 
 static bool skip_unknown(decoder *self, const idem_token *name)
 {
-    if (!self->is_callers &&
+    const bool is_stored = self->source == IDEM_FROM_STORE;
+    if (is_stored &&
         idem_drift_note(&self->drift, IDEM_NAME_GONE, (idem_bytes){ name->data, name->size }))
         return skip_value(self, &self->reader);
-    idem_walk_note_problem(&self->walk, self->is_callers ? "is unknown" : may_have_moved);
+    idem_walk_note_problem(&self->walk, is_stored ? may_have_moved : "is unknown");
     idem_walk_note_name(&self->walk, (const char *)name->data, name->size);
     return false;
 }
@@ -356,11 +343,14 @@ static bool check_absent(decoder *self, const map_state *map, bool skipped_any)
             is_safe = idem_walk_fail(&self->walk,
                                      "is new while another is gone, so it may have been renamed; "
                                      "keep the old name with IDEM_NAME");
-        else if (!idem_drift_note(&self->drift, IDEM_NAME_NEW, name))
+        else if (self->source == IDEM_FROM_OPERATOR && !field->is_count)
+            is_safe = idem_walk_fail(&self->walk, "is missing");
+        else if (self->source == IDEM_FROM_STORE &&
+                 !idem_drift_note(&self->drift, IDEM_NAME_NEW, name))
             is_safe = idem_walk_fail(&self->walk, may_have_moved);
         else if (is_safe && !idem_is_pointer(view.type) &&
                  view.siblings.count > capacity(self, view.type))
-            is_safe = too_long(self);
+            is_safe = too_long(self, view.type);
         if (!is_safe)
             return idem_walk_fail_in(&self->walk, field);
         if (!(map->marks[i] & SETTLED) && !field->count)
@@ -391,9 +381,7 @@ static bool decode_fields(decoder *self, const idem_type *type, size_t pairs, un
         /* Stored names mostly come in the table's order. */
         if (next == type->length || !has_name(&type->fields[next], &name)) {
             const idem_field *const found =
-                type->length
-                    ? bsearch(&name, type->fields, type->length, sizeof *found, compare_name)
-                    : NULL;
+                idem_find_field(type, (idem_bytes){ name.data, name.size });
             if (!found && !skip_unknown(self, &name))
                 return false;
             if (!found)
@@ -441,7 +429,7 @@ static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, 
         if (!peek_length(self, field, pairs, &length))
             return false;
         if (each > 0 && length > IDEM_REACH_MAX / each)
-            return too_long(self);
+            return idem_walk_reach(&self->walk, &(idem_type){ .size = each }, length);
         whole.size += length * each + 1; /* as with other bytes, a NUL follows */
     }
     const size_t outer_room = self->room;
@@ -453,22 +441,33 @@ static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, 
     return decoded;
 }
 
+bool idem_decode_value(idem_decoder *self, const idem_type *type, unsigned char *at)
+{
+    return decode_value(self, type, at, NULL) &&
+           (self->reader.left == 0 || idem_walk_fail(&self->walk, "has bytes after its end"));
+}
+
+bool idem_decode_field(idem_decoder *self, const idem_field *field, unsigned char *holder)
+{
+    idem_field alone[] = { *field, *(field->count ? field->count : field) };
+    unsigned char marks[2] = { 0 };
+    map_state map = { .type = &(idem_type){ .fields = alone }, .marks = marks };
+    map.holder = holder;
+    alone[0].count = field->count ? &alone[1] : NULL;
+    if (!field->bits)
+        memset(holder + field->offset, 0, field->type->size);
+    return decode_special(self, &map, &alone[0]);
+}
+
 idem_status idem_decode(const idem_type *type, idem_bytes bytes, idem_unknown_fields unknown,
                         void *value, idem_arena *memory, idem_error *error)
 {
+    const bool is_stored = unknown == IDEM_UNKNOWN_SKIPPED;
     decoder self;
-    self.reader = (idem_reader){ bytes.data, bytes.size };
-    self.memory = memory;
-    self.input = bytes;
-    self.is_callers = unknown == IDEM_UNKNOWN_REFUSED;
-    self.is_sound = false;
-    self.room = 0;
-    self.drift.counts[IDEM_NAME_GONE] = self.drift.counts[IDEM_NAME_NEW] = 0;
-    idem_walk_start(&self.walk);
-    if (decode_value(&self, type, memset(value, 0, type->size), NULL) &&
-        (self.reader.left == 0 || idem_walk_fail(&self.walk, "has bytes after its end")))
+    idem_decoder_start(&self, is_stored ? IDEM_FROM_STORE : IDEM_FROM_CALLER, bytes, memory);
+    if (idem_decode_value(&self, type, memset(value, 0, type->size)))
         return IDEM_OK;
     memset(value, 0, type->size);
     return idem_walk_report(&self.walk, IDEM_ERR_UNREPLAYABLE,
-                            self.is_callers ? "the payload" : "the stored result", error);
+                            is_stored ? "the stored result" : "the payload", error);
 }

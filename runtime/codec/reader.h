@@ -55,6 +55,12 @@ static inline bool idem_read_token(idem_reader *reader, idem_token *token)
     return true;
 }
 
+static inline bool idem_is_at_container(idem_reader reader)
+{
+    idem_token token;
+    return idem_read_token(&reader, &token) && token.kind >= IDEM_TOKEN_ARRAY;
+}
+
 /* Pass over one value. Also false if it has more than `levels` of arrays and maps. */
 bool idem_read_past(idem_reader *reader, unsigned levels);
 

@@ -25,12 +25,30 @@ bool idem_store_field(const idem_field *field, unsigned char *holder, idem_integ
     return kept.bits == value.bits && kept.negative == value.negative;
 }
 
+const char *idem_real_name(double real)
+{
+    return isfinite(real) ? NULL : isnan(real) ? "NaN" : real < 0 ? "-Infinity" : "Infinity";
+}
+
+bool idem_real_from_name(idem_bytes name, double *real)
+{
+    static const double named[] = { NAN, INFINITY, -INFINITY };
+    for (size_t i = 0; i < sizeof named / sizeof *named; i++) {
+        const char *const its = idem_real_name(*real = named[i]);
+        if (name.size == strlen(its) && memcmp(name.data, its, name.size) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool token_is_real(const idem_token *token, double *real)
 {
     if (token->kind == IDEM_TOKEN_FLOAT || token->kind == IDEM_TOKEN_DOUBLE) {
         *real = token->real;
         return true;
     }
+    if (token->kind == IDEM_TOKEN_STR)
+        return idem_real_from_name((idem_bytes){ token->data, token->size }, real);
     idem_integer given;
     idem_integer kept;
     if (!idem_token_is_integer(token, &given))

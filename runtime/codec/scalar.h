@@ -56,6 +56,15 @@ static inline idem_integer idem_integer_of(const idem_type *type, uint64_t bits)
     return (idem_integer){ bits, type->kind == IDEM_KIND_INT && bits > INT64_MAX };
 }
 
+/* The least value of a signed type is the complement of this. */
+static inline uint64_t idem_integer_max(const idem_type *type)
+{
+    const size_t width = type->kind == IDEM_KIND_BOOL ? 1
+                         : type->width                ? type->width
+                                                      : 8 * type->size;
+    return UINT64_MAX >> (64 - width) >> (type->kind == IDEM_KIND_INT);
+}
+
 /* Whether `real` is exactly an integer of 64 bits, and which. */
 bool idem_real_is_integer(double real, idem_integer *integer);
 
@@ -66,6 +75,10 @@ static inline bool idem_token_is_integer(const idem_token *token, idem_integer *
     *integer = (idem_integer){ token->bits, token->kind == IDEM_TOKEN_NEGATIVE };
     return token->kind >= IDEM_TOKEN_BOOL && token->kind <= IDEM_TOKEN_NEGATIVE;
 }
+
+/* What JSON calls a real that is not finite, or NULL; and the reverse. */
+const char *idem_real_name(double real);
+bool idem_real_from_name(idem_bytes name, double *real);
 
 /* Each of these is false if the place cannot hold the value exactly. */
 
@@ -85,7 +98,8 @@ static inline bool idem_store_integer(const idem_type *type, unsigned char *at, 
         *at = (unsigned char)value.bits;
     }
     const idem_integer kept = idem_integer_of(type, idem_load_integer(type, at));
-    return kept.bits == value.bits && kept.negative == value.negative;
+    return kept.bits == value.bits && kept.negative == value.negative &&
+           (!type->width || (value.negative ? ~value.bits : value.bits) <= idem_integer_max(type));
 }
 
 bool idem_store_field(const idem_field *field, unsigned char *holder, idem_integer value);

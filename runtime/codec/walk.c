@@ -6,12 +6,24 @@
 
 #include <msgpack.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 void idem_walk_note_problem(idem_walk *walk, const char *problem)
 {
     walk->problem = problem;
     walk->path_start = sizeof walk->path;
     walk->path_is_cut = false;
+}
+
+bool idem_walk_failf(idem_walk *walk, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(walk->wording, sizeof walk->wording, format, arguments);
+    va_end(arguments);
+    if (length >= (int)sizeof walk->wording)
+        memcpy(walk->wording + sizeof walk->wording - sizeof "...", "...", sizeof "...");
+    return idem_walk_fail(walk, walk->wording);
 }
 
 static void prepend(idem_walk *walk, const char *step)
@@ -52,6 +64,22 @@ idem_status idem_walk_report(const idem_walk *walk, idem_status status, const ch
     return idem_error_set(error, status, "field '%s%.*s' of %s %s", walk->path_is_cut ? "..." : "",
                           (int)(sizeof walk->path - start), walk->path + start, whole,
                           walk->problem);
+}
+
+static int compare_name(const void *wanted, const void *candidate)
+{
+    const idem_bytes *const name = wanted;
+    const idem_field *const field = candidate;
+    const bool is_shorter = name->size < field->name_length;
+    const int order = memcmp(name->data, field->name, is_shorter ? name->size : field->name_length);
+    return order ? order : (name->size > field->name_length) - is_shorter;
+}
+
+const idem_field *idem_find_field(const idem_type *type, idem_bytes name)
+{
+    return type->length
+               ? bsearch(&name, type->fields, type->length, sizeof *type->fields, compare_name)
+               : NULL;
 }
 
 idem_siblings idem_field_tag(const idem_field *field, const unsigned char *holder,
@@ -170,7 +198,7 @@ bool idem_is_binary_key(const idem_type *type, idem_bytes text)
     return !type->is_text && type->size > 1 && !(is_all_text(text) && ends_in_zeros(type, text));
 }
 
-static int append_packed(void *out, const char *data, size_t size)
+int idem_append_packed(void *out, const char *data, size_t size)
 {
     idem_buffer *const buffer = out;
     idem_buffer_append(buffer, data, size);
@@ -188,7 +216,7 @@ bool idem_pack_custom(idem_walk *walk, const idem_type *type, const unsigned cha
         at = memcpy(copy, at, type->size);
     }
     const size_t start = out->size;
-    msgpack_packer packer = { out, append_packed };
+    msgpack_packer packer = { out, idem_append_packed };
     const int refusal = type->codec->pack(&packer, at);
     idem_arena_free(&scratch);
     if (out->failed)

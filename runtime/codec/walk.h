@@ -19,6 +19,7 @@ typedef struct idem_walk {
     size_t path_start;   /* the path grows backwards from the end */
     bool path_is_cut;
     char path[112];
+    char wording[144]; /* for a problem that is not a literal */
 } idem_walk;
 
 static inline void idem_walk_start(idem_walk *walk)
@@ -37,6 +38,9 @@ static inline bool idem_walk_fail(idem_walk *walk, const char *problem)
     idem_walk_note_problem(walk, problem);
     return false;
 }
+
+__attribute__((cold)) bool idem_walk_failf(idem_walk *walk, const char *format, ...)
+    IDEM_PRINTF(2, 3);
 
 static inline bool idem_walk_no_memory(idem_walk *walk)
 {
@@ -101,6 +105,9 @@ static inline bool idem_field_is_special(const idem_field *field)
     return ((uintptr_t)field->count | (uintptr_t)field->tag | field->case_count |
             (uintptr_t)field->bits | (uintptr_t)field->usual) != 0;
 }
+
+/* The field of a struct or union that has this stored name, or NULL. */
+const idem_field *idem_find_field(const idem_type *type, idem_bytes name);
 
 /* `outer` describes the field that holds `holder`, for a union's tag. */
 bool idem_field_is_live(const idem_field *field, const unsigned char *holder,
@@ -217,6 +224,9 @@ static inline bool idem_is_misaligned(const idem_type *type, const unsigned char
 {
     return ((uintptr_t)at & (type->alignment - 1U)) != 0;
 }
+
+/* A msgpack_packer's callback, for an idem_buffer. */
+int idem_append_packed(void *out, const char *data, size_t size);
 
 /* Append what a custom codec makes of `at`, having checked that it is one msgpack value. */
 bool idem_pack_custom(idem_walk *walk, const idem_type *type, const unsigned char *at,

@@ -33,13 +33,14 @@ static const char help[] =
     "includes --recoverable and --parked.\n"
     "\n"
     "OUTCOME is one of these, where a FILE of - is standard input:\n"
-    "  --result JSON or --result-file FILE, [--lock FILE]\n"
-    "                    as `show` prints it; {} for an event, or with no result;\n"
-    "                    its fields are checked only against idem-gen's lock file\n"
+    "  --result JSON or --result-file FILE\n"
+    "                    {} for an event, or with no result\n"
     "  --reject MESSAGE --code N\n"
     "  --status N [--header 'NAME: VALUE']... [--body TEXT | --body-file FILE]\n"
     "                    a route's response\n"
     "\n"
+    "  --lock FILE       idem-gen's lock file; with it, `resolve` checks a result, and both\n"
+    "                    it and `show` use the JSON that a route answers with\n"
     "  --force           forget a finished, live or unreadable record too\n"
     "  --seal-keys FILE  the bus's seal_keys; without it, IDEM_SEAL_KEYS_FILE is read\n"
     "  --json            print one JSON value\n"
@@ -110,7 +111,7 @@ typedef struct verb {
 } verb;
 
 static const verb verbs[] = {
-    { "show", idem_ctl_show, GENERAL | RECORD | BIT(PAYLOAD) },
+    { "show", idem_ctl_show, GENERAL | RECORD | BIT(PAYLOAD) | BIT(LOCK) },
     { "resolve", idem_ctl_resolve,
       GENERAL | RECORD | OUTCOMES | RESPONSE | BIT(REJECT_CODE) | BIT(LOCK) },
     { "forget", idem_ctl_forget, GENERAL | RECORD | BIT(FORCE) },
@@ -402,6 +403,8 @@ static idem_exit conclude(const parser *state)
         request->keys_file = getenv("IDEM_SEAL_KEYS_FILE");
     if (state->verb->options & OUTCOMES && check_outcome(state->given) != IDEM_EXIT_OK)
         return IDEM_EXIT_USAGE;
+    if (request->command == idem_ctl_show && request->lock_file && !(state->given & BIT(COMMAND)))
+        return MISUSE("`show --lock` needs --command, since a finished record has no name");
     return state->verb->options & BIT(ID) ? identify(state) : IDEM_EXIT_OK;
 }
 

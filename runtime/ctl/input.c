@@ -42,3 +42,11 @@ idem_exit idem_ctl_read_text(const idem_ctl_request *request, const char *path, 
                                  "%s has a NUL byte, as UTF-16 does; save it as UTF-8", what);
     return code;
 }
+
+idem_exit idem_ctl_read_lock(const idem_ctl_request *request, const char **text)
+{
+    *text = NULL;
+    return request->lock_file
+               ? idem_ctl_read_text(request, request->lock_file, "the lock file", text)
+               : IDEM_EXIT_OK;
+}

@@ -1,13 +1,12 @@
-/* Holding a result against the types that idem-gen's lock file gives for its command. */
+/* Type tables, like those that idem-gen emits, from its lock file. */
 #pragma once
 
-#include <idem/idem.h>
-
-#include <msgpack.h>
+#include <idem/map.h>
 
 /*
- * `name` is the record's. Reals are rounded where the field is a float. Returns IDEM_ERR_MEMORY,
- * or IDEM_ERR_ARGUMENT naming the field.
+ * The result type of the command or event handler that is stored as `name`: an empty struct
+ * if it has none. Its values are laid out otherwise than the program's, but are stored the same.
+ * Returns IDEM_ERR_MEMORY or IDEM_ERR_ARGUMENT.
  */
-idem_status idem_lock_check_result(const char *lock, const char *name, msgpack_object *result,
-                                   idem_arena *memory, idem_error *error);
+idem_status idem_lock_result_type(const char *lock, const char *name, idem_arena *memory,
+                                  const idem_type **type, idem_error *error);

@@ -4,7 +4,9 @@
 #include "bus/engine.h"
 #include "bus/unfinished.h"
 #include "codec/outcome.h"
+#include "ctl/input.h"
 #include "ctl/json.h"
+#include "ctl/result.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -41,29 +43,46 @@ idem_exit idem_ctl_no_record(const idem_ctl_request *request)
     return idem_ctl_complain(IDEM_EXIT_NO_RECORD, "there is no such record%s", hint);
 }
 
-static void show_outcome(idem_fields *fields, idem_bytes outcome)
+/* `lock` is the lock file's text, or NULL. */
+static idem_status show_result(idem_fields *fields, const idem_ctl_request *request,
+                               const char *lock, idem_bytes result, idem_error *error)
+{
+    idem_field_text(fields, "outcome", "ok");
+    if (!lock) {
+        idem_field_msgpack(fields, "result", result);
+        return IDEM_OK;
+    }
+    idem_buffer json = { .arena = request->memory };
+    const idem_status status = idem_result_write(lock, request->address.name, result, &json, error);
+    if (status == IDEM_OK) {
+        idem_field_start(fields, "result");
+        fwrite(json.data, 1, json.size, stdout);
+    }
+    return status;
+}
+
+static idem_status show_outcome(idem_fields *fields, const idem_ctl_request *request,
+                                const char *lock, idem_bytes outcome, idem_error *fault)
 {
     if (!idem_json_is_msgpack(outcome)) {
         idem_field_text(fields, "outcome", "corrupt");
         idem_field_hex(fields, "bytes", outcome);
-        return;
+        return IDEM_OK;
     }
     idem_error error;
     const idem_status status = idem_outcome_status(outcome, &error);
-    if (status == IDEM_OK) {
-        idem_field_text(fields, "outcome", "ok");
-        idem_field_msgpack(fields, "result", outcome);
-        return;
-    }
+    if (status == IDEM_OK)
+        return show_result(fields, request, lock, outcome, fault);
     idem_field_text(fields, "outcome", status == IDEM_ERR_REJECTED ? "rejected" : "unreplayable");
     if (status == IDEM_ERR_REJECTED)
         idem_field_number(fields, "code", error.code);
     idem_field_text(fields, "message", error.message);
+    return IDEM_OK;
 }
 
 /* What may be sealed. Returns why it cannot be shown. */
 static idem_status show_contents(idem_fields *fields, const idem_ctl_request *request,
-                                 const idem_op *peek)
+                                 const char *lock, const idem_op *peek)
 {
     const idem_keyring *const keys = &request->bus->engine->keyring;
     idem_status status;
@@ -72,7 +91,7 @@ static idem_status show_contents(idem_fields *fields, const idem_ctl_request *re
         status = idem_unseal(keys, (idem_seal_place){ &peek->id, IDEM_SEALED_OUTCOME }, &outcome,
                              peek->memory, peek->error);
         if (status == IDEM_OK)
-            show_outcome(fields, outcome);
+            status = show_outcome(fields, request, lock, outcome, peek->error);
         else
             idem_field_text(fields, "outcome", "sealed");
     } else {
@@ -89,7 +108,7 @@ static idem_status show_contents(idem_fields *fields, const idem_ctl_request *re
 }
 
 static idem_status show_record(idem_fields *fields, const idem_ctl_request *request,
-                               const idem_op *peek)
+                               const char *lock, const idem_op *peek)
 {
     const idem_record *const record = &peek->record;
     const idem_unfinished seen = idem_unfinished_of(&peek->id, record, peek->now_ms);
@@ -108,12 +127,16 @@ static idem_status show_record(idem_fields *fields, const idem_ctl_request *requ
                             idem_time_between(peek->now_ms, record->lease_until_ms));
     idem_field_duration(fields, "expires_in_ms", seen.expires_in_ms);
     idem_field_hex(fields, "fingerprint", idem_digest_bytes(&record->fingerprint));
-    return show_contents(fields, request, peek);
+    return show_contents(fields, request, lock, peek);
 }
 
 idem_exit idem_ctl_show(const idem_ctl_request *request, idem_connection *connection)
 {
     (void)connection;
+    const char *lock;
+    const idem_exit code = idem_ctl_read_lock(request, &lock);
+    if (code != IDEM_EXIT_OK)
+        return code;
     idem_error error;
     const idem_op peek = idem_ctl_find(request, &error).found;
     if (peek.verdict <= IDEM_VERDICT_NOT_APPLIED)
@@ -127,7 +150,7 @@ idem_exit idem_ctl_show(const idem_ctl_request *request, idem_connection *connec
         if (missing || peek.verdict == IDEM_VERDICT_LOCKED)
             idem_field_text(&fields, "state", missing ? "none" : "locked");
         else
-            status = show_record(&fields, request, &peek);
+            status = show_record(&fields, request, lock, &peek);
         idem_fields_end(&fields);
         putchar('\n');
     }

@@ -1,10 +1,11 @@
 /* The commands that change one record: resolve and forget. */
 #include "codec/outcome.h"
 #include "ctl/input.h"
-#include "ctl/lock.h"
-#include "ctl/pack.h"
 #include "ctl/record.h"
+#include "ctl/result.h"
 #include "http/stored.h"
+
+#include <idem/events.h>
 
 /* `field` and `verb` say what was done, to a script and to a person. */
 static idem_exit conclude(const idem_ctl_request *request, const idem_settlement *settlement,
@@ -56,17 +57,16 @@ static idem_exit read_result(const idem_ctl_request *request, const idem_record 
     idem_exit code =
         text ? IDEM_EXIT_OK
              : idem_ctl_read_text(request, request->result_file, "the result's file", &text);
-    if (code == IDEM_EXIT_OK && request->lock_file)
-        code = idem_ctl_read_text(request, request->lock_file, "the lock file", &lock);
+    if (code == IDEM_EXIT_OK)
+        code = idem_ctl_read_lock(request, &lock);
     if (code != IDEM_EXIT_OK)
         return code;
     idem_error error;
-    msgpack_object result;
-    idem_status status = idem_json_read_result(text, request->memory, &result, &error);
-    if (status == IDEM_OK && lock && record)
-        status = idem_lock_check_result(lock, record->name, &result, request->memory, &error);
-    if (status == IDEM_OK)
-        status = idem_pack_result(&result, request->memory, outcome, &error);
+    const idem_status status =
+        lock && record
+            ? idem_result_read(lock, record->name, idem_text(text), request->memory, outcome,
+                               &error)
+            : idem_result_read_untyped(idem_text(text), request->memory, outcome, &error);
     return status == IDEM_OK ? IDEM_EXIT_OK : idem_ctl_fail(status, &error);
 }
 

@@ -7,7 +7,7 @@ codec_samples_dep = declare_dependency(
 codec_sources = [
   idem_generator.process('versions.h', 'keyed.h'),
   'decode_test.c', 'encode_test.c', 'evolution_test.c', 'fingerprint_test.c', 'helpers.c',
-  'identity_test.c', 'outcome_test.c', 'property_test.c',
+  'identity_test.c', 'json_test.c', 'outcome_test.c', 'property_test.c',
 ]
 codec_deps = [criterion_dep, codec_samples_dep, cc.find_library('m')]
 

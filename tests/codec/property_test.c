@@ -1,4 +1,5 @@
 /* Random values, made from the tables without the codec's help. */
+#include "codec/json.h"
 #include "helpers.h"
 #include "samples.idem.h"
 
@@ -12,6 +13,7 @@ typedef struct dice {
     unsigned noise;
     int rarity; /* one choice in this many is not zero */
     int depth;
+    bool fits_json; /* text is UTF-8, and no pointer leads to a NULL string */
 } dice;
 
 static size_t roll(dice *d, size_t most)
@@ -45,7 +47,9 @@ static void put_text(dice *d, unsigned char *at, size_t capacity)
 {
     size_t length = roll(d, capacity);
     for (size_t i = 0; i < length; i++)
-        at[i] = (unsigned char)(1 + roll(d, 254));
+        at[i] = (unsigned char)(1 + roll(d, d->fits_json ? 126 : 254));
+    if (d->fits_json && length >= 4)
+        memcpy(at, roll(d, 1) ? "\xf0\x9f\x92\xb8" : "\xe2\x80\xa8\\", 4);
     if (length < capacity)
         at[length] = '\0';
 }
@@ -120,7 +124,7 @@ static void fill(dice *d, const idem_type *type, unsigned char *at, size_t count
         ((money *)at)->cents = (char)roll(d, 99);
         return;
     case IDEM_KIND_STRING:
-        if (roll(d, 3)) {
+        if (roll(d, 3) || (d->fits_json && d->depth > 0)) {
             put_text(d, target = noisy_memory(d, 41), 40);
             target[40] = '\0';
         }
@@ -141,7 +145,7 @@ static void fill(dice *d, const idem_type *type, unsigned char *at, size_t count
 
 static const void *random_value(const idem_type *type, unsigned seed, unsigned noise, int rarity)
 {
-    dice d = { seed, noise, rarity, 0 };
+    dice d = { .value = seed, .noise = noise, .rarity = rarity };
     unsigned char *value = noisy_memory(&d, type->size);
     fill(&d, type, value, 0, 0);
     return value;
@@ -160,6 +164,27 @@ Test(property, a_value_survives_a_round_trip_whatever_lies_around_it)
             strcmp(fingerprint(type, twin), print) != 0 ||
             strcmp(fingerprint(type, copy), print) != 0)
             cr_assert_fail("seed %u", seed);
+        idem_arena_reset(&memory);
+    }
+}
+
+Test(property, a_value_survives_a_round_trip_through_json)
+{
+    const idem_type *type = TYPE(everything);
+    for (unsigned seed = 0; seed < 1000; seed++) {
+        dice d = { .value = seed, .noise = 1, .rarity = 1 + (int)seed % 3, .fits_json = true };
+        unsigned char *value = noisy_memory(&d, type->size);
+        fill(&d, type, value, 0, 0);
+        idem_buffer first = { .arena = &memory }, second = first;
+        void *copy;
+        if (idem_json_write_result(type, value, &first, &error) != IDEM_OK ||
+            idem_json_read_result(type, idem_buffer_bytes(&first), &memory, &copy, &error) !=
+                IDEM_OK ||
+            idem_json_write_result(type, copy, &second, &error) != IDEM_OK)
+            cr_assert_fail("seed %u: %s", seed, error.message);
+        if (!same_bytes(idem_buffer_bytes(&first), idem_buffer_bytes(&second)) ||
+            strcmp(fingerprint(type, value), fingerprint(type, copy)) != 0)
+            cr_assert_fail("seed %u: %.*s", seed, (int)first.size, first.data);
         idem_arena_reset(&memory);
     }
 }

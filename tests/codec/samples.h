@@ -192,3 +192,46 @@ typedef struct formula {
     };
 } formula;
 DESCRIBE(formula)
+
+typedef enum { SLOW = 1, FAST, QUICK = FAST, REVERSE = -1 } speed;
+
+typedef struct {
+    char sku[8];
+    IDEM_DEFAULT(1) uint16_t quantity;
+    IDEM_IGNORE int price;
+} line;
+
+/* A command as a route would take it. */
+typedef struct IDEM_COMMAND {
+    struct {
+        IDEM_KEY char request_id[12];
+        IDEM_DEFAULT("web") const char *channel;
+        IDEM_IGNORE bool is_admin;
+    } meta;
+    IDEM_SCOPE uint64_t customer;
+    int64_t shop;
+    IDEM_DEFAULT(SLOW) speed speed;
+    speed gear : 3;
+    speed by;
+    IDEM_TAG(by) union {
+        IDEM_CASE(SLOW) int days;
+        IDEM_CASE(FAST) const char *courier;
+    };
+    IDEM_COUNT(line_count) const line *lines;
+    size_t line_count;
+    unsigned char device[4];
+    IDEM_IGNORE int discount;
+} order;
+HANDLE(order, point)
+
+typedef struct IDEM_COMMAND {
+    IDEM_KEY int key;
+    size_t count;
+    IDEM_COUNT(count) int16_t readings[];
+} upload;
+HANDLE(upload, point)
+
+typedef struct {
+    speed speed;
+} delivery;
+DESCRIBE(delivery)

@@ -6,16 +6,39 @@ typedef struct IDEM_COMMAND IDEM_NAME("of kinds") {
     IDEM_KEY int key;
 } ask_kinds;
 
+typedef enum { ANSWERED = 1, NOTED } ending;
+
+struct msgpack_packer;
+struct msgpack_object;
+int pack_even(struct msgpack_packer *packer, const int *value);
+int unpack_even(const struct msgpack_object *object, int *value, idem_arena *memory);
+
+typedef struct chain {
+    IDEM_OPTIONAL const struct chain *next;
+    ending endings[2];
+} chain;
+
 typedef struct {
     int8_t small;
+    int narrow : 3;
+    uint64_t wide;
     float rate;
+    double limit;
+    IDEM_DEFAULT(5) long days;
+    IDEM_DEFAULT("m s") const char *unit;
     char code[3];
+    unsigned char id[2];
+    IDEM_COUNT(size) const void *blob;
+    size_t size;
     IDEM_COUNT(count) const uint16_t *list;
     size_t count;
-    int tag;
+    IDEM_OPTIONAL IDEM_FIXED const char *const *remark;
+    IDEM_CODEC(pack_even, unpack_even) int even;
+    chain first;
+    ending tag;
     IDEM_TAG(tag) union {
-        IDEM_CASE(1) bool yes;
-        IDEM_CASE(2) const char *note;
+        IDEM_CASE(ANSWERED) bool yes;
+        IDEM_CASE(NOTED) const char *note;
     } either;
 } kinds;
 

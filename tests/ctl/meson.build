@@ -13,13 +13,16 @@ ctl_lock = custom_target(
             '@OUTPUT0@', '@OUTDIR@/kinds', '@INPUT@'],
 )
 
+ctl_answer = executable('ctl-answer', 'answer.c', ctl_lock[1], ctl_lock[2], dependencies: support_dep)
+
 ctl_env = test_env
+ctl_env.set('ANSWER', ctl_answer.full_path())
 ctl_env.set('LOCK', ctl_lock[0].full_path())
 ctl_env.set('IDEMCTL', idemctl.full_path())
 ctl_env.set('SEED', ctl_seed.full_path())
 ctl_env.set('SWEEP', ctl_sweep.full_path())
 ctl_test = {
-  'suite': 'ctl', 'env': ctl_env, 'depends': [idemctl, ctl_seed, ctl_sweep, ctl_lock], 'timeout': 120,
+  'suite': 'ctl', 'env': ctl_env, 'depends': [idemctl, ctl_answer, ctl_seed, ctl_sweep, ctl_lock], 'timeout': 120,
 }
 
 test('usage', find_program('usage.sh'), kwargs: ctl_test)

@@ -19,7 +19,7 @@ corrupt() {
 
 value 95c0c2c39080 '[null,false,true,[],{}]'
 value 92cfffffffffffffffffd38000000000000000 '[18446744073709551615,-9223372036854775808]'
-value 94cb3fb999999999999aca3dcccccdcb8000000000000000cb3fd3333333333334 '[0.1,0.1,-0,0.30000000000000004]'
+value 94cb3fb999999999999aca3dcccccdcb8000000000000000cb3fd3333333333334 '[0.1,0.1,-0.0,0.30000000000000004]'
 value 93cb7ff8000000000000ca7f800000cbfff0000000000000 \
     '[{"$float":"NaN"},{"$float":"Infinity"},{"$float":"-Infinity"}]'
 value af225c0a001b7fc29be280aef09f92b8 '"\"\\\n\u0000\u001b\u007f\u009b\u202e💸"'
@@ -54,7 +54,7 @@ json '.result.kind == 3'
 
 # What `show` prints, `resolve` takes.
 seed '' fill lapsed 3 back
-same='{"a":[null,false,true,[],{},18446744073709551615,-9223372036854775808,0.1,-0,1e+300],'
+same='{"a":[null,false,true,[],{},18446744073709551615,-9223372036854775808,0.1,-0.0,1e+300],'
 same+='"b":[{"$float":"NaN"},{"$float":"-Infinity"},{"$hex":"00ff"},{"$ext":-5,"$hex":"01"}],'
 same+='"c":"\"\\\n\u0000\u202e💸"}'
 ctl 0 resolve --command back --key 0 --result "$same"
@@ -63,7 +63,7 @@ ctl 0 show --command back --key 0 --json
 printf '\xef\xbb\xbf{\r\n\t"z" : "\\ud83d\\udcb8",\r\n "f": {"$float": 0.1}\r\n}\r\n' |
     ctl 0 resolve --command back --key 1 --result-file -
 ctl 0 show --command back --key 1
-prints '^result +\{"f":0.1,"z":"💸"\}$'
+prints '^result +\{"z":"💸","f":0.1\}$'
 for bad in '' '[]' '7' '{"$hex":"00"}' '{"a":1,}' '{"a":1} x' '{"a":1,"a":2}' '{hunter2}' '{"a":01}' \
     '{"a":18446744073709551616}' '{"a":1e999}' '{"a":"\ud83d"}' $'{"a":"\\' $'{"a":"\xff"}' '{"a":[1' \
     '{"a":{"$hex":"0g"}}' '{"a":{"$float":"x"}}' '{"a":{"$ext":200,"$hex":""}}' '{"$msgpack:01":1}' \
@@ -75,30 +75,53 @@ says 'line 2, column 9'
 ctl 2 resolve --command back --key 2 --result '{"a":[1,]}'
 says 'nothing after it'
 
-# With the lock file, every field is checked.
-seed '' fill lapsed 1 'of kinds'
-kinds=(resolve --command 'of kinds' --key 0 --lock "$LOCK" --result)
-good='{"small":-128,"rate":0.1,"code":"EUR","list":[65535],"count":1,"tag":1,"either":{"yes":true}}'
+# With the lock file, a result is the JSON that a route answers with, and every field is checked.
+for key in 0 1 2; do
+    [[ $("$ANSWER" $key) == IDEM_ERR_ABANDONED ]] || fail "key $key is not abandoned"
+done
+kinds=(--command 'of kinds' --lock "$LOCK" --key)
+good=$("$ANSWER")
 while IFS='|' read -r from to fault; do
-    ctl 2 "${kinds[@]}" "${good/"$from"/"$to"}"
+    [[ $good == *"$from"* ]] || fail "$good lacks $from"
+    ctl 2 resolve "${kinds[@]}" 0 --result "${good/"$from"/"$to"}"
     says "$fault"
 done <<'END'
--128|-129|'small' does not fit
--128|128|'small' does not fit
--128|"1"|'small' does not fit
-0.1|1e39|'rate' does not fit
-EUR|EURO|'code' does not fit
-65535|65536|'list' does not fit
-65535|1,2|disagrees with its count
-true|1|'yes' does not fit
-"tag":1|"tag":2|'note' is missing
-true|true,"note":""|'note' is not selected
-"rate"|"rte"|'rate' is missing
-"rate"|"more":1,"rate"|a field that it lacks
+-128|-129|'small' of the result does not fit
+-128|"1"|'small' of the result does not fit
+"narrow":-4|"narrow":-5|from -4 to 3
+0.1|1e39|'rate' of the result does not fit
+EUR|EURO|'code' of the result is longer
+65535|65536|'list[0]' of the result does not fit
+"list"|"count":1,"list"|'count' of the result is unknown
+"yes":true|"yes":1|'either.yes' of the result does not fit
+"ANSWERED"|"NOTED"|'either.yes' of the result is not the member
+"ANSWERED"|"answered"|one of ANSWERED, NOTED
+"yes":true||'either.yes' of the result is missing
+"rate":0.1,||'rate' of the result is missing
+AP8=|00:ff|'blob' of the result must be base64
 END
 ctl 2 resolve --command back --key 2 --lock "$LOCK" --result '{}'
 says "no command or event handler named 'back'"
-ctl 0 "${kinds[@]}" "$good"
+for damage in 's/ optional:struct:/ struct:/' 's/count=count/count=rate/' 's/ float/ quad/' \
+    's/ tag enum:[a-z]*/& tag=tag/' '/^enum/d'; do
+    sed "$damage" "$LOCK" | ctl 2 resolve --command 'of kinds' --key 0 --lock - --result "$good"
+    says damaged
+done
+ctl 0 resolve "${kinds[@]}" 0 --result "$good"
+[[ $("$ANSWER" 0) == "$good" ]] || fail "the replay is not $good"
+ctl 0 show "${kinds[@]}" 0 --json
+[[ $(<"$scratch/out") == *"\"result\":$good}" ]] || fail "wanted $good"
+ctl 2 show --id "$(printf %032d 0)" --lock "$LOCK"
+says 'needs --command'
+
+# Without it, names and missing counts still replay, and `show` adds what an older result lacks.
+ctl 0 resolve --command 'of kinds' --key 1 --result '{"tag":"NOTED","either":{"note":"n"},"list":[1,2],"limit":"NaN"}'
+ctl 0 show "${kinds[@]}" 1 --json
+json '.result | .tag == "NOTED" and .list == [1, 2] and .limit == "NaN" and .days == 5 and .unit == "m s"'
+[[ $(<"$scratch/out") == *"\"result\":$("$ANSWER" 1)}" ]] || fail "show and the replay differ"
+ctl 0 resolve --command 'of kinds' --key 2 --result '{"small":"x"}'
+ctl 3 show "${kinds[@]}" 2
+says "'small' of the stored result"
 
 # Whatever msgpack reads as a value comes out as one line of JSON in clean UTF-8.
 "$SWEEP" 20000 >"$scratch/values"

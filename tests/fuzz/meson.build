@@ -1,6 +1,7 @@
 # NAME: what NAME.c needs beyond libidem. fuzz.h says what a target is.
 fuzzers = {
   'decode': codec_samples_dep,
+  'json': codec_samples_dep,
   'outcome': [],
 }
 if '-DIDEM_WITH_REDIS' in core_args

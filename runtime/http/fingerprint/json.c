@@ -3,57 +3,40 @@
  * and with each object's members sorted. A large object is then replaced by its digest, so that
  * nesting cannot have it copied many times.
  */
-#include "base/utf8.h"
+#include "base/json_reader.h"
 #include "http/fingerprint/formats.h"
-#include "http/json_text.h"
 
-#include <endian.h>
 #include <stdlib.h>
 
 enum { INLINE_OBJECT_BYTES_MAX = 256, DIGEST_MARK = 1 /* which JSON text cannot hold */ };
 
-/* The output never outgrows the input that has been read. */
-typedef struct parser {
-    const char *next;
-    const char *end;
+/* The output is never more than one byte longer than the input that has been read. */
+typedef struct canonical {
+    idem_json_reader in;
     char *out;
     size_t size;
     bool keeps_escapes;
     idem_member *members; /* of the objects that are open */
     size_t member_count;
     size_t member_max;
-} parser;
+} canonical;
 
-static void skip_whitespace(parser *json)
+static void put(canonical *json, char mark)
 {
-    const char *at = json->next;
-    while (at < json->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
-        at++;
-    json->next = at;
+    json->out[json->size++] = mark;
 }
 
-static void copy_until(parser *json, const char *end)
+static void copy(canonical *json, const char *start, const char *end)
 {
-    const size_t size = (size_t)(end - json->next);
-    memcpy(json->out + json->size, json->next, size);
-    json->size += size;
-    json->next = end;
-}
-
-static bool take(parser *json, char c)
-{
-    skip_whitespace(json);
-    if (json->next == json->end || *json->next != c)
-        return false;
-    json->out[json->size++] = *json->next++;
-    return true;
+    memcpy(json->out + json->size, start, (size_t)(end - start));
+    json->size += (size_t)(end - start);
 }
 
 /* As JavaScript's JSON.stringify() does, and so as most clients send it. Returns the end. */
 static char *write_canonical(char *out, int32_t point)
 {
     if (point >= ' ' && point != '"' && point != '\\' && !idem_json_is_surrogate(point))
-        return idem_json_write_utf8(out, point);
+        return idem_utf8_write(out, point);
     const char *const meaning = point < 0x80 ? memchr(idem_json_escape_meanings, point,
                                                       sizeof idem_json_escape_meanings - 1)
                                              : NULL;
@@ -63,93 +46,42 @@ static char *write_canonical(char *out, int32_t point)
     return meaning ? out : idem_hex_write(out, unit, sizeof unit);
 }
 
-/* Pass over printable ASCII other than quotes and backslashes, a word at a time. */
-static const char *skip_plain(const char *at, const char *end)
-{
-    const uint64_t ones = UINT64_MAX / 0xff;
-    for (uint64_t word; end - at >= 8; at += 8) {
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        const uint64_t stops = (word | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
-                                ((word ^ '\\' * ones) - ones)) &
-                               0x80 * ones;
-        if (stops)
-            return at + __builtin_ctzll(stops) / 8;
-    }
-    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
-        at++;
-    return at;
-}
-
 /* After the opening quote. */
-static bool take_string(parser *json)
+static bool take_string(canonical *json)
 {
-    const char *at = json->next;
-    while ((at = skip_plain(at, json->end)) < json->end && *at != '"') {
-        idem_span rest = { at, (size_t)(json->end - at) };
-        if (*at != '\\') {
-            const size_t length =
-                idem_utf8_read((const unsigned char *)at, rest.size, &(uint32_t){ 0 });
-            if (length == 0 || (unsigned char)*at < ' ')
-                return false;
-            at += length;
-            continue;
-        }
-        const int32_t point = idem_json_take_escaped_point(&rest);
-        if (point < 0)
-            return false;
+    const char *start = json->in.next - 1, *stop;
+    for (int32_t point; (point = idem_json_read_run(&json->in, &stop)) >= 0;) {
         if (!json->keeps_escapes) {
-            copy_until(json, at);
+            copy(json, start, stop);
             json->size = (size_t)(write_canonical(json->out + json->size, point) - json->out);
-            json->next = rest.at;
+            start = json->in.next;
         }
-        at = rest.at;
     }
-    if (at == json->end)
-        return false;
-    copy_until(json, at + 1);
-    return true;
+    copy(json, start, json->in.next);
+    return !json->in.fault;
 }
 
 /* Hash a name as UTF-8. False for a NUL or a lone surrogate, which readers merge with others. */
-static bool hash_name(idem_span text, uint64_t *hash)
+static bool hash_name(const char *text, const char *end, uint64_t *hash)
 {
     uint64_t name = IDEM_NAME_START;
-    while (text.size > 0) {
-        if (text.at[0] != '\\') {
-            name = idem_name_add(name, (unsigned char)text.at[0]);
-            text = idem_span_after(text, 1);
+    while (text < end) {
+        if (*text != '\\') {
+            name = idem_name_add(name, (unsigned char)*text++);
             continue;
         }
-        const int32_t point = idem_json_take_escaped_point(&text);
+        const int32_t point = idem_json_take_escaped_point(&text, end);
         if (point <= 0 || idem_json_is_surrogate(point))
             return false;
         char bytes[4];
-        for (const char *at = bytes, *end = idem_json_write_utf8(bytes, point); at < end; at++)
+        for (const char *at = bytes, *last = idem_utf8_write(bytes, point); at < last; at++)
             name = idem_name_add(name, (unsigned char)*at);
     }
     *hash = name;
     return true;
 }
 
-static bool take_number(parser *json)
-{
-    const char *const end = idem_json_number_end(json->next, json->end);
-    if (end)
-        copy_until(json, end);
-    return end != NULL;
-}
-
-static bool take_word(parser *json, const char *word)
-{
-    const size_t size = strlen(word);
-    if ((size_t)(json->end - json->next) < size || memcmp(json->next, word, size) != 0)
-        return false;
-    copy_until(json, json->next + size);
-    return true;
-}
-
-static void rewrite_inline(parser *json, size_t start, const idem_member *members, size_t count)
+static void rewrite_inline(canonical *json, size_t start, const idem_member *members, size_t count)
 {
     char sent[INLINE_OBJECT_BYTES_MAX];
     memcpy(sent, json->out + start, json->size - start);
@@ -160,7 +92,8 @@ static void rewrite_inline(parser *json, size_t start, const idem_member *member
     }
 }
 
-static void rewrite_as_digest(parser *json, size_t start, const idem_member *members, size_t count)
+static void rewrite_as_digest(canonical *json, size_t start, const idem_member *members,
+                              size_t count)
 {
     idem_hasher hasher;
     idem_hasher_start(&hasher, IDEM_HASH_HTTP_PAYLOAD);
@@ -173,7 +106,7 @@ static void rewrite_as_digest(parser *json, size_t start, const idem_member *mem
 }
 
 /* Put the object that starts at `start`, with the members from `first` on, in canonical form. */
-static bool close_object(parser *json, size_t start, size_t first)
+static bool close_object(canonical *json, size_t start, size_t first)
 {
     idem_member *const members = json->members + first;
     const size_t count = json->member_count - first;
@@ -190,61 +123,60 @@ static bool close_object(parser *json, size_t start, size_t first)
     return true;
 }
 
-static bool take_value(parser *json, unsigned levels);
+static bool take_value(canonical *json, unsigned levels);
 
 /* This and the next start after the opening bracket. */
-static bool take_object(parser *json, unsigned levels)
+static bool take_object(canonical *json, unsigned levels)
 {
-    const size_t start = json->size - 1;
+    const size_t start = json->size;
     const size_t first = json->member_count;
-    if (take(json, '}'))
-        return true;
-    do {
+    put(json, '{');
+    for (size_t count = 0; idem_json_next_member(&json->in, count); count++) {
+        if (count > 0)
+            put(json, ',');
         const size_t member = json->size;
-        if (!take(json, '"'))
-            return false;
-        const char *const text = json->next;
+        const char *const text = json->in.next;
         uint64_t name;
-        if (!take_string(json) ||
-            !hash_name((idem_span){ text, (size_t)(json->next - 1 - text) }, &name) ||
-            !take(json, ':') || !take_value(json, levels) || json->member_count == json->member_max)
+        if (!take_string(json) || !hash_name(text, json->in.next - 1, &name) ||
+            !idem_json_read_colon(&json->in))
+            return false;
+        put(json, ':');
+        if (!take_value(json, levels) || json->member_count == json->member_max)
             return false;
         json->members[json->member_count++] = idem_member_of(name, member, json->size - member);
-    } while (take(json, ','));
-    return take(json, '}') && close_object(json, start, first);
+    }
+    put(json, '}');
+    return !json->in.fault && close_object(json, start, first);
 }
 
-static bool take_array(parser *json, unsigned levels)
+static bool take_array(canonical *json, unsigned levels)
 {
-    if (take(json, ']'))
-        return true;
-    do {
+    put(json, '[');
+    for (size_t count = 0; idem_json_next_element(&json->in, count); count++) {
+        if (count > 0)
+            put(json, ',');
         if (!take_value(json, levels))
             return false;
-    } while (take(json, ','));
-    return take(json, ']');
+    }
+    put(json, ']');
+    return !json->in.fault;
 }
 
-static bool take_value(parser *json, unsigned levels)
+static bool take_value(canonical *json, unsigned levels)
 {
-    skip_whitespace(json);
-    if (json->next == json->end)
+    const char *start;
+    switch (idem_json_read_value(&json->in, &start)) {
+    case IDEM_JSON_FAULT:
         return false;
-    switch (*json->next) {
-    case '{':
-        return levels > 0 && take(json, '{') && take_object(json, levels - 1);
-    case '[':
-        return levels > 0 && take(json, '[') && take_array(json, levels - 1);
-    case '"':
-        return take(json, '"') && take_string(json);
-    case 't':
-        return take_word(json, "true");
-    case 'f':
-        return take_word(json, "false");
-    case 'n':
-        return take_word(json, "null");
+    case IDEM_JSON_OBJECT:
+        return levels > 0 && take_object(json, levels - 1);
+    case IDEM_JSON_ARRAY:
+        return levels > 0 && take_array(json, levels - 1);
+    case IDEM_JSON_STRING:
+        return take_string(json);
     default:
-        return take_number(json);
+        copy(json, start, json->in.next);
+        return true;
     }
 }
 
@@ -255,17 +187,14 @@ idem_body_format idem_hash_json(idem_hasher *hasher, idem_span text, bool keeps_
     idem_member *const memory = malloc(member_max * sizeof *memory + text.size + 1);
     if (!memory)
         return IDEM_BODY_NO_MEMORY;
-    parser json = { .next = text.at,
-                    .end = text.at + text.size,
-                    .out = (char *)(memory + member_max),
-                    .keeps_escapes = keeps_escapes,
-                    .members = memory,
-                    .member_max = member_max };
-    const bool valid = take_value(&json, IDEM_DEPTH_MAX);
-    skip_whitespace(&json);
-
+    canonical json = { .in = { .next = text.at, .end = text.at + text.size },
+                       .out = (char *)(memory + member_max),
+                       .keeps_escapes = keeps_escapes,
+                       .members = memory,
+                       .member_max = member_max };
     const idem_body_format format =
-        valid && json.next == json.end ? IDEM_BODY_JSON : IDEM_BODY_BYTES;
+        take_value(&json, IDEM_DEPTH_MAX) && idem_json_read_end(&json.in) ? IDEM_BODY_JSON
+                                                                          : IDEM_BODY_BYTES;
     if (format == IDEM_BODY_JSON) {
         idem_hash_number(hasher, format);
         idem_hash_bytes(hasher, json.out, json.size);

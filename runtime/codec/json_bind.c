@@ -1,0 +1,73 @@
+/* JSON into a value: it is translated to msgpack, and the decoder applies its rules to that. */
+#include "base/arena.h"
+#include "codec/json.h"
+#include "codec/json_pack.h"
+
+/* Since {} may stand for a large struct, lists and optionals get memory by the JSON's size. */
+enum { FREE_REACH = 4 << 20, REACH_PER_BYTE = 32 };
+
+enum { SCRATCH_SEED_SIZE = 2048 };
+
+static idem_status read_json(idem_json_packing job, const idem_type *type, idem_bytes json,
+                             idem_arena *memory, void **value, idem_error *error)
+{
+    alignas(max_align_t) unsigned char seed[SCRATCH_SEED_SIZE];
+    idem_arena scratch = idem_arena_seeded(seed, sizeof seed);
+    idem_decoder decoder;
+    job.scratch = &scratch;
+    job.walk = &decoder.walk;
+    *value = NULL;
+    bool read = idem_json_pack(&job, type, json);
+    if (read) {
+        /* Behind a pointer, the decoder finds the memory, also for a flexible array. */
+        const idem_type pointer = { .kind = IDEM_KIND_OPTIONAL,
+                                    .element = type,
+                                    .length = IDEM_FLEXIBLE };
+        idem_decoder_start(&decoder, job.source, job.packed, memory);
+        if (json.size < IDEM_REACH_MAX / REACH_PER_BYTE)
+            decoder.reach_max = type->size + FREE_REACH + REACH_PER_BYTE * json.size;
+        read = idem_decode_value(&decoder, &pointer, (unsigned char *)value);
+    }
+    idem_arena_free(&scratch);
+    if (read)
+        return IDEM_OK;
+    *value = NULL;
+    return idem_walk_report(&decoder.walk, IDEM_ERR_ARGUMENT,
+                            job.source == IDEM_FROM_REQUEST ? "the body" : "the result", error);
+}
+
+idem_status idem_json_bind(const idem_command *command, const idem_field *const *withheld,
+                           size_t withheld_count, idem_bytes body, idem_arena *memory,
+                           void **payload, idem_error *error)
+{
+    const idem_json_packing job = { .source = IDEM_FROM_REQUEST,
+                                    .withheld = { { command->keys, command->key_count },
+                                                  { command->scopes, command->scope_count },
+                                                  { withheld, withheld_count } } };
+    return read_json(job, command->type, body, memory, payload, error);
+}
+
+idem_status idem_json_read_result(const idem_type *type, idem_bytes text, idem_arena *memory,
+                                  void **result, idem_error *error)
+{
+    return read_json((idem_json_packing){ .source = IDEM_FROM_OPERATOR }, type, text, memory,
+                     result, error);
+}
+
+idem_status idem_json_set_field(const idem_field *field, void *payload, idem_bytes text,
+                                const char *whole, idem_arena *memory, idem_error *error)
+{
+    unsigned char *holder = payload;
+    while (field->type->kind == IDEM_KIND_STRUCT) {
+        holder += field->offset;
+        field = &field->type->fields[field->type->fields[0].is_count];
+    }
+    idem_decoder decoder;
+    idem_json_packing job = { .scratch = memory, .walk = &decoder.walk };
+    if (idem_json_pack_text(&job, field, text)) {
+        idem_decoder_start(&decoder, IDEM_FROM_REQUEST, job.packed, memory);
+        if (idem_decode_field(&decoder, field, holder))
+            return IDEM_OK;
+    }
+    return idem_walk_report(&decoder.walk, IDEM_ERR_ARGUMENT, whole, error);
+}
