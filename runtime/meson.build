@@ -14,6 +14,7 @@ subdir('codec')
 subdir('store')
 subdir('bus')
 subdir('events')
+subdir('outbox')
 subdir('testing')
 
 # With -fexceptions, the bus cleans up when a C++ handler throws.

@@ -19,6 +19,7 @@ static void check_event(plan *into, event *of)
     of->layout = layout_of(into, of->record);
     check_name_is_free(into, format("%s_publish", type));
     check_name_is_free(into, format("%s_publish_many", type));
+    check_name_is_free(into, format("%s_emit", type));
 }
 
 static void find_events(plan *into)

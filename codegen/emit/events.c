@@ -19,6 +19,16 @@ static void emit_publish(FILE *out, const event *of, const unit *names, bool man
             many ? " size_t count_," : "", descriptor_of(of, names), events, many ? "count_" : "1");
 }
 
+static void emit_outbox_call(FILE *out, const event *of, const unit *names)
+{
+    fprintf(out,
+            "\nstatic inline idem_status %s_emit(\n"
+            "    idem_call *call_, const char *topic_, const %s *event_,\n"
+            "    const idem_publish_options *options_)\n"
+            "{\n    return idem_emit(call_, topic_, &%s, event_, options_);\n}\n",
+            record_name(of->record), record_spelling(of->record), descriptor_of(of, names));
+}
+
 void emit_event_declarations(FILE *out, const plan *from, const unit *names)
 {
     if (from->event_handlers.count > 0)
@@ -32,6 +42,7 @@ void emit_event_declarations(FILE *out, const plan *from, const unit *names)
                 type, descriptor_of(each, names), type, type);
         emit_publish(out, each, names, false);
         emit_publish(out, each, names, true);
+        emit_outbox_call(out, each, names);
         fputs("#endif\n", out);
     }
 }

@@ -126,6 +126,91 @@ IDEM_API idem_status idem_publish_raw(idem_transport *transport, const char *top
                                       idem_bytes value, const idem_publish_options *options,
                                       idem_error *error);
 
+/* The outbox */
+
+/**
+ * The call behind <type>_emit(): add an event to the transaction of an IDEM_TRANSACTIONAL handler.
+ * A relay publishes it if, and only if, that commits. Its id is fixed by this call.
+ *
+ * Return any status but IDEM_OK from the handler, which gives the caller its cause. It is
+ * IDEM_ERR_FAILED, and the handler's writes will not commit even if it goes on to return IDEM_OK.
+ * For a handler that is not transactional it is IDEM_ERR_ABANDONED, as nothing can be undone.
+ *
+ * Ownership: nothing is kept. `options` may be NULL. Threads: one at a time for a transaction.
+ */
+IDEM_API idem_status idem_emit(idem_call *call, const char *topic, const idem_event *event,
+                               const void *payload, const idem_publish_options *options);
+
+/** What publishes emitted events. */
+typedef struct idem_relay idem_relay;
+
+/** Start with IDEM_RELAY_OPTIONS_INIT. Zero means the default. */
+typedef struct idem_relay_options {
+    uint64_t size;
+    uint64_t poll_ms;  /* how often it looks for events of other processes; 0: 100 */
+    uint64_t retry_ms; /* the pause before it tries held events, or the store, again; 0: 1 second */
+    uint64_t turn_ms;  /* how long a hung relay or a silent broker holds others up; 0: 3 seconds */
+    uint64_t max_batch; /* the events that it reads and sends together; 0: 1,000 */
+} idem_relay_options;
+
+#define IDEM_RELAY_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_relay_options)
+
+/**
+ * Publish the events of the bus's namespace, from now on, each at least once. Any number of
+ * processes may do so on one store: events with one topic and key keep the order of their commits.
+ * The bus's observer is told of trouble, as IDEM_NOTICE_UNPUBLISHED or IDEM_NOTICE_STORE_ERROR.
+ *
+ * Returns IDEM_ERR_ARGUMENT if the store has no outbox, and IDEM_ERR_STORE if it cannot be reached.
+ *
+ * Ownership: close `*relay` before its bus and its transport; it is NULL after any failure.
+ * `options` and `error` may be NULL.
+ * Threads: it has its own. A forked child opens its own relay, and leaves its parent's alone.
+ */
+IDEM_API idem_status idem_relay_open(idem_relay **relay, idem_bus *bus, idem_transport *transport,
+                                     const idem_relay_options *options, idem_error *error);
+
+/**
+ * Finish the batch that is being sent, send one more if this bus has committed events since, and
+ * free `relay`, which may be NULL. What is left stays in the outbox.
+ */
+IDEM_API void idem_relay_close(idem_relay *relay);
+
+/*
+ * Looking into the outbox of the bus's namespace, as idemctl does. These fail as idem_relay_open()
+ * does. Ownership: they keep nothing, and `error` may be NULL. Threads: any; they block.
+ */
+
+typedef struct idem_outbox_backlog {
+    uint64_t events;           /* that are not published yet */
+    uint64_t held;             /* those of them that failed, or wait behind one that did */
+    int64_t oldest_age_ms;     /* 0 with no events */
+    uint64_t other_namespaces; /* the events that this bus's relays leave to others */
+} idem_outbox_backlog;
+
+IDEM_API idem_status idem_outbox_count(idem_bus *bus, idem_outbox_backlog *backlog,
+                                       idem_error *error);
+
+/** An event that holds back its key. It is valid during the visitor's call. */
+typedef struct idem_held_event {
+    idem_digest id; /* of its row */
+    int64_t age_ms;
+    const char *cause;           /* "" until it has been tried itself */
+    const idem_message *message; /* with no partition or offset; NULL if it cannot be opened */
+} idem_held_event;
+
+/** Returns false to stop the listing. It may discard the event. */
+typedef bool idem_held_event_visitor(void *context, const idem_held_event *event);
+
+/** Visit the first held event of each key. */
+IDEM_API idem_status idem_outbox_list(idem_bus *bus, idem_held_event_visitor *visit, void *context,
+                                      idem_error *error);
+
+/**
+ * Delete an event that idem_outbox_list() shows, unpublished, so that its key goes on. Returns
+ * IDEM_ERR_NOT_ABANDONED if no such event holds back a key.
+ */
+IDEM_API idem_status idem_outbox_discard(idem_bus *bus, const idem_digest *id, idem_error *error);
+
 /* Consuming */
 
 #define IDEM_REPORTS(X) \

@@ -240,7 +240,8 @@ typedef struct idem_middleware {
     X(IDEM_NOTICE_ABANDONED, "abandoned")     /* an unknown outcome was left, or met */ \
     X(IDEM_NOTICE_LEASE_LOST, "lease_lost")   /* a running handler lost its claim */ \
     X(IDEM_NOTICE_STORE_ERROR, "store_error") /* the store did not do what was asked */ \
-    X(IDEM_NOTICE_UNRECOVERED, "unrecovered") /* a recovery left a record to another */
+    X(IDEM_NOTICE_UNRECOVERED, "unrecovered") /* a recovery left a record to another */ \
+    X(IDEM_NOTICE_UNPUBLISHED, "unpublished") /* a relay could not publish an event */
 
 #define IDEM_ENUMERATOR(name, text) name,
 typedef enum IDEM_ENUM32 idem_notice_kind {
@@ -257,7 +258,7 @@ typedef struct idem_notice {
     uint32_t attempt;    /* 0 if unknown */
     const char *name;    /* the stored name of the command, route or event handler */
     idem_digest id;      /* the record's id; never the raw key */
-    const char *message; /* the cause of a store error, or of leaving a record; otherwise "" */
+    const char *message; /* the cause, for the last three kinds; otherwise "" */
 } idem_notice;
 
 /**

@@ -158,9 +158,51 @@ typedef enum IDEM_ENUM32 idem_change {
 IDEM_API idem_change idem_op_decide(idem_op *op, const idem_record *found, int64_t now_ms,
                                     idem_record *next);
 
+/* The outbox */
+
+typedef enum IDEM_ENUM32 idem_row_change {
+    IDEM_ROW_KEEP,
+    IDEM_ROW_DELETE,
+    IDEM_ROW_HOLD, /* make it a held row, with its `cause` */
+} idem_row_change;
+
+/** An emitted event. It is ready until a relay holds it, and never ready again after that. */
+typedef struct idem_outbox_row {
+    uint32_t name_space; /* a digest; a relay sees only the rows of its own */
+    int64_t key;         /* a digest, above 0 */
+    int64_t token;       /* random, so it tells this row from a later one in its position */
+    idem_bytes message;  /* bytes that the store does not read */
+
+    /* Of a row that has been read. */
+    int64_t position; /* above 0, and among one key's rows in the order of their commits */
+    int64_t age_ms;
+    bool blocked;      /* it is ready, and its key has held rows */
+    const char *cause; /* why it is held, or "" */
+    idem_row_change change;
+} idem_outbox_row;
+
+/** Rows to read, and then to change. The bus allocates it, and may add fields at the end. */
+typedef struct idem_outbox_page {
+    uint32_t name_space;
+    bool held;        /* the held rows, by key and position; else the ready ones by position */
+    int64_t from_key; /* of held rows: the least */
+    int64_t after_position; /* that key's rows up to here are published, and may be left out */
+    size_t limit;
+    uint64_t turn_ms; /* see `read_outbox`; 0: only look */
+    idem_arena *memory;
+
+    /* The answer, in `memory`. */
+    idem_outbox_row *rows;
+    size_t count;
+    bool more; /* it may have ended before the last row */
+    bool busy; /* another connection has the turn, so there are no rows */
+} idem_outbox_page;
+
 /* Stores */
 
 typedef struct idem_store_methods idem_store_methods;
+
+struct idem_outbox_backlog;
 
 /** The first member of a store's own struct. */
 typedef struct idem_store {
@@ -283,6 +325,23 @@ struct idem_store_methods {
      * bus then lets any number in at once, and pools connections only for the other methods.
      */
     uint64_t unpooled;
+
+    /*
+     * The outbox, for a store with transactions. Each returns IDEM_ERR_ARGUMENT if it is not there
+     * to be used. `emit` adds a row to the innermost level, with whose writes it commits or not.
+     *
+     * `read_outbox` gives the first rows of one moment, and none whose commit can still be lost.
+     * If it gives any with `turn_ms`, the connection has the turn for such pages. That ends with
+     * `write_outbox`, with the connection's process, or within a second of `turn_ms` running out.
+     * `write_outbox` makes each row's `change`, atomically, whether or not it has the turn.
+     */
+    idem_status (*emit)(idem_connection *connection, const idem_outbox_row *row, idem_error *error);
+    idem_status (*read_outbox)(idem_connection *connection, idem_outbox_page *page,
+                               idem_error *error);
+    idem_status (*write_outbox)(idem_connection *connection, const idem_outbox_page *page,
+                                idem_error *error);
+    idem_status (*count_outbox)(idem_connection *connection, uint32_t name_space,
+                                struct idem_outbox_backlog *backlog, idem_error *error);
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */

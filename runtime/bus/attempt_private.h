@@ -21,6 +21,7 @@ typedef struct idem_level {
     struct idem_attempt *enclosing; /* the level that it joins */
     bool beside_another;            /* an ancestor's, which it may not join, holds a connection */
     bool tainted;                   /* a dispatch inside it was abandoned */
+    bool has_events;                /* of the outermost: a level has emitted one */
     atomic_bool has_savepoint;
     struct idem_uncommitted *own_ending, *completed, *abandoned;
 } idem_level;

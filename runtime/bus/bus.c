@@ -73,6 +73,7 @@ static void init_parts(idem_engine *engine)
     engine->notices.observer = options->observer;
     engine->notices.context = options->context;
     idem_census_init(&engine->census);
+    idem_wakeup_init(&engine->relays);
     idem_leases_init(&engine->leases);
     idem_waiters_init(&engine->waiters);
 
@@ -149,6 +150,7 @@ void idem_bus_close(idem_bus *bus)
     idem_census_stop(&engine->census);
     idem_fork_unwatch(engine);
     idem_census_destroy(&engine->census);
+    idem_wakeup_destroy(&engine->relays);
     idem_keeper_destroy(&engine->keeper);
     idem_pool_destroy(&engine->transactions);
     idem_pool_destroy(&engine->pool);

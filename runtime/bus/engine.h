@@ -5,6 +5,7 @@
 #include "bus/census.h"
 #include "bus/keeper.h"
 #include "bus/pace.h"
+#include "bus/wakeup.h"
 #include "codec/seal.h"
 
 typedef struct idem_engine idem_engine;
@@ -36,6 +37,7 @@ struct idem_engine {
     idem_keeper keeper;
     idem_paces paces;
     idem_census census;
+    idem_wakeup relays;
 };
 
 /* The longest TTL, lease or timeout: 100 years, which no sum of them can overflow. */

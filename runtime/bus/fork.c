@@ -58,6 +58,7 @@ static void in_child(void)
         idem_pool_forked(&engine->transactions);
         idem_keeper_forked(&engine->keeper);
         idem_census_forked(&engine->census);
+        idem_wakeup_init(&engine->relays);
     }
     pthread_mutex_unlock(&engines_lock);
 }

@@ -19,7 +19,7 @@ static bool run(idem_owner *owner)
     const idem_command *const command = call->command;
     const bool asking = call->asking =
         command->recovery && idem_attempt_number(owner->attempt) > call->cleared_attempt;
-    call->out_of_memory = false;
+    call->out_of_memory = call->lacks_event = false;
     atomic_store_explicit(&call->declared, IDEM_OK, memory_order_relaxed);
     atomic_store_explicit(&call->deferred, false, memory_order_relaxed);
     call->draft = idem_arena_struct(call->memory, call->command->result_size);
@@ -69,6 +69,8 @@ static idem_bytes encode_result(idem_call *call)
 static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
 {
     idem_call *const call = call_of(owner);
+    if (call->status == IDEM_OK && call->lacks_event)
+        call->declared = call->status = IDEM_ERR_FAILED;
     if (call->status == IDEM_OK) {
         *outcome = encode_result(call);
         return IDEM_ENDING_RESULT;

@@ -53,13 +53,15 @@ bool idem_bus_is_joined(const idem_bus *bus)
 void idem_bus_leave(idem_bus *joined)
 {
     joining *const self = (joining *)joined->parent;
-    const idem_engine *const engine = joined->engine;
+    idem_engine *const engine = joined->engine;
     const bool inherited = self->attempt.forks != engine->forks;
     const int cancellation = idem_cancellation_off();
     /* The connection goes last, since until then it may keep duplicates of those keys out. */
     if (!inherited)
         idem_transaction_record_abandoned(&self->attempt);
     engine->methods.disconnect(self->attempt.level.connection, inherited);
+    if (self->attempt.level.has_events)
+        idem_wakeup_send(&engine->relays);
     idem_cancellation_restore(cancellation);
     idem_arena_free(&self->memory);
     free(self);

@@ -39,5 +39,6 @@ core_sources += files(
   'transaction.c',
   'unfinished.c',
   'waiters.c',
+  'wakeup.c',
   'workers.c',
 )

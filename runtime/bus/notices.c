@@ -22,7 +22,8 @@ void idem_notify(idem_notices *notices, idem_notice_kind kind, const idem_op *op
         .attempt = op->attempt ? op->attempt : op->record.attempt,
         .name = op->name,
         .id = op->id,
-        .message = kind == IDEM_NOTICE_STORE_ERROR || kind == IDEM_NOTICE_UNRECOVERED
+        .message = kind == IDEM_NOTICE_STORE_ERROR || kind == IDEM_NOTICE_UNRECOVERED ||
+                           kind == IDEM_NOTICE_UNPUBLISHED
                        ? op->error->message
                        : "",
     };

@@ -146,10 +146,30 @@ void idem_transaction_record_abandoned(struct idem_attempt *root)
 static void announce_committed(const struct idem_attempt *root)
 {
     idem_engine *const engine = root->bus.engine;
+    if (root->level.has_events)
+        idem_wakeup_send(&engine->relays);
     for (const idem_uncommitted *ending = root->level.completed; ending; ending = ending->next) {
         idem_notify(&engine->notices, IDEM_NOTICE_RECORDED, &ending->state.op);
         idem_waiters_wake(&engine->waiters, &ending->state.op.id);
     }
+}
+
+idem_status idem_transaction_emit(struct idem_attempt *attempt, const idem_outbox_row *row,
+                                  idem_error *error)
+{
+    const idem_engine *const engine = attempt->bus.engine;
+    if (attempt->forks != engine->forks)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the transaction is the parent process's");
+    /* The row would go into that savepoint, and be lost if only that were rolled back. */
+    if (atomic_exchange(&attempt->level.has_savepoint, true))
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "a nested command, or another thread, is using its transaction");
+    outermost(attempt)->level.has_events = true;
+    const int cancellation = idem_cancellation_off();
+    const idem_status status = engine->methods.emit(attempt->level.connection, row, error);
+    idem_cancellation_restore(cancellation);
+    attempt->level.has_savepoint = false;
+    return status;
 }
 
 /* The two operations */

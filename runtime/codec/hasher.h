@@ -16,6 +16,7 @@ typedef enum idem_hash_domain {
     IDEM_HASH_NAME_SPACE,
     IDEM_HASH_SEAL_KEY_ID,
     IDEM_HASH_SEAL_KEY,
+    IDEM_HASH_OUTBOX_KEY = 48,
     IDEM_HASH_CRASH_MARK,
 } idem_hash_domain;
 

@@ -22,6 +22,7 @@ idem_status idem_keyring_read(idem_keyring *ring, const char *text, idem_error *
 typedef enum idem_sealed_part {
     IDEM_SEALED_OUTCOME = 1,
     IDEM_SEALED_DETAILS,
+    IDEM_SEALED_EVENT,
 } idem_sealed_part;
 
 /* Where sealed bytes belong. They open nowhere else. */

@@ -21,5 +21,10 @@ idem_status idem_methods_read(idem_store_methods *methods, const idem_store *sto
         lack = "`connect` to go with `submit`";
     else if (!methods->begin != !methods->end)
         lack = "both of `begin` and `end`, or neither";
+    else if (!methods->emit != !methods->read_outbox || !methods->emit != !methods->write_outbox ||
+             !methods->emit != !methods->count_outbox)
+        lack = "all of `emit`, `read_outbox`, `write_outbox` and `count_outbox`, or none";
+    else if (methods->emit && !(methods->begin && methods->connect))
+        lack = "`connect` and `begin` to go with `emit`";
     return lack ? idem_error_set(error, IDEM_ERR_ARGUMENT, "a store needs %s", lack) : IDEM_OK;
 }

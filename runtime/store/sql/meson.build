@@ -3,14 +3,14 @@ sqlite_dep = dependency('sqlite3', version: '>=3.31', required: get_option('sqli
 libpq_dep = dependency('libpq', version: '>=14', required: get_option('postgresql'),
   include_type: 'system')
 
-store_helper_sources += files('table.c')
+store_helper_sources += files('outbox.c', 'table.c')
 
 if sqlite_dep.found()
   core_args += '-DIDEM_WITH_SQLITE'
   sqlite_sources = files(
     'sqlite/connection.c', 'sqlite/history.c', 'sqlite/inherited.c', 'sqlite/joined.c',
-    'sqlite/locks.c', 'sqlite/readers.c', 'sqlite/records.c', 'sqlite/statements.c',
-    'sqlite/store.c', 'sqlite/transaction.c', 'sqlite/writer.c',
+    'sqlite/locks.c', 'sqlite/outbox.c', 'sqlite/readers.c', 'sqlite/records.c',
+    'sqlite/statements.c', 'sqlite/store.c', 'sqlite/transaction.c', 'sqlite/writer.c',
   )
   libraries += {'sqlite': {
     'description': 'The SQLite store of idem',
@@ -22,9 +22,10 @@ endif
 if libpq_dep.found()
   core_args += '-DIDEM_WITH_POSTGRESQL'
   postgresql_sources = files(
-    'postgresql/config.c', 'postgresql/connection.c', 'postgresql/dial.c', 'postgresql/index.c',
-    'postgresql/list.c', 'postgresql/records.c', 'postgresql/rows.c', 'postgresql/schema.c',
-    'postgresql/statements.c', 'postgresql/store.c', 'postgresql/transaction.c',
+    'postgresql/config.c', 'postgresql/connection.c', 'postgresql/dial.c', 'postgresql/emit.c',
+    'postgresql/index.c', 'postgresql/list.c', 'postgresql/outbox.c', 'postgresql/outbox_schema.c',
+    'postgresql/records.c', 'postgresql/rows.c', 'postgresql/schema.c', 'postgresql/statements.c',
+    'postgresql/store.c', 'postgresql/templates.c', 'postgresql/transaction.c',
   )
 
   # Distributions' libpq.pc names static libraries that they do not ship. If idem's required it,

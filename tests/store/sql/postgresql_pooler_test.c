@@ -74,6 +74,7 @@ Test(pooler, commits_wait_for_the_disk_even_where_that_is_not_the_default)
     cr_expect_eq(database_run("SELECT sum(n) FROM effects"), 4);
 }
 
+/* PL/pgSQL's settings appear, unchanged, in the session that creates the outbox's trigger. */
 static const char *state_of(PGconn *session)
 {
     PGresult *const result =
@@ -81,7 +82,8 @@ static const char *state_of(PGconn *session)
                         "(SELECT count(*) FROM pg_prepared_statements), "
                         "(SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND "
                         "locktype = 'advisory'), "
-                        "(SELECT md5(string_agg(setting, ' ' ORDER BY name)) FROM pg_settings))");
+                        "(SELECT md5(string_agg(setting, ' ' ORDER BY name)) FROM pg_settings "
+                        "WHERE name NOT LIKE 'plpgsql.%'))");
     cr_assert_eq(PQntuples(result), 1, "%s", PQerrorMessage(session));
     const char *const state = text_of("%s", PQgetvalue(result, 0, 0));
     PQclear(result);

@@ -84,7 +84,8 @@ static void replace_session(idem_pg_connection *connection, PGconn *session, boo
         PQfinish(old);
     free(connection->pooled_settings);
     connection->pooled_settings = NULL;
-    connection->prepared = connection->disconnected = connection->dirty = false;
+    connection->prepared = 0;
+    connection->disconnected = connection->dirty = false;
     connection->mode = IDEM_PG_UNSET;
 }
 
@@ -149,6 +150,8 @@ void idem_pg_disconnect(idem_connection *base, bool inherited)
     pthread_mutex_unlock(&connection->store->lock);
     idem_pg_clear_results(connection);
     free(connection->batch);
+    idem_arena_free(&connection->emitted.memory);
+    idem_buffer_free(&connection->floor.writers);
     free(connection);
 }
 
@@ -232,7 +235,7 @@ bool idem_pg_start_pipeline(idem_pg_connection *connection)
 {
     idem_pg_clear_results(connection);
     connection->queued = 0;
-    connection->unsent = false;
+    connection->unsent = connection->preparing = false;
     if (connection->disconnected || PQstatus(connection->session) != CONNECTION_OK)
         return idem_pg_fail(connection, "the session ended while the handler ran");
     if (PQtransactionStatus(connection->session) == PQTRANS_ACTIVE)
@@ -300,10 +303,14 @@ idem_pg_status idem_pg_sync(idem_pg_connection *connection)
     connection->sqlstate[0] = '\0';
     connection->unreplicated = false;
     idem_pg_status status = IDEM_PG_LOST;
+    connection->syncing = true;
     if (!connection->unsent && PQpipelineSync(session))
         status = receive(connection);
     else
         fail_as_libpq(connection);
+    connection->syncing = false;
+    connection->dirty |=
+        connection->preparing && status != IDEM_PG_OK; /* it may lack a statement */
 
     if (connection->unreplicated) {
         idem_pg_fail(connection,

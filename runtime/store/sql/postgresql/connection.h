@@ -1,6 +1,7 @@
 /* Sessions, and pipelines that end by a deadline. A failure leaves its message in `error`. */
 #pragma once
 
+#include "base/buffer.h"
 #include "store/sql/postgresql/config.h"
 
 #include <idem/postgresql.h>
@@ -14,7 +15,8 @@ typedef struct idem_pg_store {
     idem_arena memory;
     idem_pg_config config;
     idem_postgresql_pool pool;              /* zeroed, unless sessions are borrowed */
-    const char *table;                      /* with its schema, quoted */
+    const char *table, *outbox;             /* with their schema, quoted */
+    atomic_bool has_outbox;                 /* it is known to be there, and usable */
     const struct idem_pg_query *statements; /* direct ones, then shared; NULL at first */
     atomic_bool indexed;                    /* the table is known to have its index of details */
     idem_connection *_Atomic builder;       /* on which that was last asked for */
@@ -47,6 +49,26 @@ typedef enum idem_pg_source {
 /* Whose settings a direct session has. */
 typedef enum idem_pg_mode { IDEM_PG_UNSET, IDEM_PG_FOR_RECORDS, IDEM_PG_FOR_HANDLERS } idem_pg_mode;
 
+/* The events of the open transaction, which postgresql/emit.c sends with its end. */
+typedef struct idem_pg_emitted {
+    idem_arena memory;
+    idem_buffer arguments, levels; /* an idem_pg_arguments and a depth for each */
+    size_t bytes;
+    size_t unmarked; /* so many came before any savepoint of a handler's */
+    bool saw_savepoint, saw_rollback, saw_reset;
+    struct idem_pg_connection *outer; /* that was watching the session before */
+} idem_pg_emitted;
+
+/* Where postgresql/outbox.c starts to look for ready rows. */
+typedef struct idem_pg_floor {
+    int64_t position;  /* no ready row is at or below it, or ever will be */
+    int64_t highest;   /* that has been read */
+    int64_t candidate; /* no row will come at or below it once `writers` have ended; or 0 */
+    idem_buffer writers;
+    int64_t file, started_at; /* of the table and the server that it holds for */
+    uint64_t losses;
+} idem_pg_floor;
+
 typedef struct idem_pg_connection {
     idem_connection base;
     idem_pg_store *store;
@@ -60,21 +82,24 @@ typedef struct idem_pg_connection {
     char *pooled_settings; /* SQL that gives back what RESET ALL takes; NULL: it must not be sent */
     bool was_nonblocking;
     idem_pg_mode mode;
-    bool prepared;
+    uint64_t prepared; /* a bit for each statement */
     bool disconnected; /* the session is over, but a handler still points to it */
     bool dirty;        /* a handler has made it unfit for another */
-    unsigned depth;    /* how many handlers are running in its transaction */
+    unsigned depth;    /* how many handlers are running in its transaction; 1 in a relay's turn */
     int backend;       /* the server process that has their transaction */
     char user[IDEM_SQL_NAME_MAX + 1], role[IDEM_SQL_NAME_MAX + 1]; /* as that began */
     bool unconfirmed;            /* an answer rests on a commit that the standby may lack */
     unsigned replays;            /* how many claims in a row have found a record */
     struct idem_pg_batch *batch; /* room for `execute`, from its first call */
+    idem_pg_emitted emitted;
+    idem_pg_floor floor;
 
     int64_t deadline_ms;
     int dials_left;
     bool unreplicated;      /* a commit was made to stop waiting for the standby */
     bool in_block, planned; /* what has been queued for a shared session's transaction */
-    bool unsent;            /* a statement could not be queued */
+    bool preparing, syncing;
+    bool unsent; /* a statement could not be queued */
     size_t queued, received;
     PGresult *results[2 * IDEM_SQL_BATCH_MAX + 16];
     char sqlstate[6];
@@ -107,9 +132,11 @@ void idem_pg_close(idem_pg_connection *connection);
 
 bool idem_pg_poll(idem_pg_connection *connection, short events, int64_t deadline_ms);
 
+/* In the text format, or the binary one. */
 static inline bool idem_pg_is_true(const PGresult *result, int column)
 {
-    return PQntuples(result) > 0 && *PQgetvalue(result, 0, column) == 't';
+    return PQntuples(result) > 0 &&
+           *PQgetvalue(result, 0, column) == (PQfformat(result, column) ? 1 : 't');
 }
 
 /*

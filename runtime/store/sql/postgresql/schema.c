@@ -1,7 +1,9 @@
 #include "store/sql/postgresql/schema.h"
 
+#include "base/error.h"
 #include "store/sql/postgresql/dial.h"
 #include "store/sql/postgresql/index.h"
+#include "store/sql/postgresql/outbox_schema.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,11 +16,13 @@ static const char create_table[] =
 
 enum { QUOTED_MAX = 4 * IDEM_SQL_NAME_MAX + 8 };
 
-/* Its whole name, its version, and whether this user can write it. */
+/* Its whole name, its version, whether this user can write it, and its outbox's name. */
 static const char describe_table[] =
     "SELECT format('%I.%I', nspname, relname), coalesce(pg_get_expr(adbin, adrelid), ''), "
     "(SELECT bool_and(has_table_privilege(c.oid, privilege)) "
-    "FROM unnest('{select,insert,update,delete}'::text[]) AS privilege) "
+    "FROM unnest('{select,insert,update,delete}'::text[]) AS privilege), "
+    "format('%I.%I', nspname, CASE WHEN octet_length(relname::text) <= 56 THEN relname::text "
+    "ELSE 'idem_' || left(encode(sha256(textsend(relname)), 'hex'), 16) END || '_outbox') "
     "FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace "
     "LEFT JOIN pg_attribute ON attrelid = c.oid AND attname = 'format' "
     "LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum WHERE c.oid = to_regclass($1)";
@@ -75,6 +79,16 @@ static idem_status check_table(const idem_sql_settings *settings, const PGresult
     return IDEM_OK;
 }
 
+/* With its schema, a name means the same whatever a handler does to the search path. */
+static idem_status keep_names(idem_pg_store *store, const PGresult *description, idem_error *error)
+{
+    const char *const table = PQgetvalue(description, 0, 0);
+    const char *const outbox = PQgetvalue(description, 0, 3);
+    store->table = idem_arena_copy(&store->memory, table, strlen(table));
+    store->outbox = idem_arena_copy(&store->memory, outbox, strlen(outbox));
+    return store->table && store->outbox ? IDEM_OK : idem_error_no_memory(error);
+}
+
 idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
 {
     const idem_sql_settings *const settings = &connection->store->config.settings;
@@ -97,10 +111,13 @@ idem_status idem_pg_set_up(idem_pg_connection *connection, idem_error *error)
             return idem_error_set(error, created, "%s", cause.message);
     }
     idem_status status = description ? check_table(settings, description, error) : IDEM_ERR_STORE;
-    /* With its schema, the name means the same whatever a handler does to the search path. */
     if (status == IDEM_OK)
-        status = idem_pg_compile(connection, PQgetvalue(description, 0, 0), error);
-    return status == IDEM_OK ? idem_sql_refuse_risks(&connection->base, settings, error) : status;
+        status = keep_names(connection->store, description, error);
+    if (status == IDEM_OK)
+        status = idem_pg_compile(connection, error);
+    if (status == IDEM_OK)
+        status = idem_sql_refuse_risks(&connection->base, settings, error);
+    return status == IDEM_OK ? idem_pg_set_up_outbox(connection, error) : status;
 }
 
 idem_status idem_pg_check(idem_connection *base, idem_finding_visitor *visit, void *context,

@@ -9,143 +9,13 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define FULL \
-    "(current_setting('synchronous_commit') <> 'off' OR " \
-    "set_config('synchronous_commit', 'on', true) IS NOT NULL)"
-#define RELAXED "(set_config('synchronous_commit', 'off', true) IS NOT NULL)"
-
-/* Only a warning tells of a commit that has stopped waiting for its standby. */
-#define WARNED "(set_config('client_min_messages', 'warning', true) IS NOT NULL)"
-
-/*
- * $name is an argument. {table} is the store's; {clock} has one row, whose `now` is the server's
- * time; and {durable} is true, and in a direct session settles whether the commit waits for the
- * disk. {finishing} does that after a handler, which may have changed any setting.
- *
- * No write waits for an open transaction: that holds its key's advisory lock alone, while plain
- * writes share it. Unless the row was read first, the times in the arguments count from now.
- */
-static const char *const templates[IDEM_PG_STATEMENTS] = {
-    [IDEM_PG_READ] =
-        "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
-        "claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} WHERE id = $id",
-    [IDEM_PG_READ_MANY] =
-        "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
-        "claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} "
-        "WHERE id = ANY ($id)",
-    [IDEM_PG_CLAIM] =
-        "WITH found AS (SELECT id, statement_timestamp(), format, state, attempt, owner, "
-        "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name, outcome FROM {table} "
-        "  WHERE id = $id), "
-        "made AS (INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "  lease_until_ms, fingerprint, name, outcome) "
-        "  SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
-        "  $fingerprint, $name, $outcome FROM {clock} WHERE CASE WHEN EXISTS (TABLE found) THEN "
-        "false "
-        "  ELSE pg_try_advisory_xact_lock_shared($lock) AND {durable} END "
-        "  ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()) "
-        "TABLE found UNION ALL "
-        "SELECT *, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM made",
-    /*
-     * The claim of a transaction, where reading a key that is not there would make serializable
-     * ones conflict; and of a shared session, which plans this in a third of the time.
-     */
-    [IDEM_PG_BLIND_CLAIM] =
-        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "  lease_until_ms, fingerprint, name, outcome) "
-        "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now + $lease_until_ms, "
-        "  $fingerprint, $name, $outcome FROM {clock} "
-        "WHERE CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
-        "  ELSE pg_try_advisory_xact_lock_shared($lock) END "
-        "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()",
-    [IDEM_PG_CLAIM_MANY] =
-        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "  lease_until_ms, fingerprint, name, outcome) "
-        "SELECT id, 1, 1, owner, now + life_ms, now, now + lease_ms, fingerprint, name, "
-        "  outcome FROM {clock}, unnest($id, $lock, $owner, $expires_at_ms, $lease_until_ms, "
-        "  $fingerprint, $name, $outcome) "
-        "  AS a (id, lock, owner, life_ms, lease_ms, fingerprint, name, outcome) "
-        "WHERE CASE WHEN EXISTS (SELECT FROM {table} AS r WHERE r.id = a.id OFFSET 0) THEN false "
-        "  ELSE pg_try_advisory_xact_lock_shared(lock) AND {durable} END "
-        "ON CONFLICT (id) DO NOTHING RETURNING id, statement_timestamp()",
-    [IDEM_PG_COMPLETE] =
-        "UPDATE {table} SET state = 3, expires_at_ms = now + $expires_at_ms, lease_until_ms = now, "
-        "  fingerprint = $fingerprint, name = '', outcome = $outcome FROM {clock} "
-        "WHERE id = $id AND CASE WHEN (format, state, owner) = (1, 1, $owner) "
-        "  AND expires_at_ms > now THEN pg_try_advisory_xact_lock_shared($lock) AND {durable} END "
-        "RETURNING id",
-    [IDEM_PG_COMPLETE_MANY] =
-        "UPDATE {table} AS r SET state = 3, expires_at_ms = now + life_ms, lease_until_ms = now, "
-        "  fingerprint = a.fingerprint, name = '', outcome = a.outcome "
-        "FROM {clock}, unnest($id, $lock, $owner, $expires_at_ms, $fingerprint, $outcome) "
-        "  AS a (id, lock, owner, life_ms, fingerprint, outcome) "
-        "WHERE r.id = a.id AND CASE WHEN (format, state, r.owner) = (1, 1, a.owner) "
-        "  AND expires_at_ms > now THEN pg_try_advisory_xact_lock_shared(lock) AND {durable} END "
-        "RETURNING r.id",
-    [IDEM_PG_LOCK] = "SELECT WHERE CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
-                     "ELSE pg_try_advisory_xact_lock_shared($lock) END",
-    [IDEM_PG_REPLACE] =
-        "UPDATE {table} SET format = 1, state = $state, attempt = $attempt, owner = $owner, "
-        "  expires_at_ms = $expires_at_ms, claimed_at_ms = $claimed_at_ms, name = $name, "
-        "  lease_until_ms = $lease_until_ms, fingerprint = $fingerprint, outcome = $outcome "
-        "WHERE (id, state, owner, expires_at_ms) = ($id, $seen_state, $seen_owner, "
-        "  $seen_expires_at_ms) AND CASE WHEN $exclusive = 1 THEN pg_try_advisory_xact_lock($lock) "
-        "  ELSE pg_try_advisory_xact_lock_shared($lock) AND {durable} END RETURNING id",
-    [IDEM_PG_DELETE] =
-        "DELETE FROM {table} WHERE (id, state, owner, expires_at_ms) = ($id, $seen_state, "
-        "  $seen_owner, $seen_expires_at_ms) "
-        "AND pg_try_advisory_xact_lock_shared($lock) AND {durable} RETURNING id",
-    /* The handler's queries are planned as usual, and a client that hangs does not keep its key. */
-    [IDEM_PG_BEFORE_HANDLER] =
-        "SELECT set_config('enable_seqscan', NULL, true), "
-        "CASE current_setting('idle_in_transaction_session_timeout') "
-        "WHEN '0' THEN set_config('idle_in_transaction_session_timeout', '1h', true) END",
-    /* As it searches for nothing, serializable transactions on other keys do not conflict. */
-    [IDEM_PG_FINISH] =
-        "INSERT INTO {table} AS r (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "  lease_until_ms, fingerprint, name, outcome) "
-        "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, "
-        "  $name, $outcome FROM {clock} WHERE {finishing} "
-        "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, "
-        "  lease_until_ms = excluded.lease_until_ms, name = $name, "
-        "  outcome = CASE WHEN $state = 3 OR r.outcome = '' THEN $outcome ELSE r.outcome END",
-    /* Once the standby has this, it has all before. Only a commit that has written waits for it. */
-    [IDEM_PG_CONFIRM] =
-        "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "  lease_until_ms, fingerprint, name, outcome) "
-        "SELECT id, 3, 1, 0, 0, 0, 0, id, '', '' FROM uuid_send(gen_random_uuid()) AS id "
-        "WHERE {durable}",
-    [IDEM_PG_PURGE] = "DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT id FROM {table} "
-                      "WHERE expires_at_ms <= (SELECT now FROM {clock} WHERE " RELAXED ") "
-                      "ORDER BY expires_at_ms LIMIT $limit FOR UPDATE SKIP LOCKED))",
-    /* The unfinished rows of a page, and its last. Details of `$limit` bytes in all end it early.
-     */
-    [IDEM_PG_PAGE] =
-        "WITH rows AS (SELECT id, statement_timestamp() AS now, format, state, attempt, owner, "
-        "  expires_at_ms, claimed_at_ms, lease_until_ms, fingerprint, name, "
-        "  CASE WHEN state <> 3 THEN outcome ELSE '' END AS details FROM {table} "
-        "  WHERE id > $id ORDER BY id LIMIT 1000), "
-        "page AS (SELECT * FROM (SELECT *, sum(length(details)) OVER (ORDER BY id) AS bytes "
-        "  FROM rows) AS summed WHERE bytes - length(details) < $limit) "
-        "SELECT * FROM page "
-        "WHERE state <> 3 OR id = (SELECT id FROM page ORDER BY id DESC LIMIT 1) ORDER BY id",
-    /* No other index has this order, so no plan can go through the finished rows. */
-    [IDEM_PG_PAGE_RECOVERABLE] =
-        "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
-        "  claimed_at_ms, lease_until_ms, fingerprint, name, substring(outcome FOR 16) "
-        "FROM {table} WHERE state <> 3 AND outcome <> '' AND (fingerprint, id) > ($fingerprint, "
-        "$id) "
-        "AND (state = 2 OR lease_until_ms <= (SELECT now FROM {clock})) "
-        "ORDER BY fingerprint, id LIMIT 1000",
-};
-
 static const char clock_sql[] =
     "(SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint / 1000 OFFSET 0) "
     "AS clock (now)";
 static const char shared_clock_sql[] =
     "int8div((date_part('epoch', statement_timestamp()) * 1000000)::bigint, 1000) AS clock (now)";
 
-enum { BYTEA = 17, BIGINT = 20, BYTEA_ARRAY = 1001, BIGINT_ARRAY = 1016 };
+enum { BYTEA = 17, BIGINT = 20, TEXT = 25, BYTEA_ARRAY = 1001, BIGINT_ARRAY = 1016 };
 
 typedef struct parameter {
     const char *name;
@@ -178,12 +48,19 @@ static const parameter parameters[] = {
     NUMBER(lock),
     NUMBER(exclusive),
     NUMBER(limit),
+    BYTES(message),
+    { "$text", offsetof(idem_pg_arguments, text), TEXT },
+    NUMBER(space),
+    NUMBER(key),
+    NUMBER(token),
+    NUMBER(position),
+    NUMBER(seconds),
 };
 enum { PARAMETERS = sizeof parameters / sizeof *parameters };
 
 /* A statement as the server gets it. */
 typedef struct idem_pg_query {
-    char name[sizeof "idem_a"];
+    char name[sizeof "idem_99"];
     const char *sql;
     bool takes_arrays;
     int count;
@@ -203,10 +80,9 @@ static bool replace(idem_buffer *sql, const char **at, const char *mark, const c
 
 static bool compile(idem_pg_store *store, query *out, idem_pg_statement statement, bool direct)
 {
-    const char *at = templates[statement];
-    snprintf(out->name, sizeof out->name, "idem_%c", 'a' + statement);
-    out->takes_arrays = statement == IDEM_PG_READ_MANY || statement == IDEM_PG_CLAIM_MANY ||
-                        statement == IDEM_PG_COMPLETE_MANY;
+    const char *at = idem_pg_templates[statement];
+    snprintf(out->name, sizeof out->name, "idem_%u", (unsigned)statement % 100);
+    out->takes_arrays = strstr(at, "unnest($") || strstr(at, "ANY ($");
     char numbers[PARAMETERS][16];
     for (const parameter *each = parameters; each < parameters + PARAMETERS; each++) {
         if (!strstr(at, each->name))
@@ -217,14 +93,15 @@ static bool compile(idem_pg_store *store, query *out, idem_pg_statement statemen
         out->parameters[out->count++] = each;
     }
     const bool relaxed = store->config.settings.relaxed;
-    const char *const durable = !direct ? "true" : relaxed ? RELAXED : FULL;
+    const char *const durable = !direct ? "true" : relaxed ? IDEM_PG_RELAXED : IDEM_PG_FULL;
     idem_buffer sql = { .arena = &store->memory };
     while (*at) {
-        bool replaced =
-            replace(&sql, &at, "{table}", store->table) ||
-            replace(&sql, &at, "{clock}", direct ? clock_sql : shared_clock_sql) ||
-            replace(&sql, &at, "{durable}", durable) ||
-            replace(&sql, &at, "{finishing}", direct && !relaxed ? FULL " AND " WARNED : durable);
+        bool replaced = replace(&sql, &at, "{table}", store->table) ||
+                        replace(&sql, &at, "{outbox}", store->outbox) ||
+                        replace(&sql, &at, "{clock}", direct ? clock_sql : shared_clock_sql) ||
+                        replace(&sql, &at, "{durable}", durable) ||
+                        replace(&sql, &at, "{finishing}",
+                                direct && !relaxed ? IDEM_PG_FULL " AND " IDEM_PG_WARNED : durable);
         for (int i = 0; i < out->count && !replaced; i++)
             replaced = replace(&sql, &at, out->parameters[i]->name, numbers[i]);
         if (!replaced)
@@ -235,30 +112,38 @@ static bool compile(idem_pg_store *store, query *out, idem_pg_statement statemen
     return !sql.failed;
 }
 
+static void queue_preparation(idem_pg_connection *connection, idem_pg_statement statement)
+{
+    const query *const chosen = &connection->store->statements[statement];
+    idem_pg_queued(connection, PQsendPrepare(connection->session, chosen->name, chosen->sql,
+                                             chosen->count, chosen->types));
+    connection->prepared |= UINT64_C(1) << statement;
+    connection->preparing = true;
+}
+
+/* The outbox's statements wait for their first use. */
 static bool prepare(idem_pg_connection *connection)
 {
-    const query *const queries = connection->store->statements;
-    if (!queries || connection->prepared || connection->source != IDEM_PG_DIRECT)
+    if (!connection->store->statements || connection->prepared ||
+        connection->source != IDEM_PG_DIRECT)
         return true;
     if (!idem_pg_start_pipeline(connection))
         return false;
-    for (const query *each = queries; each < queries + IDEM_PG_STATEMENTS; each++)
-        idem_pg_queued(connection, PQsendPrepare(connection->session, each->name, each->sql,
-                                                 each->count, each->types));
-    connection->prepared = idem_pg_sync(connection) == IDEM_PG_OK;
-    if (!connection->prepared)
+    for (idem_pg_statement each = 0; each < IDEM_PG_READ_READY; each++)
+        queue_preparation(connection, each);
+    const bool prepared = idem_pg_sync(connection) == IDEM_PG_OK;
+    if (!prepared)
         idem_pg_close(connection);
-    return connection->prepared;
+    return prepared;
 }
 
-idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, idem_error *error)
+idem_status idem_pg_compile(idem_pg_connection *connection, idem_error *error)
 {
     idem_pg_store *const store = connection->store;
     query *const queries =
         idem_arena_alloc(&store->memory, 2 * IDEM_PG_STATEMENTS * sizeof *queries);
-    store->table = idem_arena_copy(&store->memory, table, strlen(table));
     for (idem_pg_statement each = 0; each < IDEM_PG_STATEMENTS; each++)
-        if (!queries || !store->table || !compile(store, &queries[each], each, true) ||
+        if (!queries || !compile(store, &queries[each], each, true) ||
             !compile(store, &queries[IDEM_PG_STATEMENTS + each], each, false))
             return idem_error_no_memory(error);
     store->statements = queries;
@@ -308,9 +193,10 @@ static void queue_local_settings(idem_pg_connection *connection)
                                : "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE",
                            NULL);
 #define TIMED "SELECT set_config('statement_timeout', $1, true), "
-    queue_with_timeout(connection, connection->store->config.settings.relaxed ? TIMED RELAXED
-                                   : connection->store->synchronous ? TIMED FULL ", " WARNED
-                                                                    : TIMED FULL);
+    queue_with_timeout(connection,
+                       connection->store->config.settings.relaxed ? TIMED IDEM_PG_RELAXED
+                       : connection->store->synchronous ? TIMED IDEM_PG_FULL ", " IDEM_PG_WARNED
+                                                        : TIMED IDEM_PG_FULL);
     connection->planned = false;
 }
 
@@ -318,8 +204,9 @@ void idem_pg_queue_before_commit(idem_pg_connection *connection)
 {
 #define OWN_ROLE "SELECT set_config('role', $1, false), "
     idem_pg_queue_text(connection,
-                       connection->store->config.settings.relaxed ? OWN_ROLE RELAXED
-                                                                  : OWN_ROLE FULL ", " WARNED,
+                       connection->store->config.settings.relaxed ? OWN_ROLE IDEM_PG_RELAXED
+                                                                  : OWN_ROLE IDEM_PG_FULL
+                           ", " IDEM_PG_WARNED,
                        connection->role);
 }
 
@@ -366,7 +253,7 @@ static idem_bytes encode(const idem_pg_arguments *arguments, const parameter *wh
                          uint64_t *space)
 {
     const void *const field = (const char *)arguments + which->offset;
-    if (which->type == BYTEA && ((const idem_bytes *)field)->size > 0)
+    if (which->type != BIGINT && ((const idem_bytes *)field)->size > 0)
         return *(const idem_bytes *)field;
     *space = which->type == BIGINT ? htobe64(*(const uint64_t *)field) : 0;
     return (idem_bytes){ (const unsigned char *)space, which->type == BIGINT ? sizeof *space : 0 };
@@ -403,8 +290,11 @@ size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement
         statement = IDEM_PG_BLIND_CLAIM;
     const query *const chosen =
         &connection->store->statements[direct ? statement : IDEM_PG_STATEMENTS + statement];
-    if (!direct && !connection->planned && (chosen->takes_arrays || statement >= IDEM_PG_PURGE))
+    if (!direct && !connection->planned && statement < IDEM_PG_EMIT &&
+        (chosen->takes_arrays || statement >= IDEM_PG_PURGE))
         queue_local_plan(connection);
+    if (direct && !(connection->prepared >> statement & 1))
+        queue_preparation(connection, statement);
     idem_arena memory = { 0 };
     uint64_t spaces[PARAMETERS];
     const char *values[PARAMETERS];

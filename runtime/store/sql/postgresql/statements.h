@@ -1,29 +1,9 @@
-/* The store's SQL, with its arguments in the server's binary format. */
+/* Sending the store's SQL, with its arguments in the server's binary format. */
 #pragma once
 
 #include "store/sql/postgresql/connection.h"
 #include "store/sql/postgresql/rows.h"
-
-/* Those that end in MANY take a batch as arrays, which is far quicker than a statement for each. */
-typedef enum idem_pg_statement {
-    IDEM_PG_READ,
-    IDEM_PG_READ_MANY,
-    IDEM_PG_CLAIM,
-    IDEM_PG_BLIND_CLAIM, /* sent in its place where need be */
-    IDEM_PG_CLAIM_MANY,
-    IDEM_PG_COMPLETE,
-    IDEM_PG_COMPLETE_MANY,
-    IDEM_PG_LOCK,
-    IDEM_PG_REPLACE,
-    IDEM_PG_DELETE,
-    IDEM_PG_BEFORE_HANDLER,
-    IDEM_PG_FINISH,
-    IDEM_PG_CONFIRM,
-    IDEM_PG_PURGE, /* this and the rest go through many rows */
-    IDEM_PG_PAGE,
-    IDEM_PG_PAGE_RECOVERABLE,
-    IDEM_PG_STATEMENTS
-} idem_pg_statement;
+#include "store/sql/postgresql/templates.h"
 
 /* A statement takes those that it names. */
 typedef struct idem_pg_arguments {
@@ -31,10 +11,12 @@ typedef struct idem_pg_arguments {
     int64_t state, attempt, owner, expires_at_ms, claimed_at_ms, lease_until_ms;
     int64_t seen_state, seen_owner, seen_expires_at_ms; /* of the row to be changed */
     int64_t lock, exclusive, limit;
+    idem_bytes message, text; /* these and the rest are the outbox's */
+    int64_t space, key, token, position, seconds;
 } idem_pg_arguments;
 
-/* Write the statements for `table`, which is quoted, and prepare them. */
-idem_status idem_pg_compile(idem_pg_connection *connection, const char *table, idem_error *error);
+/* Write the statements for the store's tables, and prepare them. */
+idem_status idem_pg_compile(idem_pg_connection *connection, idem_error *error);
 
 /* Start a pipeline. Outside a handler, dial if need be, and take the settings of `mode`. */
 bool idem_pg_start(idem_pg_connection *connection, idem_pg_mode mode);

@@ -2,7 +2,9 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "store/join.h"
+#include "store/sql/postgresql/emit.h"
 #include "store/sql/postgresql/list.h"
+#include "store/sql/postgresql/outbox.h"
 #include "store/sql/postgresql/records.h"
 #include "store/sql/postgresql/schema.h"
 #include "store/sql/postgresql/transaction.h"
@@ -35,6 +37,10 @@ static const idem_store_methods methods = {
     .list = idem_pg_list,
     .list_recoverable = idem_pg_list_recoverable,
     .check = idem_pg_check,
+    .emit = idem_pg_emit,
+    .read_outbox = idem_pg_read_outbox,
+    .write_outbox = idem_pg_write_outbox,
+    .count_outbox = idem_pg_count_outbox,
 };
 
 static idem_status open_store(idem_store **store, const char *url, const idem_postgresql_pool *pool,

@@ -1,5 +1,6 @@
 #include "store/sql/postgresql/transaction.h"
 
+#include "store/sql/postgresql/emit.h"
 #include "store/sql/postgresql/records.h"
 
 #include <stdio.h>
@@ -88,6 +89,7 @@ static bool step(idem_pg_connection *connection, idem_pg_request *request)
     if (status == IDEM_PG_OK && request->count > 0 &&
         idem_pg_request_advance(connection, request)) {
         connection->depth = level;
+        idem_pg_events_begin(connection);
         connection->backend = PQbackendPID(connection->session);
         if (begins)
             snprintf(connection->user, sizeof connection->user, "%s", session_user(connection));
@@ -161,7 +163,7 @@ static void queue_own_role(idem_pg_connection *connection)
 }
 
 /* Queue the outcome and the level's end. Returns the index of the last result that matters. */
-static size_t queue_finish(idem_pg_connection *connection, idem_op *op)
+static size_t queue_finish(idem_pg_connection *connection, idem_op *op, bool keep_writes)
 {
     const unsigned level = connection->depth;
     idem_record record;
@@ -171,6 +173,8 @@ static size_t queue_finish(idem_pg_connection *connection, idem_op *op)
     if (level == 1)
         queue_own_role(connection);
     idem_pg_queue(connection, IDEM_PG_FINISH, &arguments, 1);
+    if (keep_writes)
+        idem_pg_events_queue(connection);
     if (level > 1)
         return savepoint(connection, "RELEASE", "claim", level);
     const size_t commit = idem_pg_queue_text(connection, "COMMIT", NULL);
@@ -204,10 +208,13 @@ static void close_level(idem_pg_connection *connection, idem_op *op, bool keep_w
         return;
     }
     const char *problem = NULL;
+    char cause[sizeof connection->error.message];
     if (!idem_pg_reclaim(connection))
         problem = "the handler left a query, COPY or pipeline unfinished";
     else if (PQtransactionStatus(connection->session) == PQTRANS_INERROR)
         problem = "a statement failed, yet the handler returned IDEM_OK";
+    else if (keep_writes && !idem_pg_events_settle(connection))
+        problem = memcpy(cause, connection->error.message, sizeof cause);
     const bool untrusted = problem && keep_writes;
     const bool recording = op->kind != IDEM_OP_RELEASE && !untrusted;
 
@@ -217,7 +224,7 @@ static void close_level(idem_pg_connection *connection, idem_op *op, bool keep_w
     if (started) {
         savepoint(connection, recording && keep_writes ? "RELEASE" : "ROLLBACK TO", "work", level);
         if (recording)
-            last = queue_finish(connection, op);
+            last = queue_finish(connection, op, keep_writes);
         else
             queue_undo(connection, level);
         status = idem_pg_sync(connection);
@@ -249,7 +256,9 @@ static void close_level(idem_pg_connection *connection, idem_op *op, bool keep_w
 void idem_pg_end(idem_connection *base, idem_op *op, bool keep_writes, uint64_t timeout_ms)
 {
     idem_pg_connection *const connection = idem_pg_enter(base, timeout_ms);
-    close_level(connection, op, keep_writes && op->kind == IDEM_OP_COMPLETE);
+    keep_writes = keep_writes && op->kind == IDEM_OP_COMPLETE;
+    close_level(connection, op, keep_writes);
+    idem_pg_events_end(connection, keep_writes && op->verdict == IDEM_VERDICT_GRANTED);
     idem_pg_clear_results(connection);
     connection->depth--;
     idem_pg_leave(connection);

@@ -61,6 +61,7 @@ typedef struct idem_sqlite_connection {
 
     sqlite3 *db; /* NULL until it is used */
     sqlite3_stmt *statements[IDEM_SQLITE_STATEMENTS_MAX];
+    sqlite3_stmt *emit;  /* prepared at its first use */
     int lock_file;       /* or -1 */
     _Atomic ino_t log;   /* the write-ahead log that it has open */
     int log_pages;       /* after its last commit */

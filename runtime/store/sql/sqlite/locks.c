@@ -127,6 +127,16 @@ bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const i
     return fcntl(connection->lock_file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+bool idem_sqlite_lock_outbox(const idem_sqlite_connection *connection, int64_t first, int64_t count)
+{
+    return set_lock(connection->lock_file, F_WRLCK, first, count);
+}
+
+void idem_sqlite_unlock_outbox(const idem_sqlite_connection *connection)
+{
+    set_lock(connection->lock_file, F_UNLCK, TURNSTILE + 1, 0);
+}
+
 static int dial(idem_sqlite_connection *connection)
 {
     int code = idem_sqlite_open_database(connection);

@@ -21,6 +21,11 @@ void idem_sqlite_unlock_nested_keys(idem_sqlite_connection *connection);
 
 bool idem_sqlite_key_is_locked(const idem_sqlite_connection *connection, const idem_digest *id);
 
+/* Take a relay's turn at the outbox, which is `count` bytes from `first`, unless another has it. */
+bool idem_sqlite_lock_outbox(const idem_sqlite_connection *connection, int64_t first,
+                             int64_t count);
+void idem_sqlite_unlock_outbox(const idem_sqlite_connection *connection);
+
 /* Dial if need be, and do `step`, again while it is busy. A fork may close the database between. */
 typedef int idem_sqlite_step(idem_sqlite_connection *connection, void *context);
 int idem_sqlite_retry(idem_sqlite_connection *connection, int64_t deadline_ms,

@@ -62,7 +62,11 @@ static const char create_table[] =
 /* The second serves as an index. Building a real one would keep every writer out meanwhile. */
 static const char create_side_tables[] =
     "CREATE TABLE IF NOT EXISTS \"%w_commits\" (idem_commits INTEGER); "
-    "CREATE TABLE IF NOT EXISTS \"%w_recoverable\" (idem_id BLOB PRIMARY KEY)";
+    "CREATE TABLE IF NOT EXISTS \"%w_recoverable\" (idem_id BLOB PRIMARY KEY); "
+    "CREATE TABLE IF NOT EXISTS \"%w_outbox\" (position INTEGER PRIMARY KEY, "
+    "name_space INTEGER NOT NULL, lane INTEGER NOT NULL DEFAULT 0, key INTEGER NOT NULL, "
+    "token INTEGER NOT NULL, emitted_at_ms INTEGER NOT NULL, joined INTEGER NOT NULL, cause TEXT, "
+    "message BLOB NOT NULL, UNIQUE (name_space, lane, position))";
 
 static const char read_version[] = "SELECT max(CASE name WHEN 'format' THEN dflt_value END) "
                                    "FROM pragma_table_info(%Q, 'main') GROUP BY ''";
@@ -81,7 +85,7 @@ static int find_table(idem_sqlite_connection *connection)
                                &connection->error) != IDEM_OK)
         return SQLITE_ERROR;
     if (code == SQLITE_OK && connection->store->creating)
-        code = idem_sqlite_exec(connection, NULL, create_side_tables, table, table);
+        code = idem_sqlite_exec(connection, NULL, create_side_tables, table, table, table);
     return code;
 }
 

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "store/join.h"
 #include "store/sql/sqlite/joined.h"
+#include "store/sql/sqlite/outbox.h"
 #include "store/sql/sqlite/readers.h"
 #include "store/sql/sqlite/records.h"
 #include "store/sql/sqlite/transaction.h"
@@ -132,6 +133,10 @@ static const idem_store_methods methods = {
     .list_recoverable = idem_sqlite_list_recoverable,
     .check = check,
     .unpooled = 1,
+    .emit = idem_sqlite_emit,
+    .read_outbox = idem_sqlite_read_outbox,
+    .write_outbox = idem_sqlite_write_outbox,
+    .count_outbox = idem_sqlite_count_outbox,
 };
 
 static const char *find_path_problem(char **path)

@@ -1,0 +1,147 @@
+#include "outbox/round.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/common.h"
+#include "base/error.h"
+#include "outbox/row.h"
+
+/* The page's rows that are to be sent, and their messages. */
+typedef struct outgoing {
+    idem_outbox_row **rows;
+    idem_message *messages;
+    size_t count;
+} outgoing;
+
+/*
+ * The turn may keep one of the application's connections, so it is not kept through an outage. Only
+ * held rows go on waiting, which is how the cause of a slow failure is learnt.
+ */
+static bool should_stop_waiting(idem_cancel *cancel)
+{
+    idem_round *const round = IDEM_HOLDER(cancel, idem_round, cancel);
+    if (idem_now_ms() < round->turn_ends_ms)
+        return false;
+    if (!round->page.held || *round->stopping)
+        return true;
+    if (round->has_turn) {
+        idem_outbox_page nothing = round->page;
+        nothing.count = 0;
+        round->engine->methods.write_outbox(round->connection, &nothing, NULL);
+    }
+    round->has_turn = false;
+    return false;
+}
+
+/* `message` is NULL if the row cannot be opened. */
+static void fail(idem_round *round, idem_outbox_row *row, const idem_message *message,
+                 const char *cause)
+{
+    idem_error error;
+    if (message)
+        idem_error_set(&error, IDEM_ERR_FAILED, "event %.64s for the topic %.64s is held: %s",
+                       message->header_count > 0 && message->headers[0].value.data
+                           ? (const char *)message->headers[0].value.data
+                           : "",
+                       message->topic, cause);
+    else
+        idem_error_set(&error, IDEM_ERR_FAILED, "an event is held: %s", cause);
+    idem_notify(&round->engine->notices, IDEM_NOTICE_UNPUBLISHED,
+                &(const idem_op){ .name = "", .id = idem_row_id(row), .error = &error });
+
+    round->failed++;
+    if (round->page.held && strcmp(row->cause, cause) == 0)
+        return;
+    const char *const copy = idem_arena_copy(&round->memory, cause, strlen(cause));
+    row->cause = copy ? copy : "out of memory";
+    row->change = IDEM_ROW_HOLD;
+}
+
+static bool lists(const idem_buffer *keys, int64_t key)
+{
+    for (size_t at = 0; at < keys->size; at += sizeof key)
+        if (memcmp(keys->data + at, &key, sizeof key) == 0)
+            return true;
+    return false;
+}
+
+static bool unpack(idem_round *round, outgoing *out)
+{
+    const idem_outbox_page *const page = &round->page;
+    out->rows = idem_arena_take(&round->memory, page->count * sizeof(idem_outbox_row *));
+    out->messages = idem_arena_take(&round->memory, page->count * sizeof *out->messages);
+    if (!out->rows || !out->messages)
+        return false;
+
+    idem_buffer unreadable = { .arena = &round->memory }; /* their keys */
+    for (idem_outbox_row *row = page->rows; row < page->rows + page->count; row++) {
+        if (row->blocked || lists(&unreadable, row->key)) {
+            row->change = page->held ? IDEM_ROW_KEEP : IDEM_ROW_HOLD;
+            continue;
+        }
+        idem_error error;
+        const idem_status status =
+            idem_row_unpack(&out->messages[out->count], row, round->engine, &round->memory, &error);
+        if (status == IDEM_OK) {
+            out->rows[out->count++] = row;
+            continue;
+        }
+        idem_buffer_append(&unreadable, &row->key, sizeof row->key);
+        if (status == IDEM_ERR_MEMORY || unreadable.failed)
+            return false;
+        fail(round, row, NULL, error.message);
+    }
+    return true;
+}
+
+/* A row that was not sent stays as it is. The next round finds it blocked, if need be. */
+static bool send_page(idem_round *round)
+{
+    outgoing out = { 0 };
+    if (!unpack(round, &out))
+        return false;
+    round->cancel.is_due = should_stop_waiting;
+    const idem_receipt *const receipts =
+        idem_send(round->transport, out.messages, out.count,
+                  (idem_send_options){ .cancel = &round->cancel }, &round->memory);
+    for (size_t i = 0; receipts && i < out.count; i++) {
+        if (receipts[i].fate == IDEM_FATE_PUBLISHED) {
+            out.rows[i]->change = IDEM_ROW_DELETE;
+            round->published++;
+        } else if (receipts[i].cause) {
+            fail(round, out.rows[i], &out.messages[i], receipts[i].cause);
+        }
+    }
+    return receipts != NULL;
+}
+
+static idem_status run(idem_round *round, idem_error *error)
+{
+    const idem_store_methods *const methods = &round->engine->methods;
+    idem_outbox_page *const page = &round->page;
+    bool sent = true;
+    if (!round->unwritten) {
+        idem_arena_reset(&round->memory);
+        round->published = round->failed = 0;
+        page->memory = &round->memory;
+        const idem_status status = methods->read_outbox(round->connection, page, error);
+        if (status != IDEM_OK || page->count == 0)
+            return status;
+        round->turn_ends_ms = idem_now_ms() + (int64_t)page->turn_ms;
+        round->has_turn = true;
+        sent = send_page(round);
+    }
+    /* Until this succeeds, to read again would only send the same rows again. */
+    const idem_status status = methods->write_outbox(round->connection, page, error);
+    round->unwritten = status != IDEM_OK;
+    return sent ? status : idem_error_no_memory(error);
+}
+
+bool idem_round_run(idem_round *round)
+{
+    idem_error error;
+    const bool ran = run(round, &error) == IDEM_OK;
+    if (!ran)
+        idem_notify_background_error(&round->engine->notices, &error);
+    return ran;
+}

@@ -1,0 +1,19 @@
+/*
+ * Emitted events wait in memory, and go to the server with the end of the outermost handler. So
+ * they cost no round trip, and their keys are locked last, in order, and only for the commit.
+ */
+#pragma once
+
+#include "store/sql/postgresql/connection.h"
+
+idem_status idem_pg_emit(idem_connection *base, const idem_outbox_row *row, idem_error *error);
+
+/* After a level has opened, and before one is left. `kept`: its handler's writes stand. */
+void idem_pg_events_begin(idem_pg_connection *connection);
+void idem_pg_events_end(idem_pg_connection *connection, bool kept);
+
+/* Before the pipeline that keeps a level: forget what handlers have rolled back by themselves. */
+bool idem_pg_events_settle(idem_pg_connection *connection);
+
+/* In that pipeline, as the last thing before the level's end. */
+void idem_pg_events_queue(idem_pg_connection *connection);
