@@ -2,16 +2,19 @@
  * idem-http in another server: libevent's. Usage: http-libevent PORT STORE_URL
  *
  *   curl -i localhost:PORT/orders -H 'Idempotency-Key: 7f3a' -d item=book
+ *   curl -i localhost:PORT/orders/1/refunds -H 'Idempotency-Key: 9c1e' --json '{"cents": 500}'
  */
-#include <idem/http.h>
+#include "api.idem.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 
 typedef struct server {
@@ -25,11 +28,22 @@ typedef struct server {
 typedef struct visit {
     server *owner;
     struct evhttp_request *request;
+    struct sockaddr_in client; /* libevent frees its own when the client hangs up */
     idem_http_header headers[];
 } visit;
 
-static void create_order(server *shop, idem_http_exchange *exchange)
+/* idem calls this itself, on one of the loop's workers. */
+idem_status give_back(idem_call *call, const refund_order *cmd, refund *result)
 {
+    if (cmd->cents <= 0)
+        return idem_fail(call, 400, "cents must be positive");
+    *result = (refund){ cmd->order, cmd->cents };
+    return IDEM_OK;
+}
+
+void create_order(void *context, idem_http_exchange *exchange)
+{
+    server *const shop = context;
     char body[32];
     idem_http_response response = IDEM_HTTP_RESPONSE_INIT;
     response.status = 201;
@@ -44,7 +58,7 @@ static void take_step(void *context, idem_http_exchange *exchange, idem_http_ste
 {
     visit *const current = context;
     if (step == IDEM_HTTP_RUN) {
-        create_order(current->owner, exchange);
+        exchange->route->handler(current->owner, exchange);
         return;
     }
     struct evhttp_request *const request = current->request;
@@ -72,7 +86,9 @@ static void on_request(struct evhttp_request *from, void *context)
         evhttp_send_error(from, HTTP_SERVUNAVAIL, NULL);
         return;
     }
-    *current = (visit){ shop, from };
+    *current = (visit){ .owner = shop, .request = from };
+    memcpy(&current->client, evhttp_connection_get_addr(evhttp_request_get_connection(from)),
+           sizeof current->client);
     TAILQ_FOREACH (header, headers, next)
         current->headers[request.header_count++] = (idem_http_header){ header->key, header->value };
 
@@ -81,7 +97,7 @@ static void on_request(struct evhttp_request *from, void *context)
     request.headers = current->headers;
     request.body = evbuffer_pullup(evhttp_request_get_input_buffer(from), -1);
     request.body_size = evbuffer_get_length(evhttp_request_get_input_buffer(from));
-    request.client = evhttp_connection_get_addr(evhttp_request_get_connection(from));
+    request.client = (const struct sockaddr *)&current->client;
     if (!idem_http_submit(shop->http, shop->loop, &request, take_step, current)) {
         evhttp_send_error(from, HTTP_NOTFOUND, NULL);
         free(current);
@@ -135,11 +151,9 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
 
-    idem_http_route route = IDEM_HTTP_ROUTE_INIT;
-    route.pattern = "POST /orders";
     idem_http_options options = IDEM_HTTP_OPTIONS_INIT;
-    options.routes = &route;
-    options.route_count = 1;
+    options.routes = api_routes;
+    options.route_count = api_route_count;
     options.scope = idem_http_scope_by_address;
 
     idem_bus *bus = NULL;

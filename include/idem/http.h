@@ -43,7 +43,8 @@ typedef struct idem_http_request {
 
 #define IDEM_HTTP_REQUEST_INIT IDEM_OPTIONS_INIT(idem_http_request)
 
-/** The value of the first header of this name, in any letter case, or NULL. */
+/** The value of the first header of this name, in any letter case, or NULL. `request` may be NULL.
+ */
 IDEM_API const char *idem_http_request_header(const idem_http_request *request, const char *name);
 
 /** What a response does to its key. */
@@ -130,7 +131,13 @@ typedef struct idem_http_route {
     X(IDEM_HTTP_BODY_TOO_LARGE, "body_too_large") \
     X(IDEM_HTTP_STORE_UNAVAILABLE, "store_unavailable") \
     X(IDEM_HTTP_OVERLOADED, "overloaded") \
-    X(IDEM_HTTP_INTERNAL_ERROR, "internal_error")
+    X(IDEM_HTTP_INTERNAL_ERROR, "internal_error") \
+    /* Only on a command's route. */ \
+    X(IDEM_HTTP_BODY_INVALID, "body_invalid") \
+    X(IDEM_HTTP_PARAMETER_INVALID, "parameter_invalid") \
+    X(IDEM_HTTP_MEDIA_TYPE_UNSUPPORTED, "media_type_unsupported") \
+    X(IDEM_HTTP_REJECTED, "rejected") /* by the handler or a middleware */ \
+    X(IDEM_HTTP_FAILED, "failed")     /* the same, with the key left unused */
 
 #define IDEM_ENUMERATOR(name, text) name,
 typedef enum IDEM_ENUM32 idem_http_outcome {
@@ -168,6 +175,25 @@ IDEM_API const char *idem_http_parameter(const idem_http_exchange *exchange, con
 
 /** As idem_derive_key(), owned by the exchange. NULL without a key, or if memory runs out. */
 IDEM_API const char *idem_http_derive_key(idem_http_exchange *exchange, const char *step);
+
+/* Inside a command's handler, recovery function or middleware */
+
+/**
+ * The request that the command was made from, with its headers and its `context`. It is NULL if the
+ * command was dispatched directly, by another handler or by a recovery.
+ * Ownership: it lasts as long as the call.
+ */
+IDEM_API const idem_http_request *idem_call_request(const idem_call *call);
+
+/**
+ * Add a header, which is copied, to the response. It is recorded with a result or a rejection,
+ * however the command was dispatched, so every retry through a route gets it.
+ *
+ * Returns false, and adds nothing, if the name or the value is NULL or has a character that HTTP
+ * forbids; for Content-Type, Content-Encoding, Content-Length, Transfer-Encoding and Connection;
+ * and if memory runs out. Threads: as the call's.
+ */
+IDEM_API bool idem_call_add_header(idem_call *call, const char *name, const char *value);
 
 /* Setting up */
 
@@ -252,11 +278,15 @@ IDEM_API bool idem_http_needs_body(const idem_http *http, const idem_http_reques
 /**
  * Begin a request, blocking on the store. `*exchange` is NULL with IDEM_HTTP_PASS. Every failure
  * is a response to send; if there is no memory for an exchange, it has no `request` or `route`.
+ * A route on a command is dispatched on this thread, and never gives IDEM_HTTP_RUN.
  */
 IDEM_API idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request,
                                         idem_http_exchange **exchange);
 
-/** Told IDEM_HTTP_RUN if the handler is to run, and in any case IDEM_HTTP_SEND. */
+/**
+ * Told IDEM_HTTP_RUN if the handler is to run, and in any case IDEM_HTTP_SEND. idem itself calls
+ * the handler of a command or of a `slow` route, so those are only told IDEM_HTTP_SEND.
+ */
 typedef void idem_http_callback(void *context, idem_http_exchange *exchange, idem_http_step step);
 
 /**

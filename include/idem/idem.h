@@ -344,6 +344,7 @@ typedef struct idem_loop idem_loop;
 typedef struct idem_loop_options {
     uint64_t size;
     uint64_t max_in_flight; /* past it, a submit returns IDEM_ERR_BUSY; 0: 1024 */
+    uint64_t max_workers;   /* threads for the slow handlers of HTTP routes; 0: 256 */
 } idem_loop_options;
 
 #define IDEM_LOOP_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_loop_options)

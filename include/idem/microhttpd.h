@@ -42,6 +42,7 @@ typedef struct idem_microhttpd_options {
     MHD_AccessHandlerCallback fallback; /* NULL: 404 */
     uint64_t body_budget_bytes; /* for all bodies in flight; 0: 256 MiB, or two of the largest */
     uint64_t upload_timeout_ms; /* for each 64 KiB of a body; 0: 30 seconds */
+    uint64_t max_workers;       /* for slow handlers, beside each of `threads`; 0: 256 */
 } idem_microhttpd_options;
 
 #define IDEM_MICROHTTPD_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_microhttpd_options)
@@ -52,7 +53,8 @@ typedef struct idem_microhttpd_options {
  *
  * Ownership: `options` is copied. Close `*server` before `http`; it is NULL after any failure.
  * `options` and `error` may be NULL.
- * Threads: handlers and hooks run on the server's own, where a slow one holds up other requests.
+ * Threads: the handlers of commands and of `slow` routes run on workers. Other handlers, middleware
+ * and hooks run on the server's own threads, where a slow one holds up other requests.
  */
 IDEM_API idem_status idem_microhttpd_open(idem_microhttpd **server, idem_http *http,
                                           const idem_microhttpd_options *options,

@@ -22,7 +22,8 @@ void idem_attempt_open(idem_owner *owner, idem_bus *bus, idem_lineage lineage)
     attempt->recovered =
         lineage == IDEM_RECOVERED || (attempt->parent && attempt->parent->recovered);
     attempt->forks = bus->engine->forks;
-    attempt->keyed = attempt->running = false;
+    attempt->keyed = attempt->running = attempt->slow = attempt->turned_away = false;
+    attempt->for_workers = NULL;
     attempt->resume = NULL;
     attempt->claimant = NULL;
     attempt->queue = NULL;
@@ -30,6 +31,11 @@ void idem_attempt_open(idem_owner *owner, idem_bus *bus, idem_lineage lineage)
     attempt->asked_ns = attempt->run_since_ns = 0;
     attempt->state.step = IDEM_STEP_RUN;
     attempt->state.status = IDEM_OK;
+}
+
+void idem_attempt_mark_slow(struct idem_attempt *attempt)
+{
+    attempt->slow = true;
 }
 
 void idem_attempt_stop(struct idem_attempt *attempt)
@@ -291,20 +297,35 @@ void idem_attempt_finish(struct idem_attempt *attempt)
         sem_post(&attempt->finished);
 }
 
-static bool start_run(struct idem_attempt *attempt)
+bool idem_attempt_call_handler(struct idem_attempt *attempt)
 {
     idem_owner *const owner = attempt->owner;
-    attempt->running = true;
-    attempt->run_since_ns = idem_notices_start(&attempt->bus.engine->notices);
-    atomic_store_explicit(&attempt->handoff, IDEM_HANDOFF_RUNNING, memory_order_relaxed);
-    if (!owner->methods->run)
-        return false;
     idem_frame *const frame = idem_thread_frame();
     struct idem_attempt *const outer = frame->running;
     frame->running = attempt;
     const bool finished = owner->methods->run(owner);
     frame->running = outer;
     return finished || await_finish(attempt);
+}
+
+static bool start_run(struct idem_attempt *attempt)
+{
+    attempt->running = true;
+    attempt->run_since_ns = idem_notices_start(&attempt->bus.engine->notices);
+    atomic_store_explicit(&attempt->handoff, IDEM_HANDOFF_RUNNING, memory_order_relaxed);
+    if (!attempt->for_workers)
+        return attempt->owner->methods->run && idem_attempt_call_handler(attempt);
+    TAILQ_INSERT_TAIL(attempt->for_workers, attempt, mail_link);
+    return false;
+}
+
+void idem_attempt_turn_away(struct idem_attempt *attempt)
+{
+    idem_attempt_refuse(attempt, IDEM_ERR_BUSY, "'%s' was not started: all max_workers are busy",
+                        attempt->owner->name);
+    attempt->run_since_ns = 0;
+    if (attempt->running)
+        end_run(attempt, IDEM_ENDING_FAILURE, (idem_bytes){ 0 });
 }
 
 bool idem_attempt_run(struct idem_attempt *attempt)

@@ -73,6 +73,9 @@ IDEM_API void idem_attempt_open(idem_owner *owner, idem_bus *bus, idem_lineage l
 /* It may end at once, as when it is transactional and the store is not. */
 IDEM_API void idem_attempt_claim(struct idem_attempt *attempt, const idem_claim *claim);
 
+/* On a loop, its handler is to run on a worker; if there is none, it ends as IDEM_ERR_BUSY. */
+IDEM_API void idem_attempt_mark_slow(struct idem_attempt *attempt);
+
 /* End one that has no claim, for a reason that its owner knows. */
 void idem_attempt_stop(struct idem_attempt *attempt);
 

@@ -33,7 +33,10 @@ struct idem_attempt {
     unsigned forks;
     bool keyed; /* without a key, only the state's step and status are set */
     bool running;
-    bool recovered; /* it, or an ancestor */
+    bool recovered;   /* it, or an ancestor */
+    bool slow;        /* by idem_attempt_mark_slow() */
+    bool turned_away; /* by its workers, so the run that it was given never started */
+    idem_attempt_queue *for_workers; /* where its run is left, by `mail_link`; NULL: run it here */
 
     int64_t asked_ns, run_since_ns; /* 0: it is not being timed */
 
@@ -90,8 +93,14 @@ void idem_attempt_give_up(struct idem_attempt *attempt);
  */
 bool idem_attempt_run(struct idem_attempt *attempt);
 
+/* On a worker: call the handler of a run that was given to it. False if it finishes later. */
+bool idem_attempt_call_handler(struct idem_attempt *attempt);
+
 /* IDEM_STEP_RUN, before the run: give the claim back, and make it again later. */
 void idem_attempt_postpone(struct idem_attempt *attempt);
+
+/* There is no worker for it: end it as IDEM_ERR_BUSY, giving back any claim. */
+void idem_attempt_turn_away(struct idem_attempt *attempt);
 
 /* Nobody will go on with it. It may still have to tell the store so. */
 void idem_attempt_cancel(struct idem_attempt *attempt);

@@ -17,6 +17,7 @@ enum {
     DEFAULT_LEASE_MS = 30 * 1000,
     DEFAULT_MAX_RUN_MS = 60 * 60 * 1000,
     DEFAULT_MAX_CONNECTIONS = 8,
+    LEAST_DEFAULT_TRANSACTIONS = 16, /* each holds its connection while its handler runs */
     DEFAULT_UNSETTLED_TTL_S = 30 * DEFAULT_TTL_S,
     DEFAULT_MAX_CRASHES = 10,
 };
@@ -63,6 +64,7 @@ static bool copy_borrowed_options(idem_engine *engine)
 static void init_parts(idem_engine *engine)
 {
     idem_bus_options *const options = &engine->options;
+    const bool by_default = options->max_connections == 0;
     if (options->max_connections == 0)
         options->max_connections = engine->methods.max_connections;
     if (options->max_connections == 0)
@@ -77,7 +79,7 @@ static void init_parts(idem_engine *engine)
     idem_leases_init(&engine->leases);
     idem_waiters_init(&engine->waiters);
 
-    const idem_pool_settings settings = {
+    idem_pool_settings settings = {
         .store = engine->store,
         .methods = &engine->methods,
         .timeout_ms = options->timeout_ms,
@@ -85,6 +87,8 @@ static void init_parts(idem_engine *engine)
         .late_answer = idem_backlog_answered,
     };
     idem_pool_init(&engine->pool, &settings);
+    if (by_default && settings.limit < LEAST_DEFAULT_TRANSACTIONS)
+        settings.limit = LEAST_DEFAULT_TRANSACTIONS;
     idem_pool_init(&engine->transactions, &settings);
     idem_keeper_init(&engine->keeper, &(const idem_keeper_charge){
                                           .options = options,

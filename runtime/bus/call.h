@@ -15,6 +15,16 @@ typedef struct idem_resumption {
     uint32_t attempt;
 } idem_resumption;
 
+/* The request that a command was made from. Its outcome is recorded before it is answered. */
+typedef struct idem_origin {
+    uint64_t wait_ms;
+    bool slow;
+
+    /* Set when the dispatch ends. */
+    uint32_t attempt;
+    idem_buffer headers; /* the call's, in the reply's memory */
+} idem_origin;
+
 struct idem_call {
     idem_owner owner;
     struct idem_engine *engine;
@@ -37,6 +47,9 @@ struct idem_call {
     idem_status status;           /* the call's own ending, which `error` describes */
     void *draft;                  /* the result as the handler wrote it */
     idem_bytes encoded;           /* the draft as msgpack; empty if it could not be encoded */
+
+    idem_buffer headers; /* of idem_outcome_header: this run's, or a replay's */
+    idem_origin *origin; /* or NULL */
 
     /* Of a command. */
     idem_bus *bus; /* the handle that it came through */

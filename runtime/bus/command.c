@@ -132,7 +132,8 @@ static uint64_t wait_ms_of(const idem_call *call)
                ? (uint64_t)idem_max(
                      (int64_t)options->wait_ms,
                      idem_min((int64_t)options->lease_ms, (int64_t)options->timeout_ms))
-               : options->wait_ms;
+           : call->origin ? call->origin->wait_ms
+                          : options->wait_ms;
 }
 
 void idem_command_begin(idem_call *call)
@@ -158,7 +159,7 @@ void idem_command_begin(idem_call *call)
         .rerun = command->rerun,
         .settles = command->recovery != NULL,
         .transactional = command->transactional,
-        .reply_early = true,
+        .reply_early = !call->origin,
         .memory = call->memory,
     };
     if (call->status == IDEM_OK)
@@ -177,6 +178,10 @@ idem_status idem_command_end(idem_call *call)
     reply->recorded = ended.recorded;
     reply->id = ended.id ? *ended.id : (idem_digest){ 0 };
     reply->retry_after_ms = ended.retry_after_ms;
+    if (call->origin) {
+        call->origin->attempt = idem_attempt_number(call->owner.attempt);
+        call->origin->headers = call->headers;
+    }
     if (status == IDEM_OK) {
         idem_error_clear(&reply->error);
     } else {

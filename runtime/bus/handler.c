@@ -19,7 +19,8 @@ static bool run(idem_owner *owner)
     const idem_command *const command = call->command;
     const bool asking = call->asking =
         command->recovery && idem_attempt_number(owner->attempt) > call->cleared_attempt;
-    call->out_of_memory = call->lacks_event = false;
+    call->out_of_memory = call->lacks_event = call->headers.failed = false;
+    call->headers.size = 0;
     atomic_store_explicit(&call->declared, IDEM_OK, memory_order_relaxed);
     atomic_store_explicit(&call->deferred, false, memory_order_relaxed);
     call->draft = idem_arena_struct(call->memory, call->command->result_size);
@@ -66,13 +67,21 @@ static idem_bytes encode_result(idem_call *call)
     return idem_outcome_unreplayable(&call->outcome_space, call->error.message);
 }
 
+static idem_bytes with_headers(idem_call *call, idem_bytes outcome)
+{
+    if ((call->headers.size == 0 && !call->headers.failed) ||
+        (idem_outcome_add_headers(&outcome, &call->headers) && outcome.size <= IDEM_RESULT_MAX))
+        return outcome;
+    return idem_outcome_unreplayable(&call->outcome_space, "there was no room for its headers");
+}
+
 static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
 {
     idem_call *const call = call_of(owner);
     if (call->status == IDEM_OK && call->lacks_event)
         call->declared = call->status = IDEM_ERR_FAILED;
     if (call->status == IDEM_OK) {
-        *outcome = encode_result(call);
+        *outcome = with_headers(call, encode_result(call));
         return IDEM_ENDING_RESULT;
     }
     if (call->admit)
@@ -86,7 +95,7 @@ static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
             call->asking ? "recovery function" : "handler", call->command->name, (int)call->status,
             idem_status_name(call->status));
     } else if (declared == IDEM_ERR_REJECTED) {
-        *outcome = idem_outcome_rejected(&call->outcome_space, &call->error);
+        *outcome = with_headers(call, idem_outcome_rejected(&call->outcome_space, &call->error));
         return IDEM_ENDING_REJECTION;
     } else if (declared == IDEM_ERR_FAILED && call->asking) {
         call->cleared_attempt = idem_attempt_number(owner->attempt);
@@ -125,6 +134,8 @@ void idem_call_open(idem_call *call, idem_bus *bus, idem_lineage lineage,
     call->payload = payload;
     call->unrecorded_id = NULL;
     call->admit = NULL;
+    call->origin = NULL;
+    call->headers = (idem_buffer){ 0 };
     call->cleared_attempt = 1;
     call->unrecorded_attempts = 0;
     call->reruns = call->out_of_memory = call->nested_reply_ready = false;
@@ -146,18 +157,24 @@ static idem_status decode_result(idem_call *call, idem_bytes encoded, void *resu
                        call->memory, &call->error);
 }
 
+static idem_status replay(idem_call *call, idem_bytes outcome, void *result)
+{
+    call->headers = (idem_buffer){ .arena = call->memory };
+    if (!idem_outcome_take_headers(&outcome, &call->headers))
+        return idem_error_no_memory(&call->error);
+    const idem_status status = idem_outcome_status(outcome, &call->error);
+    return status == IDEM_OK && call->command->result_type ? decode_result(call, outcome, result)
+                                                           : status;
+}
+
 idem_status idem_call_status(idem_call *call, const idem_result *ended, void *result,
                              const idem_error **cause)
 {
     *cause = ended->status == IDEM_OK ? &call->error : ended->error;
     if (ended->status != IDEM_OK)
         return ended->status;
-    if (ended->replay) {
-        const idem_status status = idem_outcome_status(*ended->replay, &call->error);
-        return status == IDEM_OK && call->command->result_type
-                   ? decode_result(call, *ended->replay, result)
-                   : status;
-    }
+    if (ended->replay)
+        return replay(call, *ended->replay, result);
     /* The first caller decodes what duplicates will, and falls back on the draft if it cannot. */
     const size_t size = call->command->result_size;
     if (call->status == IDEM_OK && size > 0 &&

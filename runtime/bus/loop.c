@@ -18,6 +18,7 @@
 
 enum {
     DEFAULT_MAX_IN_FLIGHT = 1024,
+    DEFAULT_MAX_WORKERS = 256,
     /* Small enough that the server works on one part of a pipeline while we make the next. */
     OPS_PER_SUBMIT = 32,
     /* Slow handlers, or callbacks that keep submitting, must not keep other descriptors waiting. */
@@ -40,6 +41,8 @@ struct idem_loop {
     idem_pooled *pooled;
     idem_workers store_worker; /* for a store that only blocks */
     idem_workers transactors;
+    idem_workers runners; /* of slow handlers */
+    idem_attempt_queue for_runners;
 };
 
 idem_bus *idem_loop_bus(const idem_loop *loop)
@@ -59,18 +62,26 @@ bool idem_loop_is_full(const idem_loop *loop)
 
 /* On other threads */
 
-static void ask_store(struct idem_attempt *const *attempts, size_t count)
+static bool ask_store(struct idem_attempt *const *attempts, size_t count)
 {
     idem_op *ops[IDEM_WORK_AT_ONCE_MAX];
     for (size_t i = 0; i < count; i++)
         ops[i] = &attempts[i]->state.op;
     idem_pool_execute(&attempts[0]->bus.engine->pool, ops, count);
+    return true;
 }
 
-static void transact(struct idem_attempt *const *attempts, size_t count)
+static bool transact(struct idem_attempt *const *attempts, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         idem_attempt_proceed(attempts[i]);
+    return true;
+}
+
+static bool run_handler(struct idem_attempt *const *attempts, size_t count)
+{
+    (void)count;
+    return idem_attempt_call_handler(attempts[0]);
 }
 
 static void post_finished(struct idem_attempt *attempt)
@@ -92,10 +103,12 @@ static void send_ops(idem_pipeline *pipeline, idem_op *const *ops, size_t count)
         idem_cancellation_restore(cancellation);
         return;
     }
-    struct idem_attempt *attempts[IDEM_PIPELINE_SEND_MAX];
-    for (size_t i = 0; i < count; i++)
-        attempts[i] = IDEM_HOLDER(ops[i], struct idem_attempt, state.op);
-    idem_workers_give(&loop->store_worker, attempts, count);
+    idem_attempt_queue asking = TAILQ_HEAD_INITIALIZER(asking);
+    for (size_t i = 0; i < count; i++) {
+        struct idem_attempt *const attempt = IDEM_HOLDER(ops[i], struct idem_attempt, state.op);
+        TAILQ_INSERT_TAIL(&asking, attempt, mail_link);
+    }
+    idem_workers_give(&loop->store_worker, &asking);
 }
 
 static void read_mail(idem_loop *loop, bool rung_by_others)
@@ -104,6 +117,9 @@ static void read_mail(idem_loop *loop, bool rung_by_others)
     idem_mailbox_receive(&loop->mailbox, &mail, rung_by_others);
     for (struct idem_attempt *attempt = TAILQ_FIRST(&mail), *next; attempt; attempt = next) {
         next = TAILQ_NEXT(attempt, mail_link);
+        if (attempt->turned_away)
+            idem_attempt_turn_away(attempt);
+        attempt->turned_away = false;
         if (attempt->asking)
             idem_pipeline_answered(&loop->pipeline, (idem_op *const[]){ &attempt->state.op }, 1);
         else
@@ -175,21 +191,32 @@ void idem_loop_add(idem_loop *loop, struct idem_attempt *attempt, void (*ended)(
 {
     attempt->ended = ended;
     attempt->mailbox = &loop->mailbox;
-    attempt->resume = attempt->keyed && attempt->state.transactional ? NULL : post_finished;
+    const bool transacts = attempt->keyed && attempt->state.transactional;
+    attempt->resume = transacts ? NULL : post_finished;
+    attempt->for_workers = attempt->slow && !transacts ? &loop->for_runners : NULL;
     loop->in_flight++;
     idem_pipeline_add(&loop->pipeline, attempt);
     if (!loop->processing)
         ring(loop);
 }
 
+/* Transactions queue for their connections, holding no claim. A replay need not wait with them. */
 static void start_transaction(idem_loop *loop, struct idem_attempt *attempt)
 {
-    if (attempt->state.peeked || !idem_workers_are_busy(&loop->transactors)) {
-        idem_workers_give(&loop->transactors, &attempt, 1);
-    } else {
+    const size_t load = idem_workers_load(&loop->transactors);
+    const bool full = attempt->slow && attempt->state.commits_in_doubt == 0 &&
+                      load >= loop->runners.work.thread_limit;
+    if (!attempt->state.peeked && (full || load >= loop->transactors.work.thread_limit)) {
         idem_state_peek(&attempt->state);
-        idem_pipeline_resume(&loop->pipeline, attempt);
+    } else if (full) {
+        idem_attempt_turn_away(attempt);
+    } else {
+        idem_attempt_queue one = TAILQ_HEAD_INITIALIZER(one);
+        TAILQ_INSERT_TAIL(&one, attempt, mail_link);
+        idem_workers_give(&loop->transactors, &one);
+        return;
     }
+    idem_pipeline_resume(&loop->pipeline, attempt);
 }
 
 static void take_back(idem_loop *loop, struct idem_attempt *attempt)
@@ -210,9 +237,25 @@ static void take_back(idem_loop *loop, struct idem_attempt *attempt)
     }
 }
 
+/* Runs that are ready together go over together, or each would cost two switches of thread. */
+static void hand_over(idem_loop *loop)
+{
+    if (!TAILQ_EMPTY(&loop->for_runners))
+        idem_workers_give(&loop->runners, &loop->for_runners);
+}
+
+static bool run_next(idem_loop *loop)
+{
+    const struct idem_attempt *const next = TAILQ_FIRST(&loop->pipeline.ready);
+    if (next && !next->for_workers)
+        hand_over(loop);
+    return idem_pipeline_run_next(&loop->pipeline);
+}
+
 static void stop_processing(idem_loop *loop)
 {
     idem_pipeline_send(&loop->pipeline);
+    hand_over(loop);
     if (idem_pipeline_timeout_ms(&loop->pipeline) == 0)
         ring(loop);
     loop->processing = false;
@@ -230,7 +273,7 @@ static void process(void *argument)
         struct idem_attempt *const done = idem_pipeline_take_done(pipeline);
         if (done)
             take_back(loop, done);
-        else if (idem_rough_now_ms() >= end_ms || !idem_pipeline_run_next(pipeline))
+        else if (idem_rough_now_ms() >= end_ms || !run_next(loop))
             break;
     }
     stop_processing(loop);
@@ -278,7 +321,7 @@ static bool watch(const idem_loop *loop, int fd)
                      &(struct epoll_event){ .events = EPOLLIN }) == 0;
 }
 
-static bool acquire_resources(idem_loop *loop)
+static bool acquire_resources(idem_loop *loop, size_t max_workers)
 {
     const idem_store_methods *const methods = &loop->engine->methods;
     loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -287,9 +330,11 @@ static bool acquire_resources(idem_loop *loop)
     /* With a single writer, more transactions could only wait for each other and time out. */
     const size_t transactions =
         methods->single_writer ? 1 : loop->engine->transactions.settings.limit;
-    const idem_work transacting = { transact, 1, transactions, &loop->mailbox };
-    const idem_work asking = { ask_store, IDEM_WORK_AT_ONCE_MAX, 1, &loop->mailbox };
-    if (methods->begin && !idem_workers_start(&loop->transactors, &transacting))
+    const idem_work transacting = { transact, 1, transactions, false, &loop->mailbox };
+    const idem_work asking = { ask_store, IDEM_WORK_AT_ONCE_MAX, 1, false, &loop->mailbox };
+    const idem_work running = { run_handler, 1, max_workers, true, &loop->mailbox };
+    if (!idem_workers_start(&loop->runners, &running) ||
+        (methods->begin && !idem_workers_start(&loop->transactors, &transacting)))
         return false;
     if (!methods->submit)
         return methods->immediate || idem_workers_start(&loop->store_worker, &asking);
@@ -311,8 +356,15 @@ idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_opti
         return idem_error_set(error, IDEM_ERR_ARGUMENT,
                               "a loop's commands cannot join a transaction; open it on the bus");
     idem_loop_options settings;
-    const idem_status status =
+    const idem_option_range ranges[] = {
+        { "max_in_flight", &settings.max_in_flight, DEFAULT_MAX_IN_FLIGHT, UINT64_MAX },
+        { "max_workers", &settings.max_workers, DEFAULT_MAX_WORKERS, UINT16_MAX },
+        { 0 },
+    };
+    idem_status status =
         idem_options_read(&settings, sizeof settings, options, "idem_loop_options", error);
+    if (status == IDEM_OK)
+        status = idem_options_settle(ranges, error);
     if (status != IDEM_OK)
         return status;
 
@@ -320,12 +372,13 @@ idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_opti
     if (!opened)
         return idem_error_no_memory(error);
     idem_engine *const engine = opened->engine = bus->engine;
-    opened->max_in_flight = settings.max_in_flight ? settings.max_in_flight : DEFAULT_MAX_IN_FLIGHT;
+    opened->max_in_flight = settings.max_in_flight;
     TAILQ_INIT(&opened->waiting);
+    TAILQ_INIT(&opened->for_runners);
     idem_pipeline_init(&opened->pipeline, bus, engine->methods.submit ? &submitting : &blocking);
     idem_pool_init(&opened->own_pool, &engine->keeper.upkeep.settings);
 
-    if (!acquire_resources(opened)) {
+    if (!acquire_resources(opened, (size_t)settings.max_workers)) {
         idem_loop_close(opened);
         return idem_error_set(error, IDEM_ERR_MEMORY,
                               "out of memory, threads or descriptors for an event loop");
@@ -345,6 +398,7 @@ void idem_loop_close(idem_loop *loop)
     const int cancellation = idem_cancellation_off();
     idem_workers_stop(&loop->store_worker);
     idem_workers_stop(&loop->transactors);
+    idem_workers_stop(&loop->runners);
     if (loop->pooled)
         idem_pool_give_back(&loop->own_pool, loop->pooled, false);
     idem_pool_destroy(&loop->own_pool);

@@ -338,7 +338,9 @@ void idem_pipeline_add(idem_pipeline *pipeline, struct idem_attempt *attempt)
     attempt->forks = pipeline->forks; /* a handler's forked child leaves the rest to its parent */
     attempt->claimant = &pipeline->claimant;
     attempt->place = pipeline->arrivals++;
-    attempt->pace = idem_pace_of(&pipeline->engine->paces, attempt->owner->name);
+    /* Handing a run to a worker takes the same short time, whatever its handler. */
+    attempt->pace =
+        idem_pace_of(&pipeline->engine->paces, attempt->for_workers ? "" : attempt->owner->name);
     if (attempt->state.step == IDEM_STEP_RUN || (idem_state_would_claim(&attempt->state) &&
                                                  !(pipeline->io && attempt->state.transactional)))
         line_up(pipeline, attempt, &pipeline->queued);

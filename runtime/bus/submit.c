@@ -1,4 +1,5 @@
-/* Dispatching a command through an event loop. */
+#include "bus/submit.h"
+
 #include "base/common.h"
 #include "bus/attempt_private.h"
 #include "bus/command.h"
@@ -45,8 +46,9 @@ static void deliver(idem_owner *owner)
     callback(context, reply);
 }
 
-idem_status idem_submit(idem_loop *loop, const idem_command *command, const void *payload,
-                        void *result, idem_reply *reply, idem_callback *callback, void *context)
+idem_status idem_submit_from(idem_origin *origin, idem_loop *loop, const idem_command *command,
+                             const void *payload, void *result, idem_reply *reply,
+                             idem_callback *callback, void *context)
 {
     if (!loop || !reply || !callback)
         return idem_command_refuse(command, result, reply, IDEM_ERR_ARGUMENT,
@@ -69,7 +71,15 @@ idem_status idem_submit(idem_loop *loop, const idem_command *command, const void
     submitted->call.owner.attempt = &submitted->attempt;
     idem_attempt_tell_parent(bus, IDEM_DEFERRED);
     idem_command_open(&submitted->call, bus, IDEM_DETACHED, command, payload, result, reply);
+    submitted->call.origin = origin;
+    submitted->attempt.slow = origin && origin->slow;
     idem_guard(begin, unwound, submitted);
     idem_loop_add(loop, &submitted->attempt, deliver);
     return IDEM_OK;
+}
+
+idem_status idem_submit(idem_loop *loop, const idem_command *command, const void *payload,
+                        void *result, idem_reply *reply, idem_callback *callback, void *context)
+{
+    return idem_submit_from(NULL, loop, command, payload, result, reply, callback, context);
 }

@@ -1,6 +1,7 @@
 #include "codec/outcome.h"
 
-#include "codec/reader.h"
+#include "base/arena.h"
+#include "codec/walk.h"
 
 #include <limits.h>
 #include <msgpack.h>
@@ -26,6 +27,12 @@ static int write_at(void *cursor, const char *data, size_t size)
     return 0;
 }
 
+static void pack_text(msgpack_packer *packer, const char *text, size_t length)
+{
+    msgpack_pack_str(packer, length);
+    msgpack_pack_str_body(packer, text, length);
+}
+
 static idem_bytes pack_outcome(idem_outcome_space *space, int form, int code, const char *text)
 {
     unsigned char *end = space->bytes;
@@ -35,8 +42,7 @@ static idem_bytes pack_outcome(idem_outcome_space *space, int form, int code, co
     msgpack_pack_int(&packer, form);
     if (form == REJECTED)
         msgpack_pack_int(&packer, code);
-    msgpack_pack_str(&packer, length);
-    msgpack_pack_str_body(&packer, text, length);
+    pack_text(&packer, text, length);
     return (idem_bytes){ space->bytes, (size_t)(end - space->bytes) };
 }
 
@@ -89,4 +95,104 @@ idem_status idem_outcome_status(idem_bytes outcome, idem_error *error)
     if (error)
         error->code = code;
     return status;
+}
+
+/* Headers */
+
+static void pack_head(msgpack_packer *packer, idem_token head, size_t size)
+{
+    if (head.kind == IDEM_TOKEN_MAP)
+        msgpack_pack_map(packer, size);
+    else
+        msgpack_pack_array(packer, size);
+}
+
+bool idem_outcome_add_headers(idem_bytes *outcome, const idem_buffer *headers)
+{
+    const idem_outcome_header *const all = (const void *)headers->data;
+    const size_t count = headers->size / sizeof *all;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        kept += !all[i].is_transient;
+    idem_reader rest = { outcome->data, outcome->size };
+    idem_token head;
+    if (kept == 0 || !idem_read_token(&rest, &head) ||
+        (head.kind != IDEM_TOKEN_MAP && head.size != 3))
+        return !headers->failed;
+
+    idem_buffer whole = { .arena = headers->arena };
+    msgpack_packer packer = { &whole, idem_append_packed };
+    pack_head(&packer, head, head.size + 1);
+    if (head.kind == IDEM_TOKEN_MAP)
+        pack_text(&packer, "", 0);
+    else
+        idem_buffer_append(&whole, rest.next, rest.left);
+    msgpack_pack_array(&packer, kept);
+    for (const idem_outcome_header *each = all; each < all + count; each++) {
+        if (each->is_transient)
+            continue;
+        msgpack_pack_array(&packer, 2);
+        pack_text(&packer, each->name, strlen(each->name));
+        pack_text(&packer, each->value, strlen(each->value));
+    }
+    if (head.kind == IDEM_TOKEN_MAP)
+        idem_buffer_append(&whole, rest.next, rest.left);
+    *outcome = idem_buffer_bytes(&whole);
+    return !whole.failed && !headers->failed;
+}
+
+static bool read_text(idem_reader *reader, idem_buffer *headers, const char **text)
+{
+    idem_token token;
+    if (!idem_read_token(reader, &token) || token.kind != IDEM_TOKEN_STR)
+        return false;
+    *text = idem_arena_copy(headers->arena, token.data, token.size);
+    headers->failed |= !*text;
+    return *text;
+}
+
+static bool read_headers(idem_reader *reader, idem_buffer *headers)
+{
+    idem_token list, pair;
+    if (!idem_read_token(reader, &list) || list.kind != IDEM_TOKEN_ARRAY)
+        return false;
+    for (size_t i = 0; i < list.size; i++) {
+        idem_outcome_header header = { 0 };
+        if (!idem_read_token(reader, &pair) || pair.kind != IDEM_TOKEN_ARRAY || pair.size != 2 ||
+            !read_text(reader, headers, &header.name) || !read_text(reader, headers, &header.value))
+            return false;
+        idem_buffer_append(headers, &header, sizeof header);
+    }
+    return true;
+}
+
+bool idem_outcome_take_headers(idem_bytes *outcome, idem_buffer *headers)
+{
+    idem_reader reader = { outcome->data, outcome->size };
+    idem_token head, name;
+    if (!idem_read_token(&reader, &head))
+        return true;
+    idem_reader before = reader;
+    if (head.kind == IDEM_TOKEN_MAP) {
+        if (head.size == 0 || !idem_read_token(&reader, &name) || name.kind != IDEM_TOKEN_STR ||
+            name.size > 0)
+            return true;
+        before.left = 0;
+    } else if (head.kind == IDEM_TOKEN_ARRAY && head.size == 4 && idem_read_past(&reader, 0) &&
+               idem_read_past(&reader, 0) && idem_read_past(&reader, 0)) {
+        before.left -= reader.left;
+    } else {
+        return true;
+    }
+    if (!read_headers(&reader, headers)) {
+        headers->size = 0;
+        return !headers->failed;
+    }
+    idem_buffer bare = { .arena = headers->arena };
+    pack_head(&(msgpack_packer){ &bare, idem_append_packed }, head, head.size - 1);
+    idem_buffer_append(&bare, before.next, before.left);
+    idem_buffer_append(&bare, reader.next, reader.left);
+    if (!bare.failed)
+        *outcome = idem_buffer_bytes(&bare);
+    return !bare.failed && !headers->failed;
 }

@@ -1,12 +1,15 @@
 /* Finding one record, and the show command. */
 #include "ctl/record.h"
 
+#include "base/json.h"
 #include "bus/engine.h"
 #include "bus/unfinished.h"
 #include "codec/outcome.h"
 #include "ctl/input.h"
 #include "ctl/json.h"
 #include "ctl/result.h"
+
+#include <idem/events.h>
 
 #include <ctype.h>
 #include <string.h>
@@ -43,6 +46,22 @@ idem_exit idem_ctl_no_record(const idem_ctl_request *request)
     return idem_ctl_complain(IDEM_EXIT_NO_RECORD, "there is no such record%s", hint);
 }
 
+static void show_headers(idem_fields *fields, const idem_buffer *headers)
+{
+    const idem_outcome_header *const all = (const void *)headers->data;
+    const size_t count = headers->size / sizeof *all;
+    if (count == 0)
+        return;
+    idem_field_start(fields, "headers");
+    for (size_t i = 0; i < count; i++) {
+        fputs(i == 0 ? "[[" : "], [", stdout);
+        idem_json_write_string(stdout, idem_text(all[i].name));
+        fputs(", ", stdout);
+        idem_json_write_string(stdout, idem_text(all[i].value));
+    }
+    fputs("]]", stdout);
+}
+
 /* `lock` is the lock file's text, or NULL. */
 static idem_status show_result(idem_fields *fields, const idem_ctl_request *request,
                                const char *lock, idem_bytes result, idem_error *error)
@@ -69,6 +88,9 @@ static idem_status show_outcome(idem_fields *fields, const idem_ctl_request *req
         idem_field_hex(fields, "bytes", outcome);
         return IDEM_OK;
     }
+    idem_buffer headers = { .arena = request->memory };
+    idem_outcome_take_headers(&outcome, &headers);
+    show_headers(fields, &headers);
     idem_error error;
     const idem_status status = idem_outcome_status(outcome, &error);
     if (status == IDEM_OK)

@@ -92,17 +92,22 @@ static const char *canonical_key(const idem_exchange *exchange, idem_uuid_text *
     return idem_fold_uuid(&key, space) ? space->text : exchange->view.key;
 }
 
-static bool find_record(idem_exchange *exchange)
+static bool find_scope(idem_exchange *exchange)
 {
     const idem_http *const http = exchange->http;
     idem_http_exchange *const view = &exchange->view;
     const char *const scope = http->options.scope(http->options.context, view);
     if (!scope || !*scope)
         return refuse(exchange, IDEM_HTTP_SCOPE_MISSING, NULL);
-    const idem_bytes parts[] = { bytes_of(scope), bytes_of(view->key) };
-    view->scope = idem_arena_copy(&exchange->memory, scope, parts[0].size);
-    if (!view->scope)
-        return refuse_for_memory(exchange);
+    view->scope = idem_arena_copy(&exchange->memory, scope, strlen(scope));
+    return view->scope || refuse_for_memory(exchange);
+}
+
+static void find_record(idem_exchange *exchange)
+{
+    const idem_http *const http = exchange->http;
+    const idem_http_exchange *const view = &exchange->view;
+    const idem_bytes parts[] = { bytes_of(view->scope), bytes_of(view->key) };
     const idem_address address = {
         .kind = IDEM_RECORD_OF_HTTP,
         .name_space = http->bus->engine->options.name_space,
@@ -118,16 +123,17 @@ static bool find_record(idem_exchange *exchange)
     identity->has_former = canonical_key(exchange, &(idem_uuid_text){ 0 }) != view->key;
     if (identity->has_former)
         identity->id = idem_canonical_record_id(&address);
-    return true;
 }
 
 void idem_exchange_admit(idem_exchange *exchange, bool ambiguous)
 {
     const idem_http_options *const options = &exchange->http->options;
     idem_identity *const identity = &exchange->identity;
-    exchange->claims = check_request(exchange, ambiguous) && exchange->view.key &&
-                       find_record(exchange) &&
-                       exchange->route->options.key != IDEM_HTTP_KEY_FORWARDED;
+    if (!check_request(exchange, ambiguous) || !exchange->view.key || !find_scope(exchange) ||
+        exchange->route->options.binding)
+        return;
+    find_record(exchange);
+    exchange->claims = exchange->route->options.key != IDEM_HTTP_KEY_FORWARDED;
     if (!exchange->claims)
         return;
     exchange->view.id = identity->id;

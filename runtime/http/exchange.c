@@ -4,13 +4,16 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/thread.h"
+#include "bus/dispatch.h"
 #include "bus/drive.h"
 #include "bus/loop.h"
+#include "bus/submit.h"
+#include "http/command.h"
 #include "http/stored.h"
 
 #include <stdlib.h>
 
-/* From here, a fingerprint would hold up a loop for many milliseconds. */
+/* From here, a fingerprint or a command would hold up a loop for many milliseconds. */
 enum { LARGE_BODY_BYTES = 1 << 20 };
 
 static idem_http_exchange no_memory = {
@@ -22,6 +25,7 @@ static idem_http_exchange no_memory = {
 
 static void free_exchange(idem_exchange *exchange)
 {
+    idem_reply_free(&exchange->reply);
     idem_arena_free(&exchange->memory);
     free(exchange);
 }
@@ -119,15 +123,33 @@ static void open_owner(idem_exchange *exchange, const idem_owner_methods *method
                       exchange->loop ? IDEM_DETACHED : IDEM_NESTED);
 }
 
-/* False if the request is refused instead. */
-static bool open_attempt(idem_exchange *exchange, const idem_owner_methods *methods)
+static bool needs_digest(const idem_exchange *exchange)
 {
-    if (exchange->claims && !exchange->digested)
+    return exchange->step == IDEM_HTTP_RUN && !exchange->digested &&
+           (exchange->claims || exchange->route->options.binding);
+}
+
+/* The work that grows with the body. */
+static void digest(idem_exchange *exchange)
+{
+    if (exchange->route->options.binding)
+        idem_exchange_bind(exchange);
+    else
         idem_exchange_digest(exchange);
-    if (exchange->claims && !exchange->digested) {
+}
+
+/* False if the request is refused instead. */
+static bool make_ready(idem_exchange *exchange)
+{
+    if (needs_digest(exchange))
+        digest(exchange);
+    if (needs_digest(exchange))
         refuse(exchange, IDEM_HTTP_OVERLOADED, "out of memory");
-        return false;
-    }
+    return exchange->step == IDEM_HTTP_RUN;
+}
+
+static void open_attempt(idem_exchange *exchange, const idem_owner_methods *methods)
+{
     open_owner(exchange, methods);
     const idem_claim claim = { .identity = &exchange->identity,
                                .ttl_s = exchange->route->options.ttl_s,
@@ -136,7 +158,6 @@ static bool open_attempt(idem_exchange *exchange, const idem_owner_methods *meth
                                .memory = &exchange->memory };
     if (exchange->claims)
         idem_attempt_claim(exchange->owner.attempt, &claim);
-    return true;
 }
 
 /* The attempt may have found the key's record under its former id. */
@@ -164,14 +185,6 @@ static void replay(idem_exchange *exchange, idem_bytes outcome)
     }
 }
 
-static void report_unrecorded(idem_exchange *exchange, const idem_error *cause)
-{
-    exchange->view.cause = cause->message[0] ? cause->message : "the claim was lost";
-    exchange->view.outcome = IDEM_HTTP_NOT_RECORDED;
-    if (exchange->http->options.require_record)
-        idem_exchange_refuse(exchange, IDEM_HTTP_NOT_RECORDED, NULL);
-}
-
 /* The attempt has ended. */
 static void conclude(idem_exchange *exchange)
 {
@@ -184,8 +197,17 @@ static void conclude(idem_exchange *exchange)
         exchange->view.cause = ended.error->message;
         idem_exchange_refuse_as(exchange, ended.status, ended.retry_after_ms);
     } else if (exchange->claims && exchange->ending == IDEM_ENDING_RESULT && !ended.recorded) {
-        report_unrecorded(exchange, ended.error);
+        idem_exchange_report_unrecorded(exchange, *ended.error->message ? ended.error->message
+                                                                        : "the claim was lost");
     }
+    idem_exchange_check_sendable(exchange);
+    tell_observer(exchange);
+}
+
+/* The same for a command's dispatch. */
+static void conclude_command(idem_exchange *exchange)
+{
+    idem_exchange_answer(exchange);
     idem_exchange_check_sendable(exchange);
     tell_observer(exchange);
 }
@@ -200,10 +222,18 @@ idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request
     *exchange = opened ? &opened->view : step == IDEM_HTTP_SEND ? &no_memory : NULL;
     if (!opened)
         return step;
-    if (step == IDEM_HTTP_SEND || !open_attempt(opened, &methods)) {
+    if (!make_ready(opened)) {
         tell_observer(opened);
         return IDEM_HTTP_SEND;
     }
+    const idem_http_binding *const binding = opened->route->options.binding;
+    if (binding) {
+        idem_dispatch_from(&opened->origin, http->bus, binding->command, opened->payload,
+                           opened->result, &opened->reply);
+        conclude_command(opened);
+        return IDEM_HTTP_SEND;
+    }
+    open_attempt(opened, &methods);
     idem_attempt_drive(opened->owner.attempt);
     if (!idem_attempt_result(opened->owner.attempt).ended) {
         prepare_run(opened);
@@ -217,7 +247,10 @@ static bool call_back_to_run(idem_owner *owner)
 {
     idem_exchange *const exchange = exchange_of(owner);
     prepare_run(exchange);
-    exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_RUN);
+    if (exchange->route->options.slow) /* the callback belongs to the loop's thread */
+        exchange->route->options.handler(exchange->http->options.context, &exchange->view);
+    else
+        exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_RUN);
     return false;
 }
 
@@ -232,6 +265,15 @@ static void call_back_to_send(idem_owner *owner)
     exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
 }
 
+static void call_back_with_reply(void *context, idem_reply *reply)
+{
+    (void)reply;
+    idem_exchange *const exchange = context;
+    exchange->loop = NULL;
+    conclude_command(exchange);
+    exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
+}
+
 static void start_on_loop(idem_owner *owner)
 {
     static const idem_owner_methods methods = { .run = call_back_to_run,
@@ -239,26 +281,36 @@ static void start_on_loop(idem_owner *owner)
                                                 .had_fingerprint = had_fingerprint };
     idem_exchange *const exchange = exchange_of(owner);
     exchange->ran = false;
-    if (exchange->step == IDEM_HTTP_RUN && open_attempt(exchange, &methods)) {
-        idem_loop_add(exchange->loop, owner->attempt, call_back_to_send);
+    if (!make_ready(exchange)) {
+        exchange->loop = NULL;
+        tell_observer(exchange);
+        exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
         return;
     }
-    exchange->loop = NULL;
-    tell_observer(exchange);
-    exchange->callback(exchange->callback_context, &exchange->view, IDEM_HTTP_SEND);
+    const idem_http_route *const route = &exchange->route->options;
+    if (!route->binding) {
+        open_attempt(exchange, &methods);
+        if (route->slow)
+            idem_attempt_mark_slow(owner->attempt);
+        idem_loop_add(exchange->loop, owner->attempt, call_back_to_send);
+    } else if (idem_submit_from(&exchange->origin, exchange->loop, route->binding->command,
+                                exchange->payload, exchange->result, &exchange->reply,
+                                call_back_with_reply, exchange) != IDEM_OK) {
+        call_back_with_reply(exchange, &exchange->reply);
+    }
 }
 
 static void *digest_large_body(void *argument)
 {
     idem_exchange *const exchange = argument;
     pthread_mutex_lock(&exchange->http->large_body);
-    idem_exchange_digest(exchange);
+    digest(exchange);
     pthread_mutex_unlock(&exchange->http->large_body);
     idem_attempt_finish(exchange->owner.attempt);
     return NULL;
 }
 
-/* Without a thread, the loop's own takes the fingerprints. */
+/* Without a thread, the loop's own does the work. */
 static bool start_digesting(idem_owner *owner)
 {
     pthread_t thread;
@@ -285,8 +337,7 @@ bool idem_http_submit(idem_http *http, idem_loop *loop, const idem_http_request 
     else if (step == IDEM_HTTP_RUN && idem_loop_is_full(loop))
         refuse(exchange, IDEM_HTTP_OVERLOADED, "the loop has max_in_flight requests and commands");
 
-    if (exchange->step == IDEM_HTTP_RUN && exchange->claims && !exchange->digested &&
-        exchange->request.body_size >= LARGE_BODY_BYTES) {
+    if (needs_digest(exchange) && exchange->request.body_size >= LARGE_BODY_BYTES) {
         /* An attempt without a key keeps its place on the loop meanwhile. */
         static const idem_owner_methods digesting = { .run = start_digesting, .ending = ending_of };
         open_owner(exchange, &digesting);
@@ -344,7 +395,8 @@ const char *idem_http_parameter(const idem_http_exchange *exchange, const char *
 
 const char *idem_http_derive_key(idem_http_exchange *exchange, const char *step)
 {
-    char *const text =
-        exchange->scope ? idem_arena_alloc(exchange->memory, IDEM_DERIVED_KEY_SIZE) : NULL;
+    char *const text = exchange->scope && !exchange->route->binding
+                           ? idem_arena_alloc(exchange->memory, IDEM_DERIVED_KEY_SIZE)
+                           : NULL;
     return idem_derived_key(text, &IDEM_EXCHANGE_OF(exchange)->identity.id, step);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/common.h"
-#include "bus/attempt.h"
-#include "codec/outcome.h"
+#include "bus/call.h"
 #include "http/settings.h"
 
 #include <stdatomic.h>
@@ -27,7 +26,7 @@ typedef struct idem_exchange {
     idem_http_step step;
     bool claims;
     bool custom;   /* its fingerprint is the application's */
-    bool digested; /* its fingerprints are taken */
+    bool digested; /* its fingerprints are taken, or its command is made */
     bool finished; /* the handler has given its response, or never will */
     bool ran;      /* and the attempt knows */
     idem_ending ending;
@@ -38,6 +37,12 @@ typedef struct idem_exchange {
     idem_http_callback *callback;
     void *callback_context;
     atomic_bool let_go;
+
+    /* Of a route on a command. */
+    void *payload;
+    void *result;
+    idem_origin origin;
+    idem_reply reply;
 
     /* From here on, nothing is read before it is written. */
     idem_owner owner;
@@ -58,7 +63,7 @@ static inline const idem_exchange *idem_exchange_behind(const idem_http_exchange
 
 /*
  * Look at a request that has a route, as far as that needs no store. It is left at IDEM_HTTP_SEND
- * if it is refused. Otherwise it `claims`, or runs without a record.
+ * if it is refused. Otherwise it `claims`, or runs without a record of its own.
  */
 void idem_exchange_admit(idem_exchange *exchange, bool ambiguous);
 
@@ -75,7 +80,22 @@ void idem_exchange_ran(idem_exchange *exchange, idem_ending ending, idem_bytes o
 /* Make the response a problem. `detail` is static words for the client, or NULL for the usual. */
 void idem_exchange_refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail);
 
-/* The same, for a status of the bus's. */
+/*
+ * The same, with the message of `error` as the detail. For IDEM_HTTP_REJECTED and IDEM_HTTP_FAILED,
+ * its code is the `reason`, and the status too if it is a 4xx.
+ */
+void idem_exchange_explain(idem_exchange *exchange, idem_http_outcome outcome,
+                           const idem_error *error);
+
+static inline bool idem_is_client_error(int status)
+{
+    return status >= 400 && status < 500;
+}
+
+/* The response stands, unless `require_record` makes it a problem. */
+void idem_exchange_report_unrecorded(idem_exchange *exchange, const char *cause);
+
+/* Make the response the problem for a status of the bus's. */
 void idem_exchange_refuse_as(idem_exchange *exchange, idem_status status, uint64_t retry_after_ms);
 
 /* Make the response a problem if its headers are more than the server can send. */

@@ -87,7 +87,7 @@ const char *idem_http_find_key(const idem_http_request *request, const char *hea
 
 const char *idem_http_request_header(const idem_http_request *request, const char *name)
 {
-    for (size_t i = 0; i < request->header_count; i++)
+    for (size_t i = 0; request && i < request->header_count; i++)
         if (idem_caseless_equal(request->headers[i].name, name))
             return request->headers[i].value;
     return NULL;

@@ -2,7 +2,7 @@
 http_pattern_sources = files('pattern.c')
 
 http_sources = http_pattern_sources + files(
-  'admit.c', 'exchange.c', 'finish.c', 'key.c', 'problem.c', 'resolve.c', 'router.c',
+  'admit.c', 'command.c', 'exchange.c', 'finish.c', 'key.c', 'problem.c', 'resolve.c', 'router.c',
   'routes.c', 'settings.c', 'stored.c', 'fingerprint/form.c', 'fingerprint/json.c',
   'fingerprint/members.c', 'fingerprint/multipart.c', 'fingerprint/request.c',
 )

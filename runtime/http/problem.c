@@ -1,14 +1,19 @@
-/* Refusals as application/problem+json. Their text is all static, so none needs escaping. */
+/* Refusals as application/problem+json. */
+#include "base/json.h"
 #include "http/exchange.h"
 #include "http/stored.h"
+
+#include <idem/events.h>
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #define PROBLEM_TYPE "application/problem+json"
-#define PROBLEM_JSON(title, status, code, detail) \
+#define PROBLEM_HEAD(title, status, code) \
     "{\"type\":\"about:blank\",\"title\":\"" title "\",\"status\":" status ",\"code\":\"" code \
-    "\",\"detail\":\"" detail "\"}"
+    "\",\"detail\":"
+#define PROBLEM_JSON(title, status, code, detail) \
+    PROBLEM_HEAD(title, status, code) "\"" detail "\"}"
 #define OVERLOADED_DETAIL "The server is overloaded. Retry with the same key."
 
 static const struct {
@@ -36,6 +41,11 @@ static const struct {
                                            "with the same key." },
     [IDEM_HTTP_OVERLOADED] = { 503, OVERLOADED_DETAIL },
     [IDEM_HTTP_INTERNAL_ERROR] = { 500, "The server could not process the request." },
+    [IDEM_HTTP_BODY_INVALID] = { 400 },
+    [IDEM_HTTP_PARAMETER_INVALID] = { 400 },
+    [IDEM_HTTP_MEDIA_TYPE_UNSUPPORTED] = { 415 },
+    [IDEM_HTTP_REJECTED] = { 422 },
+    [IDEM_HTTP_FAILED] = { 503, "The request failed, and had no effect. Retry with the same key." },
 };
 
 static const char no_memory_body[] =
@@ -64,15 +74,22 @@ static const char *title_of(int status)
         int status;
         const char *title;
     } titles[] = { { 400, "Bad Request" },
+                   { 401, "Unauthorized" },
+                   { 402, "Payment Required" },
                    { 403, "Forbidden" },
+                   { 404, "Not Found" },
                    { 409, "Conflict" },
+                   { 410, "Gone" },
+                   { 412, "Precondition Failed" },
                    { 413, "Content Too Large" },
+                   { 415, "Unsupported Media Type" },
                    { 422, "Unprocessable Content" },
+                   { 429, "Too Many Requests" },
                    { 503, "Service Unavailable" } };
     for (size_t i = 0; i < sizeof titles / sizeof *titles; i++)
         if (titles[i].status == status)
             return titles[i].title;
-    return "Internal Server Error";
+    return idem_is_client_error(status) ? "Client Error" : "Internal Server Error";
 }
 
 static void let_responder_change(idem_exchange *exchange)
@@ -90,16 +107,10 @@ static void let_responder_change(idem_exchange *exchange)
     exchange->view.cause = exchange->error.message;
 }
 
-static void refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail,
-                   uint64_t retry_after_ms)
+static void set_problem(idem_exchange *exchange, idem_http_outcome outcome, int status,
+                        const char *body, uint64_t retry_after_ms)
 {
-    const idem_http_options *const options = &exchange->http->options;
     idem_problem_space *const space = &exchange->problem_space;
-    const int status = outcome == IDEM_HTTP_KEY_MISSING ? (int)options->missing_key_status
-                                                        : problems[outcome].status;
-    snprintf(space->body, sizeof space->body, PROBLEM_JSON("%s", "%d", "%s", "%s"),
-             title_of(status), status, idem_http_outcome_name(outcome),
-             detail ? detail : problems[outcome].detail);
     snprintf(space->retry_after, sizeof space->retry_after, "%" PRIu64,
              retry_after_ms > 1000 ? (retry_after_ms - 1) / 1000 + 1 : 1);
     space->headers[0] = (idem_http_header){ "Content-Type", PROBLEM_TYPE };
@@ -111,13 +122,55 @@ static void refuse(idem_exchange *exchange, idem_http_outcome outcome, const cha
         .size = sizeof exchange->response,
         .status = status,
         .headers = space->headers,
-        .header_count = status == 409 || status == 503 ? 2 : 1,
-        .body = space->body,
-        .body_size = strlen(space->body),
+        .header_count = outcome == IDEM_HTTP_IN_PROGRESS || status == 503 ? 2 : 1,
+        .body = body,
+        .body_size = strlen(body),
     };
-    if (options->responder)
+    if (exchange->http->options.responder)
         let_responder_change(exchange);
     exchange->response.streamed = 0;
+}
+
+/* `detail` is static, and needs no escaping. */
+static void refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail,
+                   uint64_t retry_after_ms)
+{
+    char *const body = exchange->problem_space.body;
+    const int status = outcome == IDEM_HTTP_KEY_MISSING
+                           ? (int)exchange->http->options.missing_key_status
+                           : problems[outcome].status;
+    snprintf(body, IDEM_PROBLEM_BYTES_MAX, PROBLEM_JSON("%s", "%d", "%s", "%s"), title_of(status),
+             status, idem_http_outcome_name(outcome), detail ? detail : problems[outcome].detail);
+    set_problem(exchange, outcome, status, body, retry_after_ms);
+}
+
+void idem_exchange_explain(idem_exchange *exchange, idem_http_outcome outcome,
+                           const idem_error *error)
+{
+    const bool is_handlers = outcome == IDEM_HTTP_REJECTED || outcome == IDEM_HTTP_FAILED;
+    const int status =
+        is_handlers && idem_is_client_error(error->code) ? error->code : problems[outcome].status;
+    idem_buffer body = { .arena = &exchange->memory };
+    char part[IDEM_PROBLEM_BYTES_MAX];
+    snprintf(part, sizeof part, PROBLEM_HEAD("%s", "%d", "%s"), title_of(status), status,
+             idem_http_outcome_name(outcome));
+    idem_buffer_append(&body, part, strlen(part));
+    idem_json_append_string(&body, idem_text(error->message));
+    snprintf(part, sizeof part, ",\"reason\":%d", error->code);
+    idem_buffer_append(&body, part, is_handlers ? strlen(part) : 0);
+    idem_buffer_append(&body, "}", sizeof "}");
+    if (body.failed)
+        refuse(exchange, IDEM_HTTP_OVERLOADED, NULL, 0);
+    else
+        set_problem(exchange, outcome, status, (const char *)body.data, 0);
+}
+
+void idem_exchange_report_unrecorded(idem_exchange *exchange, const char *cause)
+{
+    exchange->view.cause = cause;
+    exchange->view.outcome = IDEM_HTTP_NOT_RECORDED;
+    if (exchange->http->options.require_record)
+        refuse(exchange, IDEM_HTTP_NOT_RECORDED, NULL, 0);
 }
 
 void idem_exchange_refuse(idem_exchange *exchange, idem_http_outcome outcome, const char *detail)

@@ -47,6 +47,14 @@ static const char *check_settings(const idem_http_route *route)
         return "has a TTL of over 100 years";
     if (route->key == IDEM_HTTP_KEY_FORWARDED && (route->rerun || route->ttl_s || route->keep))
         return "forwards its key and stores nothing, so `ttl_s`, `rerun` and `keep` have no effect";
+    if (route->slow > 1)
+        return "has a `slow` that is neither 0 nor 1";
+    if (route->slow && !route->handler && !route->binding)
+        return "is slow, and has no `handler` for a worker to call";
+    if (route->binding && (route->handler || route->key != IDEM_HTTP_KEY_REQUIRED || route->rerun ||
+                           route->ttl_s || route->keep || route->name))
+        return "is on a command, so `handler`, `key`, `rerun`, `ttl_s`, `keep` and `name` have no "
+               "effect";
     return NULL;
 }
 

@@ -7,6 +7,8 @@
 #include "http/fingerprint/members.h"
 #include "http/stored.h"
 
+#include <idem/map.h>
+
 #include <arpa/inet.h>
 #include <stdlib.h>
 
@@ -64,6 +66,26 @@ static idem_status copy_kept_headers(idem_http *http, idem_error *error)
     return status;
 }
 
+static idem_status check_command(const idem_http *http, const idem_http_route *route,
+                                 idem_error *error)
+{
+    const idem_http_binding *const binding = route->binding;
+    if (binding->field_count == binding->parameter_count + 1 &&
+        http->options.scope != idem_http_scope_shared)
+        return idem_error_set(
+            error, IDEM_ERR_ARGUMENT,
+            "'%.60s' has no field for the scope, so one client's key would replay "
+            "to another; add an IDEM_SCOPE field that the path does not fill, or "
+            "set `scope` to idem_http_scope_shared",
+            binding->command->name);
+    if (binding->command->transactional && !http->bus->engine->methods.begin)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT,
+                              "route '%.80s' is IDEM_TRANSACTIONAL, and this store has no "
+                              "transactions; use SQLite or PostgreSQL",
+                              route->pattern);
+    return IDEM_OK;
+}
+
 static idem_status set_up(idem_http *http, const idem_http_options *given, idem_error *error)
 {
     idem_http_options *const options = &http->options;
@@ -92,6 +114,9 @@ static idem_status set_up(idem_http *http, const idem_http_options *given, idem_
     if (status == IDEM_OK)
         status = idem_router_build(&http->router, options->routes, options->route_count,
                                    &http->memory, error);
+    for (size_t i = 0; status == IDEM_OK && i < http->router.count; i++)
+        if (http->router.routes[i].options.binding)
+            status = check_command(http, &http->router.routes[i].options, error);
     options->routes = NULL;
     return status;
 }

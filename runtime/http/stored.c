@@ -76,6 +76,14 @@ bool idem_http_header_is_transient(const char *name)
     return is_among(idem_span_of(name), transient);
 }
 
+bool idem_http_header_frames_body(const char *name)
+{
+    static const char *const framing[] = { "Content-Type",   "Content-Encoding",
+                                           "Content-Length", "Transfer-Encoding",
+                                           "Connection",     NULL };
+    return is_among(idem_span_of(name), framing);
+}
+
 static bool is_header_value(const char *value)
 {
     for (; *value; value++)
@@ -107,7 +115,7 @@ void idem_http_response_drop_forbidden_body(idem_http_response *response)
         response->streamed = response->body_size = 0;
 }
 
-static bool is_replayed(const idem_http_options *options, const char *name)
+bool idem_http_header_is_replayed(const idem_http_options *options, const char *name)
 {
     /* Without these, the body would be misread. */
     static const char *const essential[] = { "Content-Type", "Content-Encoding", NULL };
@@ -141,7 +149,7 @@ static idem_http_header *replayed_headers(const idem_http_options *options,
         return NULL;
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++)
-        if (is_replayed(options, all[i].name))
+        if (idem_http_header_is_replayed(options, all[i].name))
             headers[kept++] = all[i];
     for (size_t i = 0; i < *count; i++)
         if (idem_caseless_equal(all[i].name, "Connection"))
@@ -189,6 +197,28 @@ idem_status idem_http_response_by_hand(const idem_http_options *options,
                  : IDEM_OK;
 }
 
+static idem_status unfit(idem_error *error, const char *fault)
+{
+    return idem_error_set(error, IDEM_ERR_UNREPLAYABLE, "the stored response is unfit: %s", fault);
+}
+
+idem_status idem_http_response_mark_replayed(const idem_http_options *options,
+                                             idem_http_response *response, idem_arena *memory,
+                                             idem_error *error)
+{
+    const char *const fault = idem_http_response_fault(response);
+    if (fault)
+        return unfit(error, fault);
+    idem_http_header *const headers =
+        replayed_headers(options, response->headers, &response->header_count, memory);
+    if (!headers)
+        return idem_error_no_memory(error);
+    headers[response->header_count++] = (idem_http_header){ options->replayed_header, "true" };
+    response->headers = headers;
+    idem_http_response_drop_forbidden_body(response);
+    return IDEM_OK;
+}
+
 idem_status idem_http_response_replay(const idem_http_options *options, idem_bytes outcome,
                                       idem_arena *memory, idem_http_response *response,
                                       idem_error *error)
@@ -207,19 +237,7 @@ idem_status idem_http_response_replay(const idem_http_options *options, idem_byt
                                       .header_count = kept.header_count,
                                       .body = kept.body,
                                       .body_size = kept.body_size };
-    const char *const fault = kept.format != FORMAT ? "its format is unknown"
-                              : !kept.body          ? "it has no body"
-                                                    : idem_http_response_fault(response);
-    if (fault)
-        return idem_error_set(error, IDEM_ERR_UNREPLAYABLE, "the stored response is unfit: %s",
-                              fault);
-
-    idem_http_header *const headers =
-        replayed_headers(options, kept.headers, &response->header_count, memory);
-    if (!headers)
-        return idem_error_no_memory(error);
-    headers[response->header_count++] = (idem_http_header){ options->replayed_header, "true" };
-    response->headers = headers;
-    idem_http_response_drop_forbidden_body(response);
-    return IDEM_OK;
+    if (kept.format != FORMAT || !kept.body)
+        return unfit(error, kept.format != FORMAT ? "its format is unknown" : "it has no body");
+    return idem_http_response_mark_replayed(options, response, memory, error);
 }

@@ -9,6 +9,12 @@
 /* Whether a header is never replayed: cookies, hop-by-hop ones, Date, Server, Content-Length. */
 bool idem_http_header_is_transient(const char *name);
 
+/* Whether a replay has it: it is not such a one, and `kept_headers` allows it. */
+bool idem_http_header_is_replayed(const idem_http_options *options, const char *name);
+
+/* Whether it tells a client how to read the body, or where that ends. */
+bool idem_http_header_frames_body(const char *name);
+
 /* NULL if `response` can be sent as it is; otherwise static words on why not. */
 const char *idem_http_response_fault(const idem_http_response *response);
 
@@ -29,3 +35,9 @@ idem_status idem_http_response_by_hand(const idem_http_options *options,
 idem_status idem_http_response_replay(const idem_http_options *options, idem_bytes outcome,
                                       idem_arena *memory, idem_http_response *response,
                                       idem_error *error);
+
+/* The second half of that: check a response that came from a record, and give it a replay's
+ * headers. */
+idem_status idem_http_response_mark_replayed(const idem_http_options *options,
+                                             idem_http_response *response, idem_arena *memory,
+                                             idem_error *error);

@@ -1,3 +1,4 @@
+#include "base/arena.h"
 #include "codec/outcome.h"
 #include "helpers.h"
 
@@ -15,6 +16,29 @@ Test(golden, outcomes)
     expect_hex(idem_outcome_empty(), "80");
     expect_hex(idem_outcome_rejected(&space, &(idem_error){ 402, "no" }), "9301cd0192a26e6f");
     expect_hex(idem_outcome_unreplayable(&space, "big"), "9202a3626967");
+}
+
+Test(golden, outcomes_with_headers)
+{
+    idem_arena arena = { 0 };
+    idem_outcome_header given[] = { { "Set-Cookie", "s", true }, { "A", "b", false } };
+    const idem_buffer headers = { (unsigned char *)given, sizeof given, .arena = &arena };
+    const idem_bytes bare[] = { idem_outcome_empty(), packed("<81a17801>"),
+                                idem_outcome_rejected(&space, &(idem_error){ 402, "no" }) };
+    const char *const whole[] = { "81a09192a141a162", "82a09192a141a162a17801",
+                                  "9401cd0192a26e6f9192a141a162" };
+    for (size_t i = 0; i < 3; i++) {
+        idem_bytes outcome = bare[i];
+        cr_assert(idem_outcome_add_headers(&outcome, &headers));
+        expect_hex(outcome, whole[i]);
+        idem_buffer taken = { .arena = &arena };
+        cr_assert(idem_outcome_take_headers(&outcome, &taken));
+        cr_expect(outcome.size == bare[i].size &&
+                  !memcmp(outcome.data, bare[i].data, outcome.size));
+        cr_assert_eq(taken.size, sizeof *given);
+        cr_expect_str_eq(((idem_outcome_header *)taken.data)->value, "b");
+    }
+    idem_arena_free(&arena);
 }
 
 Test(outcome, a_map_is_a_result)

@@ -70,6 +70,18 @@ Test(examples, libevent_server_replays_too)
     program_stop(server);
 }
 
+Test(examples, libevent_server_serves_a_command)
+{
+    const program server = PROGRAM(HTTP_LIBEVENT, "PORT", "memory:");
+    const char *const route = "POST /orders/3/refunds";
+    EXPECT_ANSWER(client_ask(server.port, route, KEY("k"), ""), 400, "must be positive");
+    EXPECT_ANSWER(client_ask(server.port, route, KEY("k"), "{\"cents\":5}"), 201,
+                  "{\"order\":3,\"refunded\":5}");
+    EXPECT_ANSWER(client_ask(server.port, route, KEY("k"), "{\"cents\":5}"), 201, REPLAYED);
+    close(client_start(server.port, route, KEY("gone"), "{\"cents\":5}"));
+    program_stop(server);
+}
+
 #ifdef IDEM_WITH_REDIS
 
 Test(examples, two_servers_on_one_redis_run_each_payment_once)

@@ -58,6 +58,22 @@ static bool read_media_type(idem_span text, media_type *type)
     return text.size == 0;
 }
 
+bool idem_http_body_may_be_json(const idem_http_request *request)
+{
+    for (size_t i = 0; i < request->header_count; i++) {
+        const char *const name = request->headers[i].name;
+        const char *const value = request->headers[i].value;
+        media_type type;
+        if (idem_caseless_equal(name, "Content-Type") &&
+            !(read_media_type(idem_span_of(value), &type) && type.format == IDEM_BODY_JSON))
+            return false;
+        if (idem_caseless_equal(name, "Content-Encoding") &&
+            !idem_span_is(idem_span_trim(idem_span_of(value)), "identity"))
+            return false;
+    }
+    return true;
+}
+
 static void hash_span(idem_hasher *hasher, idem_span span)
 {
     idem_hash_bytes(hasher, span.at, span.size);

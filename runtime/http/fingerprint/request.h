@@ -12,3 +12,6 @@ bool idem_http_fingerprint_request(const idem_http_request *request, const char 
 
 /* Digest the key with what the application's own function gave. */
 idem_digest idem_http_fingerprint_custom(idem_bytes material, const char *key);
+
+/* False if a header says that the body is anything but plain JSON in UTF-8. */
+bool idem_http_body_may_be_json(const idem_http_request *request);

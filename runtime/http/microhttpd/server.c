@@ -183,8 +183,9 @@ static idem_status open_worker(idem_microhttpd *server, idem_microhttpd_worker *
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "libmicrohttpd cannot serve on port %u: %s",
                               (unsigned)server->options.port,
                               errno ? strerror(errno) : "it refuses a flag or a daemon option");
-    const idem_loop_options unlimited = { .max_in_flight = UINT64_MAX };
-    return idem_loop_open(&worker->loop, server->http->bus, &unlimited, error);
+    const idem_loop_options settings = { .max_in_flight = UINT64_MAX,
+                                         .max_workers = server->options.max_workers };
+    return idem_loop_open(&worker->loop, server->http->bus, &settings, error);
 }
 
 static idem_status start(idem_microhttpd *server, idem_error *error)
@@ -224,7 +225,7 @@ static idem_status read_options(idem_microhttpd_options *options,
                               "flags must leave threads, polling and listening to idem; set "
                               "`threads` for more than one");
     for (size_t i = 0; i < http->router.count; i++)
-        if (!http->router.routes[i].options.handler)
+        if (!http->router.routes[i].options.handler && !http->router.routes[i].options.binding)
             return idem_error_set(error, IDEM_ERR_ARGUMENT,
                                   "route '%.80s' has no handler; it needs an idem_http_handler",
                                   http->router.routes[i].options.pattern);

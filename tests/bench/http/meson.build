@@ -22,6 +22,15 @@ foreach store : ['memory', 'relaxed', 'synced']
   benchmark('http-peers-' + store, http_requests, args: store, depends: http_payments, timeout: 0)
 endforeach
 
+benchmark('http-commands',
+  executable('http-commands', 'commands.c', 'load.c', idem_generator.process('charges.h'),
+    kwargs: http_load + {'dependencies': [bench_dep, http_internal_dep, microhttpd_dep]},
+    objects: adapter_objects,
+  ),
+  depends: http_payments,
+  timeout: 0,
+)
+
 http_stores = executable('http-stores', 'stores.c', 'load.c', kwargs: http_load)
 foreach kind : store_kinds
   benchmark(kind + '-http', with_store, args: [kind, http_stores], depends: http_payments, timeout: 0)

@@ -1,0 +1,473 @@
+/* Routes on commands, on the store in IDEM_TEST_URL. */
+#include "shop_server.h"
+#include "support/check.h"
+
+#include <idem/records.h>
+#include <idem/testing.h>
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void finish(void)
+{
+    idem_reply_free(&reply);
+    shop_close();
+}
+
+TestSuite(commands, .fini = finish);
+
+static int start(const char *route, const char *headers, const char *body)
+{
+    if (!shop.bus)
+        shop_open();
+    return client_start(shop.port, route, headers, body);
+}
+
+static answer ask(const char *route, const char *headers, const char *body)
+{
+    return client_finish(start(route, headers, body));
+}
+
+static const char *numbered(int key)
+{
+    return text_of(ADA KEY("%d"), key);
+}
+
+/* Ask twice. The second answer must be the first again, marked as a replay. */
+static const char *ask_twice(const char *route, const char *headers, const char *body, int status)
+{
+    const answer first = ask(route, headers, body);
+    const answer second = ask(route, headers, body);
+    cr_assert(first.status == status && second.status == status, "%s\n%s", first.text, second.text);
+    LACKS(first.text, REPLAYED);
+    CONTAINS(second.text, REPLAYED);
+    cr_assert_str_eq(first.text + first.body_at, second.text + second.body_at);
+    return text_of("%s", second.text);
+}
+
+/* The request */
+
+Test(commands, the_path_the_key_the_scope_and_the_body_make_the_command)
+{
+    const char *const got = ask_twice("POST /shops/%37/orders?shop=8&item=cake",
+                                      ADA KEY("\"k 1\"") "X-Gift: yes\r\n", ITEM("echo"), 201);
+    CONTAINS(got, "\r\n\r\n{\"note\":\"ada k 1 7 yes clerk\",\"number\":1}");
+    CONTAINS(got, "Content-Type: application/json\r\n");
+    CHECK(shop.runs == 1 && shop.outcome == IDEM_HTTP_REPLAYED);
+}
+
+Test(commands, a_retry_is_the_same_command_however_it_is_written)
+{
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("tea")), 201, "\"number\":1");
+    CHECK(shop.outcome == IDEM_HTTP_STORED);
+    EXPECT_ANSWER(
+        ask(ORDERS "?a=b", ADA KEY("k"), "\xef\xbb\xbf{ \"code\": 0,\r\n\"item\": \"t\\u0065a\" }"),
+        201, REPLAYED);
+    EXPECT_ANSWER(ask("PUT /quick/7/tea", ADA KEY("k"), ""), 200, REPLAYED);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("cake")), 422, "key_reused");
+    EXPECT_ANSWER(ask("POST /shops/8/orders", ADA KEY("k"), ITEM("tea")), 422, "key_reused");
+    EXPECT_ANSWER(ask(ORDERS, "X-Customer: bob\r\n" KEY("k"), ITEM("tea")), 201, "\"number\":2");
+}
+
+Test(commands, a_request_that_makes_no_command_is_told_why_and_leaves_its_key_unused)
+{
+    shop.options.max_body_bytes = 1000;
+    static const char *const bodies[][2] = {
+        { "{\"item\":5}", "'item'" },
+        { "{\"items\":1}", "'items'" },
+        { "{\"code\":3000000000}", "'code'" },
+        { "{\"code\":1,\"code\":1}", "'code'" },
+        { "{\"shop\":7}", "'shop'" },
+        { "{\"customer\":\"bob\"}", "'customer'" },
+        { "{\"trace\":1}", "'trace'" },
+        { "{\"request_id\":\"k\"}", "'request_id'" },
+        { "{\"\\\"\":1}", "'\\\"'" },
+        { "{\"item\"", "body_invalid" },
+        { "[]", "body_invalid" },
+    };
+    for (size_t i = 0; i < sizeof bodies / sizeof *bodies; i++)
+        EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), bodies[i][0]), 400, bodies[i][1]);
+    EXPECT_ANSWER(ask("POST /payouts", ADA KEY("k"), "{\"wish\":{\"customer\":\"bob\"}}"), 400,
+                  "'wish.customer'");
+    EXPECT_ANSWER(ask("POST /shops/x/orders", ADA KEY("k"), ""), 400,
+                  "\"parameter_invalid\",\"detail\":\"the path's {shop}");
+    EXPECT_ANSWER(ask("POST /shops/9223372036854775808/orders", ADA KEY("k"), ""), 400, "{shop}");
+    EXPECT_ANSWER(ask("PUT /quick/7/%ff", ADA KEY("k"), ""), 400, "{item}");
+    EXPECT_ANSWER(ask(ORDERS, text_of(ADA KEY("%050d"), 1), ""), 400, "key_invalid");
+    EXPECT_ANSWER(ask(ORDERS, ADA, ""), 400, "key_missing");
+    EXPECT_ANSWER(ask(ORDERS, KEY("k"), ""), 403, "scope_missing");
+    EXPECT_ANSWER(ask("POST /ping", ADA KEY("k"), ""), 403, "scope_missing");
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), text_of("{%1000s}", "")), 413, "body_too_large");
+    CHECK(shop.runs == 0 && idem_bus_count(shop.bus, IDEM_NOTICE_STARTED) == 0);
+    ask_twice(ORDERS, ADA KEY("k"), ITEM("tea"), 201);
+}
+
+Test(commands, a_body_is_json_unless_a_header_says_otherwise)
+{
+    static const char *const refused[] = { "Content-Type: application/x-www-form-urlencoded",
+                                           "Content-Type: application/json; charset=utf-16",
+                                           "Content-Type: text/plain", "Content-Encoding: gzip" };
+    static const char *const taken[] = { "Content-Type: Application/JSON ; charset=\"UTF-8\"",
+                                         "Content-Type: application/vnd.shop+json",
+                                         "Content-Encoding: identity" };
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        EXPECT_ANSWER(ask(ORDERS, text_of(ADA KEY("k") "%s\r\n", refused[i]), "{}"), 415,
+                      "media_type_unsupported");
+    EXPECT_ANSWER(ask(ORDERS, text_of(ADA KEY("k") "%s\r\n", refused[0]), ""), 201, "number");
+    for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
+        EXPECT_ANSWER(ask(ORDERS, text_of(ADA KEY("k") "%s\r\n", taken[i]), "{}"), 201, REPLAYED);
+}
+
+Test(commands, a_large_body_is_read_or_refused_like_a_small_one)
+{
+    ask_twice(ORDERS, ADA KEY("k"), text_of(ITEM("%1100000s"), ""), 201);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("l"), text_of("{%1100000s\"x\":1}", "")), 400, "'x'");
+    char *const deep = text_of("{\"item\":%1100000s", "");
+    memset(strchr(deep, ' '), '[', 1100000);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("l"), deep), 400, "body_invalid");
+}
+
+/* The response */
+
+Test(commands, a_handler_with_no_result_answers_204)
+{
+    const char *const got = ask_twice("POST /ping", "X-Customer: 42\r\n" KEY("k"), "", 204);
+    CONTAINS(got, "X-Account: 42\r\n");
+    LACKS(got, "Content-Type");
+}
+
+Test(commands, a_rejection_is_a_problem_with_its_code_as_the_status_if_that_is_a_4xx)
+{
+    static const int codes[][2] = { { 402, 402 }, { 409, 409 }, { 499, 499 },
+                                    { 500, 422 }, { 200, 422 }, { -7, 422 } };
+    for (int i = 0; i < 6; i++) {
+        const char *const got =
+            ask_twice(ORDERS, numbered(i),
+                      text_of("{\"item\":\"reject\",\"code\":%d}", codes[i][0]), codes[i][1]);
+        CONTAINS(got, text_of("\"status\":%d,\"code\":\"rejected\",\"detail\":\"no \\\"tea\\\"\\n"
+                              "\\ufffd\",\"reason\":%d}",
+                              codes[i][1], codes[i][0]));
+        CONTAINS(got, "application/problem+json");
+        CONTAINS(got, text_of("Location: /orders/%d\r\n", i + 1));
+        LACKS(got, "Retry-After");
+    }
+}
+
+Test(commands, a_failure_leaves_the_key_unused_and_an_unknown_outcome_does_not)
+{
+    const answer failed = ask(ORDERS, ADA KEY("k"), ITEM("fail"));
+    EXPECT_ANSWER(failed, 503, "Retry-After: 1\r\n");
+    LACKS(failed.text, "locked");
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{\"item\":\"fail\",\"code\":429}"), 429,
+                  "\"failed\",\"detail\":\"the table is locked\"");
+    for (int i = 0; i < 2; i++)
+        EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("abandon")), 500, "outcome_unknown");
+    CHECK(shop.runs == 3);
+}
+
+Test(commands, headers_replay_in_their_order_without_cookies)
+{
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("headers")), 201, "Set-Cookie: seen=1\r\n");
+    const answer again = ask(ORDERS, ADA KEY("k"), ITEM("headers"));
+    EXPECT_ANSWER(again, 201, "Location: /orders/1\r\nLink: <a>\r\nLink: <b>" REPLAYED);
+    LACKS(again.text, "Cookie");
+}
+
+Test(commands, only_kept_headers_replay_and_they_are_sealed_with_the_result)
+{
+    shop.bus_options.seal_keys = text_of("%064d", 1);
+    shop.options.kept_headers = (const char *[]){ "location" };
+    shop.options.kept_header_count = 1;
+    const char *const got = ask_twice(ORDERS, ADA KEY("k"), ITEM("headers"), 201);
+    CONTAINS(got, "Location: /orders/1\r\n");
+    LACKS(got, "Link");
+}
+
+/* One record */
+
+Test(commands, a_route_and_a_direct_dispatch_replay_each_other)
+{
+    receipt result;
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("tea")), 201, "\"asked\"");
+    EXPECT_STATUS(IDEM_OK,
+                  order_dispatch(shop.bus, &(order){ "ada", "k", 7, "tea" }, &result, &reply));
+    CHECK(reply.replayed && result.number == 1 && strcmp(result.note, "asked") == 0);
+
+    const order refused = { "ada", "l", 7, "reject", 402 };
+    for (int i = 0; i < 2; i++) {
+        EXPECT_STATUS(IDEM_ERR_REJECTED, order_dispatch(shop.bus, &refused, &result, &reply));
+        CHECK(reply.error.code == 402 && reply.replayed == (i == 1));
+    }
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("l"), "{\"item\":\"reject\",\"code\":402}"), 402,
+                  "Location: /orders/2" REPLAYED);
+    EXPECT_STATUS(IDEM_OK,
+                  order_dispatch(shop.bus, &(order){ "ada", "m", 7, "tea" }, &result, &reply));
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("m"), ITEM("tea")), 201, "Location: /orders/3" REPLAYED);
+    CHECK(shop.runs == 3 && strcmp(result.note, "direct") == 0);
+}
+
+Test(commands, an_operators_result_replays_with_no_headers)
+{
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("abandon")), 500, "outcome_unknown");
+    EXPECT_STATUS(IDEM_OK, order_resolve(shop.bus, &(order){ "ada", "k", 7, "abandon" },
+                                         &(receipt){ 9, "by hand" }, &reply));
+    const answer retry = ask(ORDERS, ADA KEY("k"), ITEM("abandon"));
+    EXPECT_ANSWER(retry, 201, "{\"note\":\"by hand\",\"number\":9}");
+    LACKS(retry.text, "Location");
+}
+
+static void recover_one(void)
+{
+    size_t count = 0;
+    EXPECT_STATUS(IDEM_OK, idem_testing_recover(shop.bus, &shop_map, &count, &error));
+    CHECK(count == 1);
+}
+
+Test(commands, a_recovery_has_no_request_and_its_headers_replay)
+{
+    EXPECT_ANSWER(ask("POST /payouts", ADA KEY("k"), "{}"), 500, "outcome_unknown");
+    recover_one();
+    const answer retry = ask("POST /payouts", ADA KEY("k"), "{}");
+    EXPECT_ANSWER(retry, 200, "Location: /found" REPLAYED);
+    CONTAINS(retry.text, "\"recovered\"");
+    CHECK(shop.runs == 1);
+}
+
+Test(commands, a_retry_recovers_and_only_the_last_runs_headers_count)
+{
+    EXPECT_ANSWER(ask("POST /payouts", ADA KEY("k"), WISH("unpaid")), 500, "outcome_unknown");
+    const char *const got = ask_twice("POST /payouts", ADA KEY("k"), WISH("unpaid"), 200);
+    CONTAINS(got, "Location: /orders/2\r\n");
+    LACKS(got, "/found");
+}
+
+Test(commands, a_durable_handler_finishes_without_its_client)
+{
+    EXPECT_ANSWER(ask("POST /shipments", ADA KEY("k"), "{}"), 500, "outcome_unknown");
+    recover_one();
+    EXPECT_ANSWER(ask("POST /shipments", ADA KEY("k"), "{}"), 200, "Location: /orders/2" REPLAYED);
+}
+
+Test(commands, a_deferred_handler_frees_its_worker_and_answers_when_it_finishes)
+{
+    const int first = start(ORDERS, ADA KEY("k"), ITEM("defer"));
+    AWAIT(shop.deferred);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("defer")), 409, "Retry-After");
+    CHECK(idem_call_add_header(shop.deferred, "X-Late", "1"));
+    idem_finish(shop.deferred, IDEM_OK);
+    EXPECT_ANSWER(client_finish(first), 201, "X-Late: 1\r\n");
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("defer")), 201, "X-Late: 1" REPLAYED);
+}
+
+static idem_status authorise(void *context, idem_call *call, void **state)
+{
+    (void)context, (void)state;
+    if (idem_http_request_header(idem_call_request(call), "Authorization"))
+        return IDEM_OK;
+    idem_call_add_header(call, "WWW-Authenticate", "Bearer");
+    return idem_reject(call, 401, "who are you?");
+}
+
+Test(commands, middleware_sees_each_request_and_its_refusal_leaves_the_key_unused)
+{
+    shop.bus_options.middleware = &(idem_middleware){ .before = authorise };
+    shop.bus_options.middleware_count = 1;
+    shop.options.require_record = 1;
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 401, "WWW-Authenticate: Bearer\r\n");
+    ask_twice(ORDERS, ADA KEY("k") "Authorization: x\r\n", "{}", 201);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 401, "who are you?");
+    CHECK(shop.outcome == IDEM_HTTP_REJECTED);
+}
+
+/* Workers */
+
+static void hold(int *held, int count, const char *route, const char *body)
+{
+    for (int i = 0; i < count; i++) {
+        const int waiting = shop.waiting;
+        held[i] = start(route, numbered(waiting), body);
+        AWAIT(shop.waiting == waiting + 1);
+    }
+}
+
+static void let_go(const int *held, int count)
+{
+    shop.let_go = true;
+    for (int i = 0; i < count; i++)
+        CHECK(client_finish(held[i]).status / 100 == 2);
+}
+
+Test(commands, eight_slow_handlers_do_not_hold_up_a_quick_one)
+{
+    for (int i = 100; i < 140; i++) /* however quick the handler has been */
+        EXPECT_ANSWER(ask(ORDERS, numbered(i), "{}"), 201, "number");
+    int held[8];
+    hold(held, 8, ORDERS, ITEM("slow"));
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 201, "number");
+    CHECK(shop.on_worker);
+    EXPECT_ANSWER(ask("PUT /quick/7/tea", ADA KEY("l"), ""), 200, "number");
+    CHECK(!shop.on_worker);
+    let_go(held, 8);
+}
+
+Test(commands, a_full_pool_answers_503_with_the_key_unused_and_still_replays)
+{
+    shop.listening.max_workers = 3;
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("old"), "{}"), 201, "number");
+    int held[3];
+    hold(held, 1, ORDERS, ITEM("slow"));
+    hold(held + 1, 1, "POST /by-hand", "slow");
+    hold(held + 2, 1, "POST /forwarded", "slow");
+
+    static const char *const routes[] = { ORDERS, "POST /by-hand", "POST /forwarded",
+                                          "POST /shipments" };
+    for (size_t i = 0; i < 4; i++)
+        EXPECT_ANSWER(ask(routes[i], ADA KEY("k"), ""), 503, "overloaded");
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("old"), "{}"), 201, REPLAYED);
+    size_t recovered;
+    EXPECT_STATUS(IDEM_OK, idem_testing_recover(shop.bus, &shop_map, &recovered, &error));
+    CHECK(shop.runs == 4 && recovered == 0);
+
+    let_go(held, 3);
+    ask_twice(ORDERS, ADA KEY("k"), ITEM("cake"), 201);
+    ask_twice("POST /by-hand", ADA KEY("k"), "", 202);
+    EXPECT_ANSWER(ask("POST /forwarded", ADA KEY("k"), ""), 202, "");
+}
+
+Test(commands, a_duplicate_waits_as_long_as_the_routes_options_say)
+{
+    shop.options.wait_ms = 60000;
+    int first;
+    hold(&first, 1, ORDERS, ITEM("slow"));
+    const int second = start(ORDERS, numbered(0), ITEM("slow"));
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 201, "number");
+    let_go(&first, 1);
+    EXPECT_ANSWER(client_finish(second), 201, "Location: /orders/1" REPLAYED);
+}
+
+static void *let_go_once_closing(void *unused)
+{
+    for (int fd; (fd = test_connect(shop.port)) >= 0; test_sleep_ms(2))
+        close(fd);
+    shop.let_go = true;
+    return unused;
+}
+
+Test(commands, closing_waits_for_handlers_and_records_them_though_a_client_has_gone)
+{
+    int held[2];
+    hold(held, 2, ORDERS, ITEM("slow"));
+    close(held[0]);
+    pthread_t thread;
+    pthread_create(&thread, NULL, let_go_once_closing, NULL);
+    idem_microhttpd_close(shop.server);
+    shop.server = NULL;
+    pthread_join(thread, NULL);
+    EXPECT_ANSWER(client_finish(held[1]), 201, "\"number\":2");
+    receipt result;
+    EXPECT_STATUS(IDEM_OK,
+                  order_dispatch(shop.bus, &(order){ "ada", "0", 7, "slow" }, &result, &reply));
+    CHECK(reply.replayed && result.number == 1);
+}
+
+/* Other servers */
+
+static void keep_exchange(void *kept, idem_http_exchange *exchange, idem_http_step step)
+{
+    CHECK(step == IDEM_HTTP_SEND);
+    *(idem_http_exchange **)kept = exchange;
+}
+
+Test(commands, a_blocking_server_and_a_loop_are_only_told_to_send)
+{
+    shop_open();
+    idem_http_header headers[] = { { "X-Customer", "ada" }, { "Idempotency-Key", "k" } };
+    const idem_http_request request = {
+        .method = "POST", .target = "/shops/7/orders", .headers = headers, .header_count = 2
+    };
+    idem_http_exchange *exchange;
+    CHECK(idem_http_begin(shop.http, &request, &exchange) == IDEM_HTTP_SEND);
+    CHECK(exchange->response->status == 201 && exchange->outcome == IDEM_HTTP_STORED);
+    receipt result;
+    EXPECT_STATUS(IDEM_OK, order_dispatch(shop.bus, &(order){ "ada", "k", 7 }, &result, &reply));
+    CHECK(!shop.on_worker && memcmp(&reply.id, &exchange->id, sizeof reply.id) == 0);
+    idem_http_end(exchange);
+
+    idem_loop *loop;
+    EXPECT_STATUS(IDEM_OK, idem_loop_open(&loop, shop.bus, NULL, &error));
+    headers[1].value = "l";
+    exchange = NULL;
+    CHECK(idem_http_submit(shop.http, loop, &request, keep_exchange, &exchange));
+    idem_loop_close(loop);
+    CHECK(shop.on_worker && exchange->response->status == 201 && shop.runs == 2);
+    idem_http_end(exchange);
+}
+
+Test(commands, a_set_up_that_could_not_keep_the_promise_is_refused)
+{
+    shop_open();
+    const idem_http_route *debits = shop_routes;
+    while (strcmp(debits->pattern, "POST /debits") != 0)
+        debits++;
+    idem_http *http;
+    idem_http_options options = { .routes = debits,
+                                  .route_count = 1,
+                                  .scope = idem_http_scope_by_address };
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_http_open(&http, shop.bus, &options, &error));
+    CONTAINS(error.message, "or set `scope` to idem_http_scope_shared");
+    options.scope = idem_http_scope_shared;
+    EXPECT_STATUS(shop_has_transactions() ? IDEM_OK : IDEM_ERR_ARGUMENT,
+                  idem_http_open(&http, shop.bus, &options, &error));
+    idem_http_close(http);
+    options.routes = &(idem_http_route){ .pattern = "/a", .slow = 1 };
+    EXPECT_STATUS(IDEM_ERR_ARGUMENT, idem_http_open(&http, shop.bus, &options, &error));
+    CONTAINS(error.message, "has no `handler`");
+}
+
+/* Each of these suites is run on the stores that it is named for. */
+
+TestSuite(memory, .fini = finish);
+
+Test(memory, a_store_that_fails_gives_the_same_problems_as_on_any_route)
+{
+    shop.options.require_record = 1;
+    shop_open();
+    idem_testing_fail_store(shop.bus, true);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 503, "store_unavailable");
+    idem_testing_fail_store(shop.bus, false);
+    idem_testing_crash_next(shop.bus);
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 503, "not_recorded");
+    CHECK(shop.runs == 1);
+}
+
+TestSuite(sql, .fini = finish);
+
+Test(sql, a_failure_rolls_back_and_the_retry_commits_with_its_headers)
+{
+    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("k"), WISH("fail once")), 503, "failed");
+    CONTAINS(ask_twice("POST /bookings", ADA KEY("k"), WISH("fail once"), 200), "/orders/2");
+    CHECK(shop.on_worker && shop.debits == 2);
+}
+
+TestSuite(postgresql, .fini = finish);
+
+Test(postgresql, eight_slow_transactions_do_not_hold_up_a_quick_one)
+{
+    int held[8];
+    hold(held, 8, "POST /bookings", WISH("slow"));
+    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("k"), "{}"), 200, "number");
+    let_go(held, 8);
+}
+
+Test(postgresql, transactions_past_the_limit_get_503_and_replays_are_served)
+{
+    shop.listening.max_workers = 2;
+    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("old"), "{}"), 200, "number");
+    int held[2];
+    hold(held, 2, "POST /bookings", WISH("slow"));
+    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("k"), "{}"), 503, "overloaded");
+    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("old"), "{}"), 200, REPLAYED);
+    let_go(held, 2);
+    ask_twice("POST /bookings", ADA KEY("k"), WISH("tea"), 200);
+}
