@@ -20,21 +20,25 @@ static idem_status query(idem_call *call, const char *sql, int count, const char
 
 idem_status place(idem_call *call, const place_order *cmd, receipt *result)
 {
-    /* Nothing is published here: a rollback could not take the event back. */
     static const char sql[] =
         "WITH taken AS ("
         "    UPDATE stock SET free = free - $3 WHERE item = $2 AND free >= $3 RETURNING item"
-        "), placed AS ("
-        "    INSERT INTO orders (customer, item, quantity) SELECT $1, item, $3 FROM taken"
-        "    RETURNING number"
-        ") INSERT INTO outbox SELECT number FROM placed RETURNING number";
+        ") INSERT INTO orders (customer, item, quantity) SELECT $1, item, $3 FROM taken"
+        "  RETURNING number";
     char quantity[sizeof "-2147483648"];
     snprintf(quantity, sizeof quantity, "%d", cmd->quantity);
     const char *const values[] = { cmd->customer, cmd->item, quantity };
     const idem_status status = query(call, sql, 3, values, &result->number);
-    if (status == IDEM_OK && result->number == 0)
+    if (status != IDEM_OK)
+        return status;
+    if (result->number == 0)
         return idem_reject(call, 409, "not in stock");
-    return status;
+
+    /* The relay publishes it once the order has committed, after the customer's earlier ones. */
+    idem_publish_options options = IDEM_PUBLISH_OPTIONS_INIT;
+    options.key = idem_text(cmd->customer);
+    return order_placed_emit(call, ORDERS_TOPIC, &(order_placed){ result->number, cmd->customer },
+                             &options);
 }
 
 idem_status ship(idem_call *call, const order_placed *order)

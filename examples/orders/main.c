@@ -1,6 +1,5 @@
 /* orders STORE-URL BROKERS [PORT]: see README.md. */
 #include "orders.idem.h"
-#include "outbox.h"
 
 #include <idem/kafka.h>
 #include <idem/microhttpd.h>
@@ -14,6 +13,7 @@
 typedef struct service {
     idem_bus *bus;
     idem_transport *kafka;
+    idem_relay *relay;
     idem_consumer *shipping;
     idem_http *http;
     idem_microhttpd *server;
@@ -59,22 +59,18 @@ static bool open_api(service *shop, uint16_t port, idem_error *error)
 static bool open_shipping(service *shop, const char *brokers, idem_error *error)
 {
     return idem_kafka_open(&shop->kafka, brokers, NULL, error) == IDEM_OK &&
+           idem_relay_open(&shop->relay, shop->bus, shop->kafka, NULL, error) == IDEM_OK &&
            idem_consumer_open(&shop->shipping, shop->bus, shop->kafka, &orders_events, "shipping",
                               ORDERS_TOPIC, NULL, error) == IDEM_OK;
 }
 
-/* The server has its own threads. This one moves events from the outbox to their handler. */
-static void run(const service *shop, const char *url)
+/* The server and the relay have their own threads. This one runs the event's handler. */
+static void run(const service *shop)
 {
-    PGconn *const database = PQconnectdb(url);
     idem_error error;
-    while (!stopping) {
-        if (outbox_relay(database, shop->kafka, &error) != IDEM_OK)
-            fprintf(stderr, "outbox: %s\n", error.message);
+    while (!stopping)
         if (idem_consumer_poll(shop->shipping, 100, &error) != IDEM_OK)
             fprintf(stderr, "shipping: %s\n", error.message);
-    }
-    PQfinish(database);
 }
 
 int main(int argc, char **argv)
@@ -94,13 +90,14 @@ int main(int argc, char **argv)
                         open_shipping(&shop, argv[2], &error) &&
                         open_api(&shop, (uint16_t)port, &error);
     if (opened)
-        run(&shop, argv[1]);
+        run(&shop);
     else
         fprintf(stderr, "orders: %s\n", error.message);
 
     idem_microhttpd_close(shop.server);
     idem_http_close(shop.http);
     idem_consumer_close(shop.shipping);
+    idem_relay_close(shop.relay);
     idem_transport_close(shop.kafka);
     idem_bus_close(shop.bus);
     return opened ? 0 : 1;

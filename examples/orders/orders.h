@@ -4,6 +4,8 @@
 #include <idem/events.h>
 #include <idem/http.h>
 
+#define ORDERS_TOPIC "orders"
+
 /* The route stores nothing. It hands the Idempotency-Key to the command. */
 IDEM_ROUTE("POST /orders", forwarded)
 void post_order(void *bus, idem_http_exchange *exchange);

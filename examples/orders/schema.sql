@@ -8,8 +8,5 @@ CREATE TABLE orders (
     quantity integer NOT NULL
 );
 
--- The orders whose event Kafka has yet to acknowledge.
-CREATE TABLE outbox (number bigint PRIMARY KEY REFERENCES orders);
-
 -- It has no unique column, so only idem keeps an order from being shipped twice.
 CREATE TABLE shipments (number bigint NOT NULL, customer text NOT NULL);

@@ -24,6 +24,13 @@ int main(int argc, char **argv)
     PGconn *const db = test_postgresql_connect(cluster.url);
     test_broker broker = test_broker_start(1);
     const program shop = PROGRAM(argv[1], cluster.url, broker.address, "PORT");
+    test_postgresql_run(db, "CREATE TABLE emitted AS "
+                            "SELECT name_space, key, token, message FROM idem_records_outbox;"
+                            "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+                            "INSERT INTO emitted SELECT NEW.name_space, NEW.key, NEW.token, "
+                            "NEW.message; RETURN NULL; END $$;"
+                            "CREATE TRIGGER keep AFTER INSERT ON idem_records_outbox "
+                            "FOR EACH ROW EXECUTE FUNCTION keep()");
 
     expect(shop, ADA KEY("a"), TEA, 201, "{\"number\":1}", false);
     expect(shop, ADA KEY("a"), "{\"quantity\": 2, \"item\": \"tea\"}", 201, "{\"number\":1}", true);
@@ -37,9 +44,11 @@ int main(int argc, char **argv)
     REQUIRE(test_postgresql_run(db, "SELECT count(*) FROM orders") == 1);
     REQUIRE(test_postgresql_run(db, "SELECT free FROM stock WHERE item = 'tea'") == 98);
 
-    /* As if the relay had died between publishing the event and its commit. */
-    AWAIT(test_postgresql_run(db, "SELECT count(*) FROM outbox") == 0);
-    test_postgresql_run(db, "INSERT INTO outbox VALUES (1)");
+    /* As if the relay had died between publishing the event and deleting it. */
+    AWAIT(test_postgresql_run(db, "SELECT count(*) FROM idem_records_outbox") == 0);
+    test_postgresql_run(db, "INSERT INTO idem_records_outbox (name_space, key, token, message) "
+                            "TABLE emitted");
+    AWAIT(test_postgresql_run(db, "SELECT count(*) FROM idem_records_outbox") == 0);
 
     /* The key is another customer's own. This order's event comes after both copies. */
     expect(shop, "X-Customer: bob\r\n" KEY("a"), TEA, 201, "{\"number\":2}", false);
