@@ -54,9 +54,9 @@ static void show_headers(idem_fields *fields, const idem_buffer *headers)
         return;
     idem_field_start(fields, "headers");
     for (size_t i = 0; i < count; i++) {
-        fputs(i == 0 ? "[[" : "], [", stdout);
+        fputs(i == 0 ? "[[" : "],[", stdout);
         idem_json_write_string(stdout, idem_text(all[i].name));
-        fputs(", ", stdout);
+        putchar(',');
         idem_json_write_string(stdout, idem_text(all[i].value));
     }
     fputs("]]", stdout);

@@ -29,6 +29,8 @@ value 93c400c4020061d5fb0102 '[{"$hex":""},{"$hex":"0061"},{"$ext":-5,"$hex":"01
 value 83ff01a1ff02910103 '{"-1":1,"$msgpack:a1ff":2,"$msgpack:9101":3}'
 given 9202a3626967 '"outcome":"unreplayable","message":"big"'
 given 930107a26fff '"outcome":"rejected","code":7,"message":"o\ufffd"'
+given 82a09192a141a162a17601 '"headers":[["A","b"]],"outcome":"ok","result":{"v":1}'
+given 940107a16f9292a141a16292a143a0 '"headers":[["A","b"],["C",""]],"outcome":"rejected","code":7,"message":"o"'
 corrupt ''
 corrupt 81a176
 corrupt 8000

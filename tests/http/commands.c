@@ -1,5 +1,6 @@
 /* Routes on commands, on the store in IDEM_TEST_URL. */
 #include "shop_server.h"
+#include "support/allocations.h"
 #include "support/check.h"
 
 #include <idem/records.h>
@@ -182,6 +183,17 @@ Test(commands, only_kept_headers_replay_and_they_are_sealed_with_the_result)
     const char *const got = ask_twice(ORDERS, ADA KEY("k"), ITEM("headers"), 201);
     CONTAINS(got, "Location: /orders/1\r\n");
     LACKS(got, "Link");
+}
+
+Test(commands, headers_that_the_server_cannot_send_leave_the_result_whole)
+{
+    const char *const body = "{\"item\":\"long\",\"code\":1000}";
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), body), 500, "response_invalid");
+    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), body), 500, "unreplayable");
+    receipt result;
+    EXPECT_STATUS(IDEM_OK, order_dispatch(shop.bus, &(order){ "ada", "k", 7, "long", 1000 },
+                                          &result, &reply));
+    CHECK(reply.replayed && result.number == 1);
 }
 
 /* One record */
@@ -441,13 +453,43 @@ Test(memory, a_store_that_fails_gives_the_same_problems_as_on_any_route)
     CHECK(shop.runs == 1);
 }
 
+Test(memory, no_failed_allocation_causes_a_second_run_or_a_replay_without_its_headers)
+{
+    shop_open();
+    const char body[] = "{\"item\":\"long\",\"code\":200}";
+    bool met_fault = true;
+    for (long n = 1; met_fault; n++) {
+        const idem_http_header headers[] = { { "X-Customer", "ada" },
+                                             { "Idempotency-Key", text_of("%ld", n) } };
+        const idem_http_request request = { 0, "POST", "/shops/7/orders", headers,
+                                            2, body,   sizeof body - 1 };
+        shop.runs = 0;
+        bool sound = true;
+        allocations.fail_at = allocations.count + n;
+        for (int attempt = 0; attempt < 3; attempt++) {
+            idem_http_exchange *exchange;
+            idem_http_begin(shop.http, &request, &exchange);
+            sound &=
+                exchange->outcome != IDEM_HTTP_REPLAYED || exchange->response->header_count == 43;
+            sound &= exchange->response->status == 201 || exchange->response->status >= 500;
+            idem_http_end(exchange);
+        }
+        met_fault = allocations.count >= allocations.fail_at;
+        allocations.fail_at = 0;
+        cr_assert(sound && shop.runs == 1, "allocation %ld: %d runs", n, shop.runs);
+    }
+}
+
 TestSuite(sql, .fini = finish);
 
-Test(sql, a_failure_rolls_back_and_the_retry_commits_with_its_headers)
+Test(sql, a_failure_rolls_back_and_the_retry_commits_with_its_headers_and_its_event)
 {
     EXPECT_ANSWER(ask("POST /bookings", ADA KEY("k"), WISH("fail once")), 503, "failed");
     CONTAINS(ask_twice("POST /bookings", ADA KEY("k"), WISH("fail once"), 200), "/orders/2");
     CHECK(shop.on_worker && shop.debits == 2);
+    idem_outbox_backlog backlog;
+    EXPECT_STATUS(IDEM_OK, idem_outbox_count(shop.bus, &backlog, &error));
+    CHECK(backlog.events == 1);
 }
 
 TestSuite(postgresql, .fini = finish);

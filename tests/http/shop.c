@@ -26,8 +26,7 @@ static int run(const char *item)
 static idem_status confirm(idem_call *call, const char *item, receipt *result)
 {
     result->number = run(item);
-    REQUIRE(
-        idem_call_add_header(call, "Location", idem_format(call, "/orders/%d", result->number)));
+    idem_call_add_header(call, "Location", idem_format(call, "/orders/%d", result->number));
     result->note = idem_call_request(call) ? "asked" : "direct";
     return IDEM_OK;
 }
@@ -48,6 +47,9 @@ idem_status take_order(idem_call *call, const order *cmd, receipt *result)
         REQUIRE(!idem_call_add_header(call, "No Token", "1"));
         REQUIRE(!idem_call_add_header(call, "content-length", "1"));
         REQUIRE(!idem_call_add_header(call, "Link", NULL));
+    } else if (is(cmd->item, "long")) {
+        for (int i = 0; i < 40; i++)
+            idem_call_add_header(call, "Link", idem_format(call, "<%0*d>", cmd->code, i));
     } else if (is(cmd->item, "defer")) {
         const idem_status later = idem_defer(call);
         shop.deferred = call;
@@ -93,6 +95,7 @@ idem_status book(idem_call *call, const booking *cmd, receipt *result)
     const debit step = { idem_derive_key(call, "debit") };
     REQUIRE(debit_dispatch(idem_call_bus(call), &step, idem_call_reply(call)) == IDEM_OK);
     confirm(call, cmd->wish.item, result);
+    REQUIRE(booked_emit(call, "bookings", &(booked){ result->number }, NULL) == IDEM_OK);
     return is(cmd->wish.item, "fail once") && result->number == 1 ? idem_fail(call, 0, "full")
                                                                   : IDEM_OK;
 }

@@ -1,6 +1,7 @@
 /* Routes on commands, and what their handlers do for each `item`; see shop.c. */
 #pragma once
 
+#include <idem/events.h>
 #include <idem/http.h>
 #include <idem/recovery.h>
 
@@ -53,6 +54,10 @@ IDEM_HANDLER IDEM_DURABLE idem_status ship(idem_call *call, const shipment *cmd,
 typedef struct IDEM_COMMAND {
     wish wish;
 } booking;
+
+typedef struct IDEM_EVENT {
+    int number;
+} booked;
 
 IDEM_ROUTE("POST /bookings")
 IDEM_HANDLER IDEM_TRANSACTIONAL idem_status book(idem_call *call, const booking *cmd,
