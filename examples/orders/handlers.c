@@ -20,6 +20,9 @@ static idem_status query(idem_call *call, const char *sql, int count, const char
 
 idem_status place(idem_call *call, const place_order *cmd, receipt *result)
 {
+    if (!cmd->item || cmd->quantity < 1 || cmd->quantity > 1000)
+        return idem_fail(call, 400, "give an item, and a quantity of 1 to 1000");
+
     static const char sql[] =
         "WITH taken AS ("
         "    UPDATE stock SET free = free - $3 WHERE item = $2 AND free >= $3 RETURNING item"
@@ -33,6 +36,7 @@ idem_status place(idem_call *call, const place_order *cmd, receipt *result)
         return status;
     if (result->number == 0)
         return idem_reject(call, 409, "not in stock");
+    idem_call_add_header(call, "Location", idem_format(call, "/orders/%" PRId64, result->number));
 
     /* The relay publishes it once the order has committed, after the customer's earlier ones. */
     idem_publish_options options = IDEM_PUBLISH_OPTIONS_INIT;

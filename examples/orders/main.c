@@ -34,20 +34,26 @@ static const char *customer_of(void *context, const idem_http_exchange *exchange
     return idem_http_request_header(exchange->request, "X-Customer");
 }
 
+static void log_faults(void *context, const idem_http_exchange *exchange)
+{
+    (void)context;
+    if (exchange->response->status >= 500)
+        fprintf(stderr, "orders: %s\n", exchange->cause);
+}
+
 static bool open_api(service *shop, uint16_t port, idem_error *error)
 {
     idem_http_options routes = IDEM_HTTP_OPTIONS_INIT;
-    routes.context = shop->bus;
     routes.routes = orders_routes;
     routes.route_count = orders_route_count;
     routes.scope = customer_of;
+    routes.observer = log_faults;
 
     struct sockaddr_in loopback = { .sin_family = AF_INET,
                                     .sin_port = htons(port),
                                     .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
     idem_microhttpd_options listening = IDEM_MICROHTTPD_OPTIONS_INIT;
     listening.port = port;
-    listening.threads = 4; /* post_order() blocks its thread for the transaction */
     listening.daemon_options =
         (const struct MHD_OptionItem[]){ { MHD_OPTION_SOCK_ADDR, 0, &loopback },
                                          { MHD_OPTION_END, 0, NULL } };

@@ -2,10 +2,10 @@ if not (idem_microhttpd_dep.found() and rdkafka_dep.found() and libpq_dep.found(
   subdir_done()
 endif
 
-orders_example = executable('orders', 'api.c', 'handlers.c', 'main.c',
+orders_example = executable('orders', 'handlers.c', 'main.c',
   idem_locking_generator.process('orders.h'),
   c_args: strict_args,
-  dependencies: [idem_microhttpd_dep, idem_kafka_dep, libpq_dep, dependency('jansson')],
+  dependencies: [idem_microhttpd_dep, idem_kafka_dep, libpq_dep],
 )
 
 test('orders example',

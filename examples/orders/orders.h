@@ -6,14 +6,10 @@
 
 #define ORDERS_TOPIC "orders"
 
-/* The route stores nothing. It hands the Idempotency-Key to the command. */
-IDEM_ROUTE("POST /orders", forwarded)
-void post_order(void *bus, idem_http_exchange *exchange);
-
 typedef struct IDEM_COMMAND IDEM_NAME("orders.place") {
-    IDEM_SCOPE const char *customer;
-    IDEM_KEY const char *request_id;
-    const char *item;
+    IDEM_SCOPE const char *customer; /* from customer_of() in main.c */
+    IDEM_KEY const char *request_id; /* from Idempotency-Key */
+    const char *item;                /* the rest from the JSON body */
     int quantity;
 } place_order;
 
@@ -21,6 +17,7 @@ typedef struct {
     int64_t number;
 } receipt;
 
+IDEM_ROUTE("POST /orders", status = 201)
 IDEM_HANDLER IDEM_TRANSACTIONAL idem_status place(idem_call *call, const place_order *cmd,
                                                   receipt *result);
 

@@ -133,6 +133,9 @@ keeps_event_records() {
 adopts_new_features() {
     replays old new durable before ok
     replays new old durable after ok
+    replays new old plain result-with-headers ok
+    replays new new plain rejection-with-headers reject
+    expect 'IDEM_ERR_UNREPLAYABLE *' old plain rejection-with-headers
     crash old new durable older
     [[ $said == "ran older attempt 2 $derived_key"* ]] || fail "a retry takes over a record of 0.1"
 

@@ -54,6 +54,10 @@ static idem_status run(idem_call *call, const char *key, int64_t cents, receipt 
     static const item items[] = { { "caf\xc3\xa9", 2.5 }, { "", -0.125 } };
     *result = (receipt){ BUILD, idem_derive_key(call, "bank"), cents, true, items, 2 };
     begin_run(key, idem_attempt(call), result->derived_key);
+#if IDEM_GEN_ABI > 1
+    if (strstr(key, "headers"))
+        idem_call_add_header(call, "Location", "/payments/1");
+#endif
     if (is(how, "reject"))
         return idem_reject(call, 402, "refused by %s", BUILD);
     return is(how, "abandon") ? idem_abandon(call, 504, "cannot tell") : IDEM_OK;
