@@ -7,10 +7,10 @@
 #include "bus/state.h"
 
 /*
- * Outcomes that may await their answers. Redis drops a client that it cannot write to, along with
- * what it has not read, so they must fit into one read of 16 KiB.
+ * Outcomes that may await their answers: TCP's initial window, in segments. The kernel may hold
+ * back any more, and drops what it holds when a dead process's connection is reset.
  */
-enum { IDEM_RECORDER_AHEAD_MAX = 32 };
+enum { IDEM_RECORDER_AHEAD_MAX = 10 };
 
 typedef struct idem_recorder {
     struct idem_engine *engine;
