@@ -16,8 +16,8 @@ typedef enum idem_hash_domain {
     IDEM_HASH_NAME_SPACE,
     IDEM_HASH_SEAL_KEY_ID,
     IDEM_HASH_SEAL_KEY,
-    IDEM_HASH_OUTBOX_KEY = 48,
     IDEM_HASH_CRASH_MARK,
+    IDEM_HASH_OUTBOX_KEY = 48,
 } idem_hash_domain;
 
 enum { IDEM_HASHER_BATCH = 4 * SHA256_CBLOCK, IDEM_LEB128_MAX = 10 };
