@@ -77,31 +77,38 @@ static idem_hashtable_slot *find_holder(const idem_sqlite_connection *caller)
 }
 
 /* The store's callers share one open file, so a table keeps them apart. */
+static idem_verdict add_holder(idem_sqlite_connection *caller, idem_error *error)
+{
+    idem_sqlite_store *const store = caller->store;
+    if (find_holder(caller))
+        return IDEM_VERDICT_LOCKED;
+    if (store->keys_file < 0 && !open_lock_file(store, &store->keys_file, error))
+        return IDEM_VERDICT_NOT_APPLIED;
+    if (idem_hashtable_add(&store->keys, (uint64_t)caller->key, caller))
+        return IDEM_VERDICT_GRANTED;
+    idem_error_no_memory(error);
+    return IDEM_VERDICT_NOT_APPLIED;
+}
+
 bool idem_sqlite_lock_key(idem_sqlite_connection *caller, idem_op *claim)
 {
     idem_sqlite_store *const store = caller->store;
     caller->key = number_of(caller, &claim->id);
-    idem_verdict verdict = IDEM_VERDICT_NOT_APPLIED;
     pthread_mutex_lock(&store->lock);
-    if (find_holder(caller))
-        verdict = IDEM_VERDICT_LOCKED;
-    else if (!idem_hashtable_reserve(&store->keys, store->keys.count + 1))
-        idem_error_no_memory(claim->error);
-    else if (store->keys_file >= 0 || open_lock_file(store, &store->keys_file, claim->error))
-        verdict = set_lock(store->keys_file, F_WRLCK, caller->key, 1) ? IDEM_VERDICT_GRANTED
-                                                                      : IDEM_VERDICT_LOCKED;
-    if (verdict == IDEM_VERDICT_GRANTED)
-        idem_hashtable_add(&store->keys, (uint64_t)caller->key, caller);
+    claim->verdict = add_holder(caller, claim->error);
     pthread_mutex_unlock(&store->lock);
-    claim->verdict = verdict;
-    return verdict == IDEM_VERDICT_GRANTED;
+    if (claim->verdict == IDEM_VERDICT_GRANTED && !set_lock(store->keys_file, F_WRLCK, caller->key, 1)) {
+        idem_sqlite_unlock_key(caller);
+        claim->verdict = IDEM_VERDICT_LOCKED;
+    }
+    return claim->verdict == IDEM_VERDICT_GRANTED;
 }
 
 void idem_sqlite_unlock_key(idem_sqlite_connection *caller)
 {
     idem_sqlite_store *const store = caller->store;
-    pthread_mutex_lock(&store->lock);
     set_lock(store->keys_file, F_UNLCK, caller->key, 1);
+    pthread_mutex_lock(&store->lock);
     idem_hashtable_remove(&store->keys, find_holder(caller));
     pthread_mutex_unlock(&store->lock);
 }
