@@ -33,6 +33,7 @@ typedef struct idem_sqlite_turns {
     idem_sqlite_history histories[IDEM_SQLITE_HISTORIES];
 
     /* These belong to whoever has the writer. */
+    atomic_size_t leaving; /* callers that have their verdict, and have yet to wake */
     int64_t opened_ms; /* its transaction */
     int64_t started_ms;
     idem_sqlite_history *running;
@@ -57,6 +58,7 @@ void idem_sqlite_writer_close(idem_sqlite_store *store)
 void idem_sqlite_writer_forked(idem_sqlite_store *store)
 {
     store->turns->taken = store->writer && store->writer->use == IDEM_SQLITE_INHERITED;
+    store->turns->leaving = 0;
     TAILQ_INIT(&store->turns->line);
     TAILQ_INIT(&store->turns->finished);
 }
@@ -101,6 +103,16 @@ static void wake(waiter *other, bool has_turn)
     sem_post(&other->wake);
 }
 
+/*
+ * The last caller to leave a commit passes the writer on. By then the others have come back with
+ * their next work, so all share the next commit, where two halves would otherwise take turns.
+ */
+static void leave(idem_sqlite_store *store)
+{
+    if (--store->turns->leaving == 0)
+        idem_sqlite_pass_turn(store);
+}
+
 /* False if another has written its batch, or it has failed. */
 static bool wait_for_turn(idem_sqlite_store *store, waiter *self, const char *name,
                           int64_t deadline_ms)
@@ -116,8 +128,11 @@ static bool wait_for_turn(idem_sqlite_store *store, waiter *self, const char *na
     pthread_mutex_unlock(&store->lock);
     if (!waits && !inherited)
         return true;
-    if (waits && sleep_until(store, self, deadline_ms))
+    if (waits && sleep_until(store, self, deadline_ms)) {
+        if (!self->has_turn)
+            leave(store);
         return self->has_turn;
+    }
     self->verdict = IDEM_VERDICT_NOT_APPLIED;
     idem_error_set(self->error, IDEM_ERR_STORE, "%s: %s",
                    inherited ? IDEM_SQLITE_OPEN_ACROSS_FORK : IDEM_SQLITE_STAYED_LOCKED,
@@ -180,7 +195,7 @@ static int apply_batch(idem_sqlite_connection *writer, const idem_sql_batch *bat
     return code;
 }
 
-/* End the transaction, pass the writer on, and give `self` and all who shared it their verdict. */
+/* End the transaction, and give `self` and all who shared it their verdict. */
 static void commit(idem_sqlite_store *store, waiter *self)
 {
     idem_sqlite_connection *const writer = store->writer;
@@ -206,6 +221,7 @@ static void commit(idem_sqlite_store *store, waiter *self)
         each->verdict = blameless && !each->batch ? IDEM_VERDICT_UNKNOWN : verdict;
         if (verdict != IDEM_VERDICT_GRANTED)
             *each->error = writer->error;
+        store->turns->leaving++;
     }
 
     idem_sqlite_roll_back(writer);
@@ -213,11 +229,11 @@ static void commit(idem_sqlite_store *store, waiter *self)
     if (writer->dirty)
         idem_sqlite_close(writer);
     writer->shared = false;
-    idem_sqlite_pass_turn(store);
     for (waiter *each = TAILQ_NEXT(self, link), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
         wake(each, false);
     }
+    leave(store);
 }
 
 /* Wait for the writer and the write lock. False if `self` has its verdict instead. */
@@ -294,8 +310,10 @@ idem_verdict idem_sqlite_end_turn(idem_sqlite_store *store, bool broken, int64_t
     }
     store->writer->shared = true;
     wake(next, true);
-    if (sleep_until(store, &self, deadline_ms))
+    if (sleep_until(store, &self, deadline_ms)) {
+        leave(store);
         return self.verdict;
+    }
     idem_error_set(error, IDEM_ERR_STORE,
                    "timed out while another handler kept their shared transaction open");
     return IDEM_VERDICT_UNKNOWN;
