@@ -97,7 +97,8 @@ bool idem_sqlite_lock_key(idem_sqlite_connection *caller, idem_op *claim)
     pthread_mutex_lock(&store->lock);
     claim->verdict = add_holder(caller, claim->error);
     pthread_mutex_unlock(&store->lock);
-    if (claim->verdict == IDEM_VERDICT_GRANTED && !set_lock(store->keys_file, F_WRLCK, caller->key, 1)) {
+    if (claim->verdict == IDEM_VERDICT_GRANTED &&
+        !set_lock(store->keys_file, F_WRLCK, caller->key, 1)) {
         idem_sqlite_unlock_key(caller);
         claim->verdict = IDEM_VERDICT_LOCKED;
     }

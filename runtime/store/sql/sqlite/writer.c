@@ -10,6 +10,9 @@
 /* No handler joins an older transaction, so that renewals and other processes get their turn. */
 enum { SHARING_MS = 10 };
 
+/* Callers wake each other after a commit. Woken all at once, most would find the writer taken. */
+enum { WAKE_CHAINS = 4 };
+
 typedef TAILQ_HEAD(waiter_list, waiter) waiter_list;
 
 /* A caller that sleeps until it is given the writer, or a verdict. */
@@ -18,6 +21,7 @@ typedef struct waiter {
     waiter_list *list;            /* NULL once another has undertaken to wake it */
     const idem_sql_batch *batch;  /* to be written, or else */
     idem_sqlite_history *history; /* of the handler to be run */
+    struct waiter *to_wake;       /* another with a verdict */
     bool has_turn;
     idem_verdict verdict;
     idem_error *error;
@@ -30,10 +34,11 @@ typedef struct idem_sqlite_turns {
     bool taken;
     waiter_list line;     /* for the writer */
     waiter_list finished; /* for the commit */
+    size_t leaving;       /* callers that have their verdict, and have yet to wake */
+    bool may_overtake;    /* nobody has been in line since before the last commit */
     idem_sqlite_history histories[IDEM_SQLITE_HISTORIES];
 
     /* These belong to whoever has the writer. */
-    atomic_size_t leaving; /* callers that have their verdict, and have yet to wake */
     int64_t opened_ms; /* its transaction */
     int64_t started_ms;
     idem_sqlite_history *running;
@@ -63,7 +68,7 @@ void idem_sqlite_writer_forked(idem_sqlite_store *store)
     TAILQ_INIT(&store->turns->finished);
 }
 
-/* Waiting and waking */
+/* Who is next. These are called with the lock held. */
 
 static void enlist(waiter_list *list, waiter *self)
 {
@@ -79,12 +84,82 @@ static waiter *delist(waiter *other)
     return other;
 }
 
+static bool is_open(const idem_sqlite_connection *writer)
+{
+    return writer->db && !sqlite3_get_autocommit(writer->db);
+}
+
+static bool takes_more_handlers(const idem_sqlite_store *store)
+{
+    return is_open(store->writer) && !store->writer->dirty &&
+           idem_now_ms() - store->turns->opened_ms < SHARING_MS;
+}
+
+/* The handler that is next in line, if it may join the open transaction. */
+static waiter *find_sharer(const idem_sqlite_store *store)
+{
+    waiter *next = TAILQ_FIRST(&store->turns->line);
+    while (next && next->batch)
+        next = TAILQ_NEXT(next, link);
+    return next && idem_sqlite_may_share(next->history) && takes_more_handlers(store) ? next : NULL;
+}
+
+/*
+ * Let go of the writer, and say who must be woken to take it. That is nobody while callers are
+ * leaving the last commit: most come straight back, and should be in time for the next one.
+ */
+static waiter *let_go(idem_sqlite_store *store)
+{
+    idem_sqlite_turns *const turns = store->turns;
+    waiter *next = NULL;
+    if (turns->leaving == 0) {
+        next = store->writer->shared ? find_sharer(store) : TAILQ_FIRST(&turns->line);
+        next = next ? next : TAILQ_FIRST(&turns->finished);
+    }
+    turns->taken = next != NULL;
+    return next ? delist(next) : NULL;
+}
+
+/* Meanwhile a quick handler may go ahead of the line, which saves it a sleep. */
+static bool try_to_take(idem_sqlite_store *store, const idem_sqlite_history *history)
+{
+    idem_sqlite_turns *const turns = store->turns;
+    if (turns->taken ||
+        (turns->leaving > 0 && !(turns->may_overtake && idem_sqlite_may_share(history))))
+        return false;
+    return turns->taken = true;
+}
+
+/* Waiting and waking */
+
+static void wake(waiter *other, bool has_turn)
+{
+    if (!other)
+        return;
+    other->has_turn = has_turn;
+    other->woken = true;
+    sem_post(&other->wake);
+}
+
+static void leave(idem_sqlite_store *store, const waiter *self)
+{
+    idem_sqlite_turns *const turns = store->turns;
+    wake(self->to_wake, false);
+    pthread_mutex_lock(&store->lock);
+    waiter *const next = --turns->leaving == 0 && !turns->taken ? let_go(store) : NULL;
+    pthread_mutex_unlock(&store->lock);
+    wake(next, true);
+}
+
 /* False if the deadline came first. */
 static bool sleep_until(idem_sqlite_store *store, waiter *self, int64_t deadline_ms)
 {
     if (!idem_sem_wait_until(&self->wake, deadline_ms)) {
         pthread_mutex_lock(&store->lock);
         const bool promised = !self->list;
+        /* A transaction that nobody has must not be left without a caller to commit it. */
+        if (self->list == &store->turns->finished && !store->turns->taken)
+            store->turns->taken = self->has_turn = self->woken = true;
         if (!promised)
             delist(self);
         pthread_mutex_unlock(&store->lock);
@@ -93,46 +168,26 @@ static bool sleep_until(idem_sqlite_store *store, waiter *self, int64_t deadline
     }
     const bool woken = self->woken;
     sem_destroy(&self->wake);
+    if (woken && !self->has_turn)
+        leave(store, self);
     return woken;
-}
-
-static void wake(waiter *other, bool has_turn)
-{
-    other->has_turn = has_turn;
-    other->woken = true;
-    sem_post(&other->wake);
-}
-
-/*
- * The last caller to leave a commit passes the writer on. By then the others have come back with
- * their next work, so all share the next commit, where two halves would otherwise take turns.
- */
-static void leave(idem_sqlite_store *store)
-{
-    if (--store->turns->leaving == 0)
-        idem_sqlite_pass_turn(store);
 }
 
 /* False if another has written its batch, or it has failed. */
 static bool wait_for_turn(idem_sqlite_store *store, waiter *self, const char *name,
                           int64_t deadline_ms)
 {
-    idem_sqlite_turns *const turns = store->turns;
     pthread_mutex_lock(&store->lock);
     const bool inherited = store->writer->use == IDEM_SQLITE_INHERITED;
-    const bool waits = turns->taken && !inherited;
-    self->history = self->batch ? NULL : idem_sqlite_history_of(turns->histories, name);
-    turns->taken = true;
-    if (waits)
-        enlist(&turns->line, self);
+    self->history = self->batch ? NULL : idem_sqlite_history_of(store->turns->histories, name);
+    const bool taken = try_to_take(store, self->history);
+    if (!taken && !inherited)
+        enlist(&store->turns->line, self);
     pthread_mutex_unlock(&store->lock);
-    if (!waits && !inherited)
+    if (taken)
         return true;
-    if (waits && sleep_until(store, self, deadline_ms)) {
-        if (!self->has_turn)
-            leave(store);
+    if (!inherited && sleep_until(store, self, deadline_ms))
         return self->has_turn;
-    }
     self->verdict = IDEM_VERDICT_NOT_APPLIED;
     idem_error_set(self->error, IDEM_ERR_STORE, "%s: %s",
                    inherited ? IDEM_SQLITE_OPEN_ACROSS_FORK : IDEM_SQLITE_STAYED_LOCKED,
@@ -143,30 +198,28 @@ static bool wait_for_turn(idem_sqlite_store *store, waiter *self, const char *na
 bool idem_sqlite_take_idle_writer(idem_sqlite_store *store)
 {
     pthread_mutex_lock(&store->lock);
-    const bool idle = !store->turns->taken;
-    store->turns->taken = true;
+    const bool taken = try_to_take(store, NULL);
     pthread_mutex_unlock(&store->lock);
-    return idle;
+    return taken;
+}
+
+static void pass_turn(idem_sqlite_store *store, size_t leaving)
+{
+    idem_sqlite_set_use(store->writer, IDEM_SQLITE_IDLE);
+    pthread_mutex_lock(&store->lock);
+    store->turns->leaving += leaving;
+    store->turns->may_overtake = TAILQ_EMPTY(&store->turns->line);
+    waiter *const next = let_go(store);
+    pthread_mutex_unlock(&store->lock);
+    wake(next, true);
 }
 
 void idem_sqlite_pass_turn(idem_sqlite_store *store)
 {
-    idem_sqlite_turns *const turns = store->turns;
-    idem_sqlite_set_use(store->writer, IDEM_SQLITE_IDLE);
-    pthread_mutex_lock(&store->lock);
-    waiter *const next = TAILQ_EMPTY(&turns->line) ? NULL : delist(TAILQ_FIRST(&turns->line));
-    turns->taken = next != NULL;
-    pthread_mutex_unlock(&store->lock);
-    if (next)
-        wake(next, true);
+    pass_turn(store, 0);
 }
 
 /* The transaction */
-
-static bool is_open(const idem_sqlite_connection *writer)
-{
-    return writer->db && !sqlite3_get_autocommit(writer->db);
-}
 
 /* Move to `group` all that have finished, and up to `room` operations from the line. */
 static void gather(idem_sqlite_store *store, waiter_list *group, size_t room)
@@ -195,6 +248,20 @@ static int apply_batch(idem_sqlite_connection *writer, const idem_sql_batch *bat
     return code;
 }
 
+/* Pass the writer on, and wake `first` and those that follow it in their group. */
+static void dismiss(idem_sqlite_store *store, waiter *first)
+{
+    waiter *chains[WAKE_CHAINS] = { 0 };
+    size_t count = 0;
+    for (waiter *each = first; each; each = TAILQ_NEXT(each, link), count++) {
+        each->to_wake = chains[count % WAKE_CHAINS];
+        chains[count % WAKE_CHAINS] = each;
+    }
+    pass_turn(store, count);
+    for (size_t i = 0; i < WAKE_CHAINS; i++)
+        wake(chains[i], false);
+}
+
 /* End the transaction, and give `self` and all who shared it their verdict. */
 static void commit(idem_sqlite_store *store, waiter *self)
 {
@@ -221,7 +288,6 @@ static void commit(idem_sqlite_store *store, waiter *self)
         each->verdict = blameless && !each->batch ? IDEM_VERDICT_UNKNOWN : verdict;
         if (verdict != IDEM_VERDICT_GRANTED)
             *each->error = writer->error;
-        store->turns->leaving++;
     }
 
     idem_sqlite_roll_back(writer);
@@ -229,11 +295,7 @@ static void commit(idem_sqlite_store *store, waiter *self)
     if (writer->dirty)
         idem_sqlite_close(writer);
     writer->shared = false;
-    for (waiter *each = TAILQ_NEXT(self, link), *next; each; each = next) {
-        next = TAILQ_NEXT(each, link);
-        wake(each, false);
-    }
-    leave(store);
+    dismiss(store, TAILQ_NEXT(self, link));
 }
 
 /* Wait for the writer and the write lock. False if `self` has its verdict instead. */
@@ -278,43 +340,28 @@ bool idem_sqlite_take_turn(idem_sqlite_store *store, idem_op *claim, int64_t dea
     return true;
 }
 
-/* With the lock held: the handler that is next in line, if it may join the open transaction. */
-static waiter *find_sharer(const idem_sqlite_store *store, int64_t now_ms)
-{
-    waiter *next = TAILQ_FIRST(&store->turns->line);
-    while (next && next->batch)
-        next = TAILQ_NEXT(next, link);
-    return next && idem_sqlite_may_share(next->history) && is_open(store->writer) &&
-                   !store->writer->dirty && now_ms - store->turns->opened_ms < SHARING_MS
-               ? next
-               : NULL;
-}
-
 idem_verdict idem_sqlite_end_turn(idem_sqlite_store *store, bool broken, int64_t deadline_ms,
                                   idem_error *error)
 {
     idem_sqlite_turns *const turns = store->turns;
-    const int64_t now_ms = idem_now_ms();
-    waiter self = { .error = error };
+    waiter self = { .error = error }, *next = NULL;
     pthread_mutex_lock(&store->lock);
-    idem_sqlite_history_add(turns->running, now_ms - turns->started_ms, broken);
-    waiter *const next = find_sharer(store, now_ms);
-    if (next) {
-        delist(next);
+    idem_sqlite_history_add(turns->running, idem_now_ms() - turns->started_ms, broken);
+    const bool shares =
+        turns->leaving > 0 ? takes_more_handlers(store) : find_sharer(store) != NULL;
+    if (shares) {
+        store->writer->shared = true;
         enlist(&turns->finished, &self);
+        next = let_go(store);
     }
     pthread_mutex_unlock(&store->lock);
-    if (!next) {
-        commit(store, &self);
-        return self.verdict;
-    }
-    store->writer->shared = true;
     wake(next, true);
-    if (sleep_until(store, &self, deadline_ms)) {
-        leave(store);
-        return self.verdict;
+    if (shares && !sleep_until(store, &self, deadline_ms)) {
+        idem_error_set(error, IDEM_ERR_STORE,
+                       "timed out while another handler kept their shared transaction open");
+        return IDEM_VERDICT_UNKNOWN;
     }
-    idem_error_set(error, IDEM_ERR_STORE,
-                   "timed out while another handler kept their shared transaction open");
-    return IDEM_VERDICT_UNKNOWN;
+    if (!shares || self.has_turn)
+        commit(store, &self);
+    return self.verdict;
 }
