@@ -83,9 +83,44 @@ static void *race(void *last)
     return NULL;
 }
 
+static atomic_bool stopping;
+
+static void *keep_busy(void *unused)
+{
+    idem_reply reply = IDEM_REPLY_INIT;
+    while (!stopping)
+        book(bus, turn++, NULL, &reply);
+    idem_reply_free(&reply);
+    return unused;
+}
+
+/* The threads stop only afterwards, so a writer that they kept out would time out. */
+static void write_amid_busy_threads(const char *url, const idem_bus_options *options)
+{
+    idem_bus *other; /* it takes the same locks as another process */
+    REQUIRE(idem_bus_open(&bus, url, options, NULL) == IDEM_OK);
+    REQUIRE(idem_bus_open(&other, url, options, NULL) == IDEM_OK);
+    runs = KEYS;
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, keep_busy, NULL) == 0);
+    while (runs < 2 * KEYS)
+        test_sleep_ms(1);
+    idem_reply reply = IDEM_REPLY_INIT;
+    REQUIRE(plain_dispatch(bus, &(plain){ "same", NULL }, &(receipt){ 0 }, &reply) == IDEM_OK);
+    REQUIRE(plain_dispatch(other, &(plain){ "other", NULL }, &(receipt){ 0 }, &reply) == IDEM_OK);
+    stopping = true;
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    idem_reply_free(&reply);
+    idem_bus_close(other);
+    idem_bus_close(bus);
+}
+
 int main(void)
 {
-    const char *const url = database_create();
+    char url[160];
+    snprintf(url, sizeof url, "%sdurability=relaxed", database_create());
     database_run("CREATE TABLE effects (n integer NOT NULL)");
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
     options.wait_ms = options.timeout_ms = 60000;
@@ -103,6 +138,7 @@ int main(void)
     REQUIRE(plains_run == ROUNDS * KEYS);
     REQUIRE(database_run("SELECT count(*) FROM effects") == ROUNDS * KEYS);
     REQUIRE(database_run("SELECT count(DISTINCT n) FROM effects") == ROUNDS * KEYS);
+    write_amid_busy_threads(url, &options);
     database_remove();
     return 0;
 }

@@ -62,9 +62,10 @@ static idem_status find_store(idem_call *call)
     return IDEM_OK;
 }
 
-static void await_held_keys(size_t count)
+/* Or until `early` has given up. */
+static void await_held_keys(size_t count, const caller *early)
 {
-    for (size_t held = 0; held < count; test_sleep_ms(1)) {
+    for (size_t held = 0; held < count && !early->returned; test_sleep_ms(1)) {
         pthread_mutex_lock(&store->lock);
         held = store->keys.count;
         pthread_mutex_unlock(&store->lock);
@@ -118,9 +119,9 @@ static bool try_to_share(void)
     second_start = WAITING;
     database_session *const session = take_write_lock();
     start(&first, "first", INSERT, run_first);
-    await_held_keys(1);
+    await_held_keys(1, &first);
     start(&second, "second", "", run_second);
-    await_held_keys(2);
+    await_held_keys(2, &first);
     database_close(session);
     while (second_start == WAITING && !second.returned)
         test_sleep_ms(1);
@@ -390,6 +391,26 @@ Test(sharing, a_handler_that_turns_slow_holds_its_neighbour_only_until_the_timeo
     cr_expect_not(try_to_share());
 }
 
+static _Atomic(idem_call *) deferred;
+
+static idem_status defer(idem_call *call)
+{
+    const idem_status status = idem_defer(call);
+    deferred = call;
+    return status;
+}
+
+Test(sharing, a_deferred_call_is_finished_in_its_shared_transaction)
+{
+    share(INSERT_SECOND, defer);
+    AWAIT_FOR(LONG_TIMEOUT_MS, deferred, test_sleep_ms(1));
+    CHECK(database_run_in(deferred, INSERT_SECOND));
+    idem_finish(deferred, IDEM_OK);
+    expect_first_done_after(1);
+    cr_expect_eq(finish(&second), IDEM_OK);
+    cr_expect_eq(count(2), 2);
+}
+
 /* Were a replay to wait for any of these, it would time out. */
 static void expect_replays_to_pass_blocked_writers(void)
 {
@@ -397,7 +418,7 @@ static void expect_replays_to_pass_blocked_writers(void)
     static caller writers[2 * EACH];
     for (int i = 0; i < 2 * EACH; i++)
         start(&writers[i], text_of("new %d", i), i < EACH ? INSERT : NULL, NULL);
-    await_held_keys(64);
+    await_held_keys(64, writers);
     for (int i = 0; i < 20; i++, test_sleep_ms(1)) {
         cr_expect(run("done", INSERT, NULL) == IDEM_OK && reply.replayed);
         cr_expect(run_plain("done", NULL) == IDEM_OK && reply.replayed);

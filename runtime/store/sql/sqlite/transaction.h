@@ -2,7 +2,8 @@
  * Handlers that run inside the store's transaction.
  *
  * Each level writes its claim and then sets a savepoint for its handler. If that savepoint is gone
- * when the handler returns, so is the transaction that it belonged to.
+ * when the handler returns, so is the transaction that it belonged to. Where that holds more
+ * than the level, another savepoint comes before the claim.
  */
 #pragma once
 

@@ -159,7 +159,7 @@ static bool sleep_until(idem_sqlite_store *store, waiter *self, int64_t deadline
         const bool promised = !self->list;
         /* A transaction that nobody has must not be left without a caller to commit it. */
         if (self->list == &store->turns->finished && !store->turns->taken)
-            store->turns->taken = self->has_turn = self->woken = true;
+            self->woken = store->turns->taken = self->has_turn = true;
         if (!promised)
             delist(self);
         pthread_mutex_unlock(&store->lock);
