@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "check/checks.h"
 
-#include <string.h>
-
 /* Whether one piece of text can stand for it. */
 static bool is_one_value(const shape *of, unsigned depth)
 {
@@ -27,25 +25,12 @@ static bool is_parameter(const route *in, const field *wanted)
     return false;
 }
 
-static bool is_count_or_tag(const layout *in, const char *path)
-{
-    const char *const dot = strrchr(path, '.');
-    const field *const outer =
-        dot ? find_nested_field(in, copy_text(path, (size_t)(dot - path)), BY_PATH) : NULL;
-    const layout *const holder = outer ? outer->shape->layout : in;
-    const field *const wanted = find_nested_field(holder, dot ? dot + 1 : path, BY_PATH);
-    LIST_FOREACH (const field, each, holder->fields)
-        if (wanted && (each->count == wanted || each->tag == wanted))
-            return true;
-    return false;
-}
-
 /* What keeps the path, the key or the scope from filling it, or NULL. */
 static const char *why_unfit(const route *in, const field *of)
 {
     if (!is_one_value(of->shape, 0) || of->shape->type->is_flexible)
         return "is not one value of text, bytes or a number, with room of its own";
-    if (is_count_or_tag(in->command->layout, of->path))
+    if (of->is_count || of->is_tag)
         return "is a count or a tag, which the body decides";
     return is_parameter(in, of) ? "is filled by another parameter" : NULL;
 }

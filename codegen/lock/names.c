@@ -173,6 +173,7 @@ static void judge_route(judge *self, const fact *old, const subject *now, const 
     const subject *const heir = before ? table_find(&commands->by_name, before) : NULL;
     const bool was_own = !before && !has_value(old, "key", "forwarded");
     const bool is_own = !served->command && !equal(served->key, "forwarded");
+    const bool has_commands = heir && served->command; /* one that is gone has its own error */
     breach found = { .name = old->name, .diagnostic = "changed-identity", .at = now->place };
     if (was_own != is_own) {
         found.problem = format("the records of %s were %s, so a retry would run again", name,
@@ -180,13 +181,11 @@ static void judge_route(judge *self, const fact *old, const subject *now, const 
         found.fix = was_own  ? "undo that, and give the command a route with a new path"
                     : before ? "put the route back on the command's handler"
                              : "put the option 'forwarded' back";
-    } else if (!heir || !served->command) {
-        return; /* a command that is gone has an error of its own */
-    } else if (heir->command != served->command) {
+    } else if (has_commands && heir->command != served->command) {
         found.problem =
             format("%s dispatched %s, so a retry would run again", name, c_string(before));
         found.fix = "undo that, and give this command a route with a new path";
-    } else if (!fills_the_same(old, served)) {
+    } else if (has_commands && !fills_the_same(old, served)) {
         found.problem = format("the path of %s filled other fields, so a retry would not match "
                                "its record",
                                name);

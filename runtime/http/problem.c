@@ -41,10 +41,10 @@ static const struct {
                                            "with the same key." },
     [IDEM_HTTP_OVERLOADED] = { 503, OVERLOADED_DETAIL },
     [IDEM_HTTP_INTERNAL_ERROR] = { 500, "The server could not process the request." },
-    [IDEM_HTTP_BODY_INVALID] = { 400 },
-    [IDEM_HTTP_PARAMETER_INVALID] = { 400 },
-    [IDEM_HTTP_MEDIA_TYPE_UNSUPPORTED] = { 415 },
-    [IDEM_HTTP_REJECTED] = { 422 },
+    [IDEM_HTTP_BODY_INVALID] = { .status = 400 },
+    [IDEM_HTTP_PARAMETER_INVALID] = { .status = 400 },
+    [IDEM_HTTP_MEDIA_TYPE_UNSUPPORTED] = { .status = 415 },
+    [IDEM_HTTP_REJECTED] = { .status = 422 },
     [IDEM_HTTP_FAILED] = { 503, "The request failed, and had no effect. Retry with the same key." },
 };
 
