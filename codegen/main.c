@@ -3,6 +3,7 @@
 #include "check/check.h"
 #include "emit/emit.h"
 #include "flags.h"
+#include "openapi/openapi.h"
 #include "options.h"
 #include "output.h"
 #include "scan/scan.h"
@@ -82,14 +83,27 @@ static const char *keep_lock_file(const options *given, const plan *checked)
     return keep_lock(&request, checked) ? request.path : NULL;
 }
 
+/* The map's name, or what it would usually be. */
+static const char *api_title(const options *given)
+{
+    const char *const name = file_name(given->output ? given->output : given->headers.items[0]);
+    return given->output ? name : copy_text(name, strcspn(name, "."));
+}
+
 static void write_outputs(const options *given, const plan *checked, const unit *names,
                           const char *lock)
 {
     text_list targets = { 0 };
-    LIST_APPEND(targets, format("%s.idem.c", given->output));
-    LIST_APPEND(targets, format("%s.idem.h", given->output));
-    emit_source(open_output(targets.items[0]), checked, names);
-    emit_header(open_output(targets.items[1]), checked, names);
+    if (given->output) {
+        LIST_APPEND(targets, format("%s.idem.c", given->output));
+        LIST_APPEND(targets, format("%s.idem.h", given->output));
+        emit_source(open_output(targets.items[0]), checked, names);
+        emit_header(open_output(targets.items[1]), checked, names);
+    }
+    if (given->openapi_file) {
+        LIST_APPEND(targets, given->openapi_file);
+        write_openapi(open_output(given->openapi_file), checked, api_title(given));
+    }
 
     if (given->depfile) {
         text_list inputs = { 0 };
@@ -121,18 +135,21 @@ int main(int argc, char **argv)
     if (!source)
         return EXIT_FAILURE;
     const plan *const checked = check_model(source, names.prefix);
+    if (given.openapi && error_count() == 0 && !has_route_on_command(checked))
+        fail("--openapi has nothing to describe; put IDEM_ROUTE on a command's IDEM_HANDLER");
     const bool locks = given.output && !given.no_lock && error_count() == 0;
     const char *const lock = locks ? keep_lock_file(&given, checked) : NULL;
     if (error_count() > 0)
         return EXIT_FAILURE;
 
-    if (given.output)
-        write_outputs(&given, checked, &names, lock);
+    write_outputs(&given, checked, &names, lock);
+    if (given.openapi && !given.openapi_file)
+        write_openapi(stdout, checked, api_title(&given));
     if (given.list == LIST_TEXT)
         emit_list(stdout, checked);
     else if (given.list == LIST_JSON)
         emit_json_list(stdout, checked);
     if (fflush(stdout) != 0)
-        fail("cannot write the list: %s", strerror(errno));
+        fail("cannot write to standard output: %s", strerror(errno));
     return EXIT_SUCCESS;
 }

@@ -58,6 +58,7 @@ if libclang_dep.found()
     'emit/routes.c', 'emit/types.c',
     'lock/breaks.c', 'lock/describe.c', 'lock/facts.c', 'lock/identities.c', 'lock/lock.c',
     'lock/names.c', 'lock/types.c', 'lock/values.c',
+    'openapi/document.c', 'openapi/openapi.c', 'openapi/schemas.c',
     base_sources, http_pattern_sources,
     c_args: strict_args + [
       '-DIDEM_VERSION="@0@"'.format(meson.project_version()),

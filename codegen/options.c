@@ -11,6 +11,7 @@
 static const char help[] =
     "Usage: idem-gen -o PREFIX [OPTION...] HEADER... [-- COMPILER-FLAG...]\n"
     "       idem-gen --list[=json] [OPTION...] HEADER... [-- COMPILER-FLAG...]\n"
+    "       idem-gen --openapi[=FILE] [OPTION...] HEADER... [-- COMPILER-FLAG...]\n"
     "\n"
     "Read annotated C headers, and write their strategy map and typed calls.\n"
     "\n"
@@ -24,6 +25,7 @@ static const char help[] =
     "      --accept NAME            take the break of the lock file that an error named\n"
     "      --list[=text|json]       print each command's strategy, handler and TTL\n"
     "      --json                   the same as --list=json\n"
+    "      --openapi[=FILE]         print or write OpenAPI 3.1 for the routes on commands\n"
     "  -h, --help                   print this\n"
     "      --version                print the versions of idem-gen and libclang\n"
     "\n"
@@ -42,6 +44,7 @@ static const struct option long_options[] = {
     { "accept", required_argument, NULL, 'a' },
     { "list", optional_argument, NULL, 'l' },
     { "json", no_argument, NULL, 'j' },
+    { "openapi", optional_argument, NULL, 'O' },
     { "help", no_argument, NULL, 'h' },
     { "version", no_argument, NULL, 'v' },
     { 0 },
@@ -86,6 +89,12 @@ static void read_option(options *into, int letter, const char *value)
     case 'j':
         into->list = LIST_JSON;
         break;
+    case 'O':
+        if (value && !*file_name(value))
+            refuse("--openapi= needs a file name");
+        into->openapi = true;
+        into->openapi_file = value;
+        break;
     case 'h':
         fputs(help, stdout);
         exit(EXIT_SUCCESS);
@@ -109,6 +118,21 @@ static void check_lock_options(const options *given)
         refuse("--lock needs a file name");
 }
 
+static void check_outputs(const options *given)
+{
+    if (!given->output && given->list == LIST_NOTHING && !given->openapi)
+        refuse("give -o PREFIX, --list or --openapi");
+    if (given->depfile && (!(given->output || given->openapi_file) || !*given->depfile))
+        refuse("--depfile needs a file name, and -o or --openapi=FILE");
+    if (!given->openapi || given->openapi_file)
+        return;
+    if (given->list != LIST_NOTHING)
+        refuse("--list and --openapi would both print; write --openapi=FILE");
+    LIST_FOREACH (const char, header, given->headers)
+        if (ends_with(header, ".json"))
+            refuse(format("%s is not a header; write --openapi=%s", header, header));
+}
+
 options read_options(int argc, char **argv)
 {
     options given = { 0 };
@@ -127,10 +151,7 @@ options read_options(int argc, char **argv)
 
     if (given.headers.count == 0)
         refuse("no header was given");
-    if (!given.output && given.list == LIST_NOTHING)
-        refuse("give -o PREFIX, or --list");
-    if (given.depfile && (!given.output || !*given.depfile))
-        refuse("--depfile needs a file name, and -o");
+    check_outputs(&given);
     check_lock_options(&given);
     if (given.database && !equal(file_name(given.database), "compile_commands.json"))
         given.database = format("%s/compile_commands.json", given.database);

@@ -1,8 +1,10 @@
-# idem_generate(<target> <header>... [NAME <name>] [LOCK <file> | NO_LOCK] [FLAGS <flag>...])
+# idem_generate(<target> <header>... [NAME <name>] [LOCK <file> | NO_LOCK] [OPENAPI <file>]
+#               [FLAGS <flag>...])
 #
 # Runs idem-gen on the headers, and compiles <name>.idem.c into the target. The target, and those
 # that link it, can include "<name>.idem.h". The name defaults to the first header's stem.
-# With IDEM_LOCKED set, a build fails instead of writing a lock file.
+# With IDEM_LOCKED set, a build fails instead of writing a lock file. OPENAPI also writes that
+# document, by default in the current binary directory.
 
 # What decides how the compiler reads a header of this target.
 function(_idem_compile_flags result target)
@@ -36,10 +38,10 @@ function(_idem_compile_flags result target)
 endfunction()
 
 function(idem_generate target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg NO_LOCK "NAME;LOCK" FLAGS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NO_LOCK "NAME;LOCK;OPENAPI" FLAGS)
   if(NOT TARGET "${target}" OR NOT arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "usage: idem_generate(<target> <header>... [NAME <name>] "
-                        "[LOCK <file> | NO_LOCK] [FLAGS <flag>...])")
+                        "[LOCK <file> | NO_LOCK] [OPENAPI <file>] [FLAGS <flag>...])")
   endif()
   get_target_property(home ${target} SOURCE_DIR)
   if(NOT home STREQUAL CMAKE_CURRENT_SOURCE_DIR)
@@ -77,13 +79,19 @@ function(idem_generate target)
     list(APPEND locking --locked)
   endif()
 
+  set(describing "")
+  if(arg_OPENAPI)
+    cmake_path(ABSOLUTE_PATH arg_OPENAPI BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" NORMALIZE)
+    set(describing "--openapi=${arg_OPENAPI}")
+  endif()
+
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.idem")
   set(prefix "${folder}/${arg_NAME}")
   _idem_compile_flags(flags ${target})
   add_custom_command(
-    OUTPUT "${prefix}.idem.c" "${prefix}.idem.h"
-    COMMAND "${generator}" -o "${prefix}" --depfile "${prefix}.idem.d" ${locking} ${headers}
-            -- "${flags}" ${arg_FLAGS}
+    OUTPUT "${prefix}.idem.c" "${prefix}.idem.h" ${arg_OPENAPI}
+    COMMAND "${generator}" -o "${prefix}" --depfile "${prefix}.idem.d" ${locking} ${describing}
+            ${headers} -- "${flags}" ${arg_FLAGS}
     DEPENDS "${generator}" ${headers}
     DEPFILE "${prefix}.idem.d"
     COMMENT "Generating ${arg_NAME}.idem.c and ${arg_NAME}.idem.h"

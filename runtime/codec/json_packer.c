@@ -21,7 +21,7 @@ bool idem_json_packer_start(packer *self, idem_bytes json, idem_arena *scratch, 
     idem_walk_start(walk);
     if (json.size > (size_t)IDEM_JSON_MAX_GIB << 30)
         return idem_walk_fail(walk, "is past the limit of " IDEM_TEXT_OF(IDEM_JSON_MAX_GIB) " GiB");
-    return idem_buffer_reserve(&self->out, 2 * json.size) || idem_walk_no_memory(walk);
+    return idem_buffer_reserve(&self->out, json.size + json.size / 2) || idem_walk_no_memory(walk);
 }
 
 /* Name what people often write, and JSON does not allow. */

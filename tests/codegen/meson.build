@@ -7,7 +7,7 @@ workspace_args = [
 test('idem-gen',
   executable('test_idem_gen',
     'workspace.c', 'test_command_line.c', 'test_diagnostics.c', 'test_events.c',
-    'test_extents.c', 'test_guards.c', 'test_lock.c', 'test_output.c', 'test_real_headers.c',
+    'test_extents.c', 'test_guards.c', 'test_lock.c', 'test_openapi.c', 'test_output.c', 'test_real_headers.c',
     c_args: workspace_args,
     dependencies: criterion_dep,
   ),

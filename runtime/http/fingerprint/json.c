@@ -47,7 +47,7 @@ static char *write_canonical(char *out, int32_t point)
 }
 
 /* After the opening quote. */
-static bool take_string(canonical *json)
+__attribute__((always_inline)) static inline bool take_string(canonical *json)
 {
     const char *start = json->in.next - 1, *stop;
     for (int32_t point; (point = idem_json_read_run(&json->in, &stop)) >= 0;) {
@@ -146,7 +146,7 @@ static bool take_object(canonical *json, unsigned levels)
         json->members[json->member_count++] = idem_member_of(name, member, json->size - member);
     }
     put(json, '}');
-    return !json->in.fault && close_object(json, start, first);
+    return !json->in.fault && (json->member_count == first || close_object(json, start, first));
 }
 
 static bool take_array(canonical *json, unsigned levels)

@@ -14,3 +14,8 @@ shapes_bench = executable('shapes_bench', 'shapes_bench.c', shapes,
 foreach kind : store_kinds
   benchmark(kind + '-shapes', with_store, args: [kind, shapes_bench], timeout: 0)
 endforeach
+
+benchmark('json',
+  executable('json_bench', 'json_bench.c', idem_generator.process('bodies.h'), dependencies: bench_dep),
+  timeout: 0,
+)
