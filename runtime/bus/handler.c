@@ -3,7 +3,7 @@
 #include "base/common.h"
 #include "base/error.h"
 #include "bus/engine.h"
-#include "codec/codec.h"
+#include "codec/json.h"
 
 static idem_call *call_of(idem_owner *owner)
 {
@@ -153,8 +153,7 @@ void idem_call_stop(idem_call *call, idem_status status)
 
 static idem_status decode_result(idem_call *call, idem_bytes encoded, void *result)
 {
-    return idem_decode(call->command->result_type, encoded, IDEM_UNKNOWN_SKIPPED, result,
-                       call->memory, &call->error);
+    return idem_decode_result(call->command->result_type, encoded, result, call->memory, &call->error);
 }
 
 static idem_status replay(idem_call *call, idem_bytes outcome, void *result)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "codec/codec.h"
 
 #include <idem/map.h>
 
@@ -44,3 +45,19 @@ void idem_json_write_untyped(idem_bytes packed, idem_buffer *out);
  * idem_json_bind() does. */
 idem_status idem_json_read_result(const idem_type *type, idem_bytes text, idem_arena *memory,
                                   void **result, idem_error *error);
+
+/* The slow path of idem_decode_result(). */
+idem_status idem_json_decode_untyped(const idem_type *type, idem_bytes stored, void *result,
+                                     idem_arena *memory, idem_error *error);
+
+/*
+ * idem_decode() for a stored result. One that idemctl took as JSON without knowing its types has a
+ * map 32 head, as no struct does, and is read as that JSON would be: its base64 is not yet bytes.
+ */
+static inline idem_status idem_decode_result(const idem_type *type, idem_bytes stored, void *result,
+                                             idem_arena *memory, idem_error *error)
+{
+    return stored.size > 0 && stored.data[0] == 0xdf
+               ? idem_json_decode_untyped(type, stored, result, memory, error)
+               : idem_decode(type, stored, IDEM_UNKNOWN_SKIPPED, result, memory, error);
+}

@@ -1,5 +1,6 @@
 /* JSON into a value: it is translated to msgpack, and the decoder applies its rules to that. */
 #include "base/arena.h"
+#include "base/error.h"
 #include "codec/json.h"
 #include "codec/json_pack.h"
 
@@ -52,6 +53,25 @@ idem_status idem_json_read_result(const idem_type *type, idem_bytes text, idem_a
 {
     return read_json((idem_json_packing){ .source = IDEM_FROM_OPERATOR }, type, text, memory,
                      result, error);
+}
+
+idem_status idem_json_decode_untyped(const idem_type *type, idem_bytes stored, void *result,
+                                     idem_arena *memory, idem_error *error)
+{
+    idem_reader whole = { stored.data, stored.size };
+    if (idem_read_past(&whole, IDEM_DEPTH_MAX) && whole.left == 0) {
+        idem_walk walk;
+        idem_json_packing job = { .source = IDEM_FROM_STORE, .scratch = memory, .walk = &walk };
+        idem_buffer json = { .arena = memory };
+        idem_json_write_untyped(stored, &json);
+        memset(result, 0, type->size);
+        if (json.failed)
+            return idem_error_no_memory(error);
+        if (!idem_json_pack(&job, type, idem_buffer_bytes(&json)))
+            return idem_walk_report(&walk, IDEM_ERR_UNREPLAYABLE, "the stored result", error);
+        stored = job.packed;
+    }
+    return idem_decode(type, stored, IDEM_UNKNOWN_SKIPPED, result, memory, error);
 }
 
 idem_status idem_json_set_field(const idem_field *field, void *payload, idem_bytes text,

@@ -33,7 +33,7 @@ static bool spells_number(const idem_type *type, idem_json_token token, idem_sou
 {
     if (type->kind == IDEM_KIND_BOOL)
         return token == IDEM_JSON_FALSE || token == IDEM_JSON_TRUE;
-    const bool is_result = source == IDEM_FROM_OPERATOR;
+    const bool is_result = source != IDEM_FROM_REQUEST;
     if (token == IDEM_JSON_NUMBER)
         return !type->enumerators || is_result;
     return token == IDEM_JSON_STRING &&
@@ -125,7 +125,9 @@ static bool pack_member(packer *self, const idem_json_packing *job, const idem_t
         return false;
     const idem_bytes name = idem_json_packed_text(self, start);
     const idem_field *const field = idem_find_field(type, name);
-    if (!field || field->is_count) {
+    if (!field && job->source == IDEM_FROM_STORE)
+        return idem_json_pack_next(self);
+    if (!field || (field->is_count && job->source != IDEM_FROM_STORE)) {
         idem_walk_note_problem(self->walk, "is unknown");
         idem_walk_note_name(self->walk, (const char *)name.data, name.size);
         return false;
@@ -176,6 +178,16 @@ static const idem_type *open_optional(packer *self, const idem_type *type)
     return type;
 }
 
+/* What idemctl shows without types: {"$hex":...}, {"$float":...}, and an optional's array of one. */
+static bool is_as_stored(const idem_type *type, idem_json_token token)
+{
+    if (type->kind == IDEM_KIND_OPTIONAL && idem_optional_is_boxed(type))
+        return token == IDEM_JSON_ARRAY && type->element->kind == IDEM_KIND_STRING;
+    if (type->kind == IDEM_KIND_OPTIONAL)
+        return is_as_stored(type->element, token);
+    return token == IDEM_JSON_OBJECT && type->kind <= IDEM_KIND_BLOB;
+}
+
 static bool pack_value(packer *self, const idem_json_packing *job, const idem_type *type,
                        idem_bytes within)
 {
@@ -183,7 +195,8 @@ static bool pack_value(packer *self, const idem_json_packing *job, const idem_ty
     const idem_json_token token = idem_json_read_value(&self->in, &start);
     if (token == IDEM_JSON_FAULT)
         return idem_json_refuse_syntax(self);
-    if (token == IDEM_JSON_NULL && idem_is_pointer(type))
+    if ((token == IDEM_JSON_NULL && idem_is_pointer(type)) ||
+        (job->source == IDEM_FROM_STORE && is_as_stored(type, token)))
         return idem_json_pack_untyped(self, token, start);
 
     type = open_optional(self, type);

@@ -210,7 +210,7 @@ static form_packer *form_named(idem_bytes name)
 
 /* Arrays and objects */
 
-static bool pack_next(packer *self)
+bool idem_json_pack_next(packer *self)
 {
     const char *start;
     const idem_json_token token = idem_json_read_value(&self->in, &start);
@@ -224,7 +224,7 @@ static bool pack_array(packer *self)
         return false;
     size_t count = 0;
     for (; idem_json_next_element(&self->in, count); count++)
-        if (!pack_next(self))
+        if (!idem_json_pack_next(self))
             return idem_walk_fail_at(self->walk, count);
     return idem_json_close(self, head, IDEM_TOKEN_ARRAY, count) && idem_walk_leave(self->walk);
 }
@@ -284,7 +284,7 @@ static bool pack_object(packer *self)
             return idem_walk_fail(self->walk, "has a $msgpack key, which only a program can give");
         const packed_name place = { start + IDEM_JSON_HEAD_SIZE, text.size };
         idem_buffer_append(&self->pending, &place, sizeof place);
-        if (!idem_walk_enter(self->walk) || !pack_next(self))
+        if (!idem_walk_enter(self->walk) || !idem_json_pack_next(self))
             return fail_in(self, place);
         idem_walk_leave(self->walk);
     }

@@ -52,8 +52,9 @@ static inline idem_bytes idem_json_packed_text(const idem_json_packer *self, siz
     return (idem_bytes){ self->out.data + head, self->out.size - head };
 }
 
-/* The value that starts with `token`, which was read from `start`. */
+/* The value that starts with `token`, which was read from `start`; and the next value. */
 bool idem_json_pack_untyped(idem_json_packer *self, idem_json_token token, const char *start);
+bool idem_json_pack_next(idem_json_packer *self);
 
 /* False, with nothing noted, if the number is not an integer of 64 bits. */
 bool idem_json_pack_integer(idem_json_packer *self, const char *at, const char *end);

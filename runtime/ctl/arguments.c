@@ -34,7 +34,7 @@ static const char help[] =
     "\n"
     "OUTCOME is one of these, where a FILE of - is standard input:\n"
     "  --result JSON or --result-file FILE\n"
-    "                    {} for an event, or with no result\n"
+    "                    {} for an event, or with no result; with --lock, --header too\n"
     "  --reject MESSAGE --code N\n"
     "  --status N [--header 'NAME: VALUE']... [--body TEXT | --body-file FILE]\n"
     "                    a route's response\n"
@@ -362,8 +362,10 @@ static idem_exit check_outcome(unsigned given)
         return MISUSE("`resolve` needs one of --result, --result-file, --reject and --status");
     if (!(given & BIT(REJECT)) != !(given & BIT(REJECT_CODE)))
         return MISUSE("--reject and --code go together");
-    if (given & RESPONSE && !(given & BIT(STATUS)))
-        return MISUSE("--%s goes only with --status", first_of(given & RESPONSE));
+    if (given & BODIES && !(given & BIT(STATUS)))
+        return MISUSE("--%s goes only with --status", first_of(given & BODIES));
+    if (given & BIT(HEADER) && !(given & (BIT(STATUS) | BIT(LOCK))))
+        return MISUSE("--header goes only with --status, or with a result and --lock");
     if (given & BIT(LOCK) && !(given & RESULTS))
         return MISUSE("--lock goes only with a result");
     if ((given & BODIES) == BODIES)

@@ -46,7 +46,7 @@ idem_status idem_result_write(const char *lock, const char *name, idem_bytes sto
     if (status != IDEM_OK)
         return status;
     void *const value = idem_arena_struct(json->arena, type->size);
-    status = value ? idem_decode(type, stored, IDEM_UNKNOWN_SKIPPED, value, json->arena, error)
+    status = value ? idem_decode_result(type, stored, value, json->arena, error)
                    : idem_error_no_memory(error);
     return status == IDEM_OK ? idem_json_write_result(type, value, json, error) : status;
 }

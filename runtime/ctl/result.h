@@ -10,7 +10,7 @@
 idem_status idem_result_read(const char *lock, const char *name, idem_bytes json,
                              idem_arena *memory, idem_bytes *stored, idem_error *error);
 
-/* Without types, each value is stored as what it looks like. */
+/* Without types, each value is stored as what it looks like, for idem_decode_result(). */
 idem_status idem_result_read_untyped(idem_bytes json, idem_arena *memory, idem_bytes *stored,
                                      idem_error *error);
 

@@ -1,4 +1,5 @@
 /* The commands that change one record: resolve and forget. */
+#include "base/error.h"
 #include "codec/outcome.h"
 #include "ctl/input.h"
 #include "ctl/record.h"
@@ -49,6 +50,25 @@ idem_exit idem_ctl_forget(const idem_ctl_request *request, idem_connection *conn
 
 /* Resolving */
 
+/* For the replays of a route on the command, as if its handler had added them. */
+static idem_status add_headers(const idem_ctl_request *request, idem_bytes *outcome,
+                               idem_error *error)
+{
+    idem_http_response probe = request->response;
+    probe.status = 200;
+    const char *fault = idem_http_response_fault(&probe);
+    idem_buffer headers = { .arena = request->memory };
+    for (size_t i = 0; i < probe.header_count; i++) {
+        const idem_outcome_header header = { probe.headers[i].name, probe.headers[i].value, false };
+        if (idem_http_header_frames_body(header.name) || idem_http_header_is_transient(header.name))
+            fault = "one is about the body, the connection or a single client";
+        idem_buffer_append(&headers, &header, sizeof header);
+    }
+    if (fault)
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the headers cannot be replayed: %s", fault);
+    return idem_outcome_add_headers(outcome, &headers) ? IDEM_OK : idem_error_no_memory(error);
+}
+
 /* `record` is NULL if there is none to hold it against. */
 static idem_exit read_result(const idem_ctl_request *request, const idem_record *record,
                              idem_bytes *outcome)
@@ -62,11 +82,13 @@ static idem_exit read_result(const idem_ctl_request *request, const idem_record 
     if (code != IDEM_EXIT_OK)
         return code;
     idem_error error;
-    const idem_status status =
+    idem_status status =
         lock && record
             ? idem_result_read(lock, record->name, idem_text(text), request->memory, outcome,
                                &error)
             : idem_result_read_untyped(idem_text(text), request->memory, outcome, &error);
+    if (status == IDEM_OK)
+        status = add_headers(request, outcome, &error);
     return status == IDEM_OK ? IDEM_EXIT_OK : idem_ctl_fail(status, &error);
 }
 

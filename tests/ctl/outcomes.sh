@@ -78,7 +78,7 @@ ctl 2 resolve --command back --key 2 --result '{"a":[1,]}'
 says 'nothing after it'
 
 # With the lock file, a result is the JSON that a route answers with, and every field is checked.
-for key in 0 1 2; do
+for key in 0 1 2 3 4; do
     [[ $("$ANSWER" $key) == IDEM_ERR_ABANDONED ]] || fail "key $key is not abandoned"
 done
 kinds=(--command 'of kinds' --lock "$LOCK" --key)
@@ -116,7 +116,14 @@ ctl 0 show "${kinds[@]}" 0 --json
 ctl 2 show --id "$(printf %032d 0)" --lock "$LOCK"
 says 'needs --command'
 
-# Without it, names and missing counts still replay, and `show` adds what an older result lacks.
+# Without it, the same JSON replays the same, and so does what `show` then prints.
+ctl 0 resolve --command 'of kinds' --key 3 --result "$good"
+[[ $("$ANSWER" 3) == "$good" ]] || fail "the replay is not $good"
+ctl 0 show --command 'of kinds' --key 0
+ctl 0 resolve --command 'of kinds' --key 4 --result "$(sed -n 's/^result *//p' "$scratch/out")"
+[[ $("$ANSWER" 4) == "$good" ]] || fail "the replay of what was shown is not $good"
+
+# `show` adds what a result lacks, as a replay does.
 ctl 0 resolve --command 'of kinds' --key 1 --result '{"tag":"NOTED","either":{"note":"n"},"list":[1,2],"limit":"NaN"}'
 ctl 0 show "${kinds[@]}" 1 --json
 json '.result | .tag == "NOTED" and .list == [1, 2] and .limit == "NaN" and .days == 5 and .unit == "m s"'

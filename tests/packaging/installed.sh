@@ -111,11 +111,13 @@ cmake_builds_the_example() {
 
 cmake_passes_flags_and_links_statically() {
     cp -r "$source_root/tests/packaging/cmake" .
+    cp "$source_root/tests/codegen/golden/api.h" cmake
     cmake -S cmake -B cmake/build -G Ninja -Didem_DIR="$libdir/cmake/idem" \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS=-DFROM_C_FLAGS
     cmake --build cmake/build
     links_none_of libidem cmake/build/program
     [[ -s cmake/build/api.lock ]]
+    cmp cmake/build/api.json "$source_root/tests/codegen/golden/api.json.expected"
     [[ $(cmake/build/program) == 'first second' ]]
 }
 

@@ -71,6 +71,7 @@ IDEM_ROUTE("POST /shops/{shop}/purchases", status = 201)
 IDEM_HANDLER idem_status buy(idem_call *call, const purchase *cmd, bill *result);
 
 typedef struct IDEM_COMMAND {
+    IDEM_SCOPE const char *customer;
     IDEM_KEY unsigned char uuid[16];
     method method;
     bool force;
@@ -83,4 +84,4 @@ IDEM_ROUTE("POST /refunds/{method}/{force}/{reason}")
 IDEM_HANDLER idem_status pay_back(idem_call *call, const refund *cmd);
 
 /* Not on a command, so not in the document. */
-IDEM_ROUTE("POST /notes") int write_note(const char *body);
+IDEM_ROUTE("POST /notes") idem_http_handler write_note;

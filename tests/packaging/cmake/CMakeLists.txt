@@ -10,7 +10,7 @@ foreach(refused 0.0 99 0.0...<0.1 "COMPONENTS;no_such_part")
   endif()
   set(idem_DIR "${folder}" CACHE PATH "" FORCE)
 endforeach()
-find_package(idem 0.0...99 REQUIRED COMPONENTS static)
+find_package(idem 0.0...99 REQUIRED COMPONENTS static http)
 
 set(here "${CMAKE_CURRENT_BINARY_DIR}")
 file(WRITE "${here}/more headers/amount.h" "typedef long amount;\n")
@@ -62,6 +62,10 @@ idem_generate(commands "${here}/api/first.h" "${here}/api/second.h" NAME both
 target_compile_options(commands PUBLIC
   -DFROM_OPTIONS "SHELL:-D FROM_GROUP -include stddef.h" $<$<COMPILE_LANGUAGE:C>:-Wall>)
 target_link_libraries(commands PUBLIC settings idem::static)
+
+add_library(routes OBJECT)
+target_link_libraries(routes PRIVATE idem::http)
+idem_generate(routes api.h NO_LOCK OPENAPI api.json)
 
 add_executable(program "${here}/main.c")
 target_link_libraries(program PRIVATE commands)
