@@ -19,19 +19,23 @@ static const struct problem {
 } problems[] = {
     { "400", "BadRequest",
       "The key, a parameter or the body is not valid, and the key is still unused: key_missing, "
-      "key_invalid, parameter_invalid, body_invalid or request_ambiguous.", false },
+      "key_invalid, parameter_invalid, body_invalid or request_ambiguous.",
+      false },
     { "403", "Forbidden", "The server cannot tell whose key this is: scope_missing.", false },
     { "409", "Conflict",
       "A request with this key is still running: in_progress. Retry with the same key.", true },
     { "413", "ContentTooLarge", "The body is too large: body_too_large.", false },
     { "415", "UnsupportedMediaType", "The body is not JSON: media_type_unsupported.", false },
-    { "422", "UnprocessableContent", "The key was used for a different request: key_reused.", false },
+    { "422", "UnprocessableContent", "The key was used for a different request: key_reused.",
+      false },
     { "4XX", "Refused",
       "The handler refused the request, with any 4xx status, also those above. A retry gets the "
-      "same answer if the code is rejected, and runs again if it is failed.", false },
+      "same answer if the code is rejected, and runs again if it is failed.",
+      false },
     { "500", "InternalServerError",
       "The request may have taken effect, so do not send it with a new key: outcome_unknown, "
-      "unreplayable, response_invalid or internal_error.", false },
+      "unreplayable, response_invalid or internal_error.",
+      false },
     { "503", "ServiceUnavailable",
       "Retry with the same key: failed, store_unavailable, overloaded or not_recorded.", true },
 };

@@ -26,7 +26,8 @@ typedef struct writer {
 static void put_reference(const writer *self, const char *id, const char *suffix, component *to)
 {
     static const char fit[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
-    to->name = id[strspn(id, fit)] ? format("%s.%s", mangled(id), suffix) : format("%s%s", id, suffix);
+    to->name =
+        id[strspn(id, fit)] ? format("%s.%s", mangled(id), suffix) : format("%s%s", id, suffix);
     if (!table_add(&self->named->by_name, to->name, to))
         LIST_APPEND(self->named->all, to);
     put_json(self->to, "$ref", "\"#/components/schemas/%s\"", to->name);
@@ -62,7 +63,10 @@ static void put_integer(const writer *self, const shape *of, const member *in)
     } else {
         const uint64_t most = largest(of->type, in);
         put_type(self->to, "integer", false);
-        put_text(self->to, "format", most <= INT32_MAX ? "int32" : most <= INT64_MAX ? "int64" : "uint64");
+        put_text(self->to, "format",
+                 most <= INT32_MAX   ? "int32"
+                 : most <= INT64_MAX ? "int64"
+                                     : "uint64");
         put_json(self->to, "minimum", "%" PRId64, of->type->is_unsigned ? 0 : (int64_t)~most);
         put_json(self->to, "maximum", "%" PRIu64, most);
     }
@@ -104,9 +108,9 @@ static void put_string(const writer *self, const shape *of, bool may_be_null)
 static uint64_t capacity(const shape *of, const field *count)
 {
     const uint64_t counted = count ? largest(count->member->type, count->member) : UINT64_MAX;
-    const bool is_fixed = (of->kind == IDEM_KIND_BYTES || of->kind == IDEM_KIND_ARRAY) &&
-                          !of->type->is_flexible;
-    const uint64_t room = !is_fixed                    ? UINT64_MAX
+    const bool is_fixed =
+        (of->kind == IDEM_KIND_BYTES || of->kind == IDEM_KIND_ARRAY) && !of->type->is_flexible;
+    const uint64_t room = !is_fixed                     ? UINT64_MAX
                           : of->kind == IDEM_KIND_BYTES ? of->type->size
                                                         : of->type->length;
     const uint64_t most = counted < room ? counted : room;
@@ -269,8 +273,9 @@ static void put_rules_of(document *to, const field *of)
     }
     LIST_FOREACH (const field, each, held->fields)
         if (!is_hidden(each))
-            put_rule(to, format("{\"properties\": {%s: %s}, \"required\": [%s]}", name,
-                                holding(of->shape, each), name),
+            put_rule(to,
+                     format("{\"properties\": {%s: %s}, \"required\": [%s]}", name,
+                            holding(of->shape, each), name),
                      of->tag, each->arm);
 }
 
@@ -382,7 +387,8 @@ void put_components(document *to, components *named)
         const component *const each = named->all.items[i];
         open_object(to, each->name);
         if (each->layout)
-            put_struct(&(writer){ to, named, each->is_input }, each->layout, &(field_list){ 0 }, "");
+            put_struct(&(writer){ to, named, each->is_input }, each->layout, &(field_list){ 0 },
+                       "");
         else
             put_enumeration(to, each->enumeration);
         close_object(to);

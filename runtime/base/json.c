@@ -5,13 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Controls, line separators, and the marks that reorder text around them. */
-static bool steers_terminal(uint32_t c)
-{
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200e || c == 0x200f ||
-           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-}
-
 enum { ESCAPE_SIZE = sizeof "\\u0000" };
 
 /* Remove and return the start of `*text` that needs no escape, and then one character that does. */
@@ -24,7 +17,7 @@ static idem_bytes take_run(idem_bytes *text, bool quoted, char escape[ESCAPE_SIZ
     for (; run.size < text->size; run.size += length, length = 0) {
         uint32_t c;
         length = idem_utf8_read(run.data + run.size, text->size - run.size, &c);
-        if (length > 0 && !steers_terminal(c) && !(quoted && (c == '"' || c == '\\')))
+        if (length > 0 && !idem_steers_terminal(c) && !(quoted && (c == '"' || c == '\\')))
             continue;
         const char *const known = c < 0x80 ? memchr(plain, (int)c, sizeof plain - 1) : NULL;
         if (known && length > 0)

@@ -33,7 +33,7 @@ static inline bool idem_json_fail(idem_json_reader *json, const char *fault)
 static inline char idem_json_peek(idem_json_reader *json)
 {
     const char *at = json->next;
-    if (__builtin_expect(at < json->end && *at > ' ', true))
+    if (__builtin_expect(at<json->end && * at> ' ', true))
         return *at;
     while (at < json->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
         at++;
@@ -212,7 +212,8 @@ static inline const char *idem_json_skip_plain(const char *at, const char *end)
  * Within a string, read the text that stands for itself, and then the escape or the closing quote
  * at `*stop`. Returns the escape's code point, which may be a lone surrogate; else -1.
  */
-__attribute__((always_inline)) static inline int32_t idem_json_read_run(idem_json_reader *json, const char **stop)
+__attribute__((always_inline)) static inline int32_t idem_json_read_run(idem_json_reader *json,
+                                                                        const char **stop)
 {
     const char *at = json->next;
     const char *const end = json->end;

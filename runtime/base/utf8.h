@@ -33,6 +33,13 @@ static inline char *idem_utf8_write(char *out, int32_t point)
     return out;
 }
 
+/* Controls, line separators, and the marks that reorder text around them. */
+static inline bool idem_steers_terminal(uint32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200e || c == 0x200f ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
 static inline bool idem_is_utf8(idem_bytes text)
 {
     uint32_t character;

@@ -153,7 +153,8 @@ void idem_call_stop(idem_call *call, idem_status status)
 
 static idem_status decode_result(idem_call *call, idem_bytes encoded, void *result)
 {
-    return idem_decode_result(call->command->result_type, encoded, result, call->memory, &call->error);
+    return idem_decode_result(call->command->result_type, encoded, result, call->memory,
+                              &call->error);
 }
 
 static idem_status replay(idem_call *call, idem_bytes outcome, void *result)

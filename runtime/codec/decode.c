@@ -285,6 +285,9 @@ static bool settle_count(decoder *self, const map_state *map, const idem_field *
     const idem_integer length = { token.kind == IDEM_TOKEN_NIL ? 0 : token.size, false };
     const bool is_settled = *mark_of(map, count) != 0;
     *mark_of(map, count) |= SETTLED;
+    if (length.bits > idem_integer_max(count->type))
+        return idem_walk_failf(&self->walk, "does not fit its count, which goes up to %zu",
+                               (size_t)idem_integer_max(count->type));
     return assign(self, map, count, length, is_settled);
 }
 

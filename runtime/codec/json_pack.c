@@ -178,7 +178,8 @@ static const idem_type *open_optional(packer *self, const idem_type *type)
     return type;
 }
 
-/* What idemctl shows without types: {"$hex":...}, {"$float":...}, and an optional's array of one. */
+/* What idemctl shows without types: {"$hex":...}, {"$float":...}, and an optional's array of one.
+ */
 static bool is_as_stored(const idem_type *type, idem_json_token token)
 {
     if (type->kind == IDEM_KIND_OPTIONAL && idem_optional_is_boxed(type))

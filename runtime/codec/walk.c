@@ -40,8 +40,15 @@ void idem_walk_note_name(idem_walk *walk, const char *name, size_t length)
 {
     /* The name may come from the input, and the message may go to a log. */
     char step[64] = ".";
-    for (size_t i = 0; i < length && i < sizeof step - 2; i++)
-        step[i + 1] = name[i] >= ' ' && name[i] <= '~' ? name[i] : '?';
+    length = length < sizeof step - 2 ? length : sizeof step - 2;
+    for (size_t i = 0, size; i < length; i += size) {
+        uint32_t character;
+        size = idem_utf8_read((const unsigned char *)name + i, length - i, &character);
+        if (size > 0 && !idem_steers_terminal(character))
+            memcpy(step + 1 + i, name + i, size);
+        else
+            memset(step + 1 + i, '?', size = 1);
+    }
     prepend(walk, step);
 }
 

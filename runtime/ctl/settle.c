@@ -65,7 +65,8 @@ static idem_status add_headers(const idem_ctl_request *request, idem_bytes *outc
         idem_buffer_append(&headers, &header, sizeof header);
     }
     if (fault)
-        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the headers cannot be replayed: %s", fault);
+        return idem_error_set(error, IDEM_ERR_ARGUMENT, "the headers cannot be replayed: %s",
+                              fault);
     return idem_outcome_add_headers(outcome, &headers) ? IDEM_OK : idem_error_no_memory(error);
 }
 
@@ -82,11 +83,10 @@ static idem_exit read_result(const idem_ctl_request *request, const idem_record 
     if (code != IDEM_EXIT_OK)
         return code;
     idem_error error;
-    idem_status status =
-        lock && record
-            ? idem_result_read(lock, record->name, idem_text(text), request->memory, outcome,
-                               &error)
-            : idem_result_read_untyped(idem_text(text), request->memory, outcome, &error);
+    idem_status status = lock && record ? idem_result_read(lock, record->name, idem_text(text),
+                                                           request->memory, outcome, &error)
+                                        : idem_result_read_untyped(idem_text(text), request->memory,
+                                                                   outcome, &error);
     if (status == IDEM_OK)
         status = add_headers(request, outcome, &error);
     return status == IDEM_OK ? IDEM_EXIT_OK : idem_ctl_fail(status, &error);

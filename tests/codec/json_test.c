@@ -124,6 +124,7 @@ Test(json, a_fault_names_its_member)
     static const char *const cases[][2] = {
         { "[]", "the body must be an object" },
         { "null", "the body must be an object" },
+        { "{'größe\\u202e\\n':1}", "'größe????' of the body is unknown" },
         { "{'Speed':'SLOW'}", "'Speed' of the body is unknown" },
         { "{'speed':'SLOW','sp\\u0065ed':'SLOW'}", "'speed' of the body is given twice" },
         { "{'by':'SLOW','days':1,'by':'SLOW'}", "'by' of the body is given twice" },
@@ -238,7 +239,8 @@ Test(json, base64_may_be_wrapped_unpadded_or_url_safe)
                                        "{'blob':'AQ.!'}", "{'blob':'===='}" };
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         refuses(OF(runs), bad[i], "'blob' of the body must be base64");
-    refuses(OF(runs), repeated("{'blob':'", "AAAA", 86, "'}"), "'blob' of the body does not fit");
+    refuses(OF(runs), repeated("{'blob':'", "AAAA", 86, "'}"),
+            "'blob' of the body does not fit its count, which goes up to 255");
 }
 
 Test(json, an_optional_is_null_or_its_value)

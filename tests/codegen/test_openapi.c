@@ -27,20 +27,22 @@ Test(openapi, alone_it_writes_no_code_and_no_lock_file)
 
 Test(openapi, names_stay_text)
 {
-    SUCCEEDS("cat >odd.h <<'END'\n#include <idem/http.h>\n"
-             "typedef struct { IDEM_NAME(\"a\\\"%%s\\\\\") IDEM_DEFAULT(\"\\n\\\"\") char *x; } größe;\n"
-             "typedef struct IDEM_COMMAND { IDEM_KEY char id[9]; größe size; } odd;\n"
-             "IDEM_ROUTE(\"POST /\") IDEM_HANDLER idem_status run(idem_call *, const odd *);\nEND\n"
-             "\"$GEN\" --openapi odd.h >odd.json\n"
-             "jq -e '.paths.\"/\".post.parameters[0].schema.maxLength == 8' odd.json\n"
-             "jq -e '.components.schemas | all(keys[]; test(\"^[A-Za-z0-9._-]+$\"))' odd.json\n"
-             "jq -e '[.. | .\"a\\\"%%s\\\\\"? | values][0].default == \"\\n\\\"\"' odd.json");
+    SUCCEEDS(
+        "cat >odd.h <<'END'\n#include <idem/http.h>\n"
+        "typedef struct { IDEM_NAME(\"a\\\"%%s\\\\\") IDEM_DEFAULT(\"\\n\\\"\") char *x; } größe;\n"
+        "typedef struct IDEM_COMMAND { IDEM_KEY char id[9]; größe size; } odd;\n"
+        "IDEM_ROUTE(\"POST /\") IDEM_HANDLER idem_status run(idem_call *, const odd *);\nEND\n"
+        "\"$GEN\" --openapi odd.h >odd.json\n"
+        "jq -e '.paths.\"/\".post.parameters[0].schema.maxLength == 8' odd.json\n"
+        "jq -e '.components.schemas | all(keys[]; test(\"^[A-Za-z0-9._-]+$\"))' odd.json\n"
+        "jq -e '[.. | .\"a\\\"%%s\\\\\"? | values][0].default == \"\\n\\\"\"' odd.json");
 }
 
 Test(openapi, headers_with_no_route_on_a_command_are_refused)
 {
-    FAILS_WITH("nothing to describe",
-               "cp \"$SOURCE/examples/shop/shop.h\" . && \"$GEN\" -o shop --openapi=shop.json shop.h");
+    FAILS_WITH(
+        "nothing to describe",
+        "cp \"$SOURCE/examples/shop/shop.h\" . && \"$GEN\" -o shop --openapi=shop.json shop.h");
     SUCCEEDS("test \"$(echo shop.*)\" = shop.h");
 }
 

@@ -5,6 +5,7 @@
 #include "codec/json.h"
 
 #include "base/arena.h"
+#include "codec/json_pack.h"
 #include "fuzz.h"
 #include "samples.idem.h"
 
@@ -21,6 +22,18 @@ static void check_round_trip(const idem_type *type, const void *value, idem_aren
     REQUIRE(idem_json_read_result(type, idem_buffer_bytes(&first), memory, &copy, NULL) == IDEM_OK);
     REQUIRE(idem_json_write_result(type, copy, &second, NULL) == IDEM_OK);
     REQUIRE(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+}
+
+/* As idemctl stores a result without the lock file. */
+static void replay_untyped(const idem_type *type, idem_bytes json, idem_arena *memory)
+{
+    idem_walk walk;
+    idem_json_packing job = { .source = IDEM_FROM_OPERATOR, .scratch = memory, .walk = &walk };
+    if (!idem_json_pack(&job, &(idem_type){ .kind = IDEM_KIND_CUSTOM }, json))
+        return;
+    const idem_status status =
+        idem_decode_result(type, job.packed, idem_arena_struct(memory, type->size), memory, NULL);
+    REQUIRE(status == IDEM_OK || status == IDEM_ERR_UNREPLAYABLE);
 }
 
 static void set_each_field(const idem_type *type, idem_bytes text, idem_arena *memory)
@@ -61,6 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(!cmd->meta.request_id[0] && !cmd->meta.is_admin && !cmd->customer &&
                 !cmd->discount);
     }
+    replay_untyped(command->type, json, &memory);
     set_each_field(TYPE_IN(samples_map, numbers), json, &memory);
     set_each_field(TYPE_IN(samples_map, runs), json, &memory);
     idem_arena_free(&memory);

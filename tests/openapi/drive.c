@@ -22,7 +22,8 @@ int main(int argc, char **argv)
         return 0;
     }
     test_postgresql cluster = test_postgresql_start(false);
-    const char *const psql[] = { "psql", "-qX1", "-vON_ERROR_STOP=1", "-f", argv[4], cluster.url, NULL };
+    const char *const psql[] = { "psql",      "-qX1", "-vON_ERROR_STOP=1", "-f", argv[4],
+                                 cluster.url, NULL };
     REQUIRE(test_wait(test_spawn(psql, NULL)) == 0);
     test_broker broker = test_broker_start(1);
     check(argv, PROGRAM(argv[3], cluster.url, broker.address, "PORT"));

@@ -3,7 +3,8 @@
 
 #define ADA "X-Customer: ada\r\n"
 #define BODY \
-    "{\"meta\":{\"usually\":\"BY_GIRO\"},\"basket\":{\"serial\":18446744073709551615,\"floor\":-4," \
+    "{\"meta\":{\"usually\":\"BY_GIRO\"},\"basket\":{\"serial\":18446744073709551615,\"floor\":-" \
+    "4," \
     "\"share\":0.1,\"größe\":\"L\",\"digest\":\"AAECAwT/\",\"photo\":\"/w==\",\"grid\":[[1]]," \
     "\"parts\":[{\"spare\":{}}],\"tip\":0,\"flag\":true,\"holder\":\"Zoë\",\"is_named\":true," \
     "\"ticket\":2}}"

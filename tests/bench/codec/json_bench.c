@@ -18,7 +18,8 @@ typedef struct shape {
 } shape;
 
 static const shape shapes[] = {
-    { "small objects", "\"items\":[", "{\"sku\":\"s%u\",\"cents\":1500,\"currency\":\"USD\"},", "{}]", false },
+    { "small objects", "\"items\":[", "{\"sku\":\"s%u\",\"cents\":1500,\"currency\":\"USD\"},",
+      "{}]", false },
     { "empty objects of 44 bytes each", "\"slots\":[", "{},", "{}]", false },
     { "integers", "\"integers\":[", "%u,", "0]", false },
     { "reals", "\"reals\":[", "%u.25,", "0]", false },
@@ -64,8 +65,8 @@ static double ns_per_byte(void *context)
         idem_arena memory = { 0 };
         void *payload;
         idem_error error;
-        if (idem_json_bind(&idem_command_parcel, NULL, 0, idem_buffer_bytes(body), &memory, &payload,
-                           &error) != IDEM_OK)
+        if (idem_json_bind(&idem_command_parcel, NULL, 0, idem_buffer_bytes(body), &memory,
+                           &payload, &error) != IDEM_OK)
             test_die(__FILE__, __LINE__, error.message);
         idem_arena_free(&memory);
     }
@@ -75,7 +76,8 @@ static double ns_per_byte(void *context)
 static void compare_sizes(const char *condition)
 {
     for (const shape *each = shapes; each < shapes + sizeof shapes / sizeof *shapes; each++) {
-        idem_buffer bodies[] = { build(each, 16 << 20), build(each, 1 << 20), build(each, 16 << 10) };
+        idem_buffer bodies[] = { build(each, 16 << 20), build(each, 1 << 20),
+                                 build(each, 16 << 10) };
         char work[96];
         snprintf(work, sizeof work, "Binding JSON%s: %s", condition, each->name);
         bench_compare(work, "ns/byte", 3,
