@@ -237,8 +237,7 @@ bool idem_json_pack(idem_json_packing *job, const idem_type *type, idem_bytes js
     packer self;
     if (!idem_json_packer_start(&self, json, job->scratch, job->walk))
         return false;
-    if (job->source == IDEM_FROM_REQUEST && !idem_json_peek(&self.in) &&
-        self.in.next == self.in.end)
+    if (job->source == IDEM_FROM_REQUEST && json.size == 0)
         msgpack_pack_map(&self.msgpack, 0);
     else if (!pack_value(&self, job, type, idem_text("")))
         return false;

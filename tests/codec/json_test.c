@@ -94,8 +94,7 @@ Test(json, a_body_fills_a_command_and_its_counts)
 
 Test(json, a_missing_member_is_zero_or_its_default)
 {
-    const char *const bodies[] = { "", " \r\n", "{}",
-                                   "\xef\xbb\xbf\t{\r\n'meta' : { } ,'lines':null}\r\n" };
+    const char *const bodies[] = { "", "{}", "\xef\xbb\xbf\t{\r\n'meta' : { } ,'lines':null}\r\n" };
     for (size_t i = 0; i < sizeof bodies / sizeof *bodies; i++) {
         const order *cmd = bound(ORDER, bodies[i]);
         cr_expect_eq(cmd->speed, SLOW);
@@ -124,7 +123,7 @@ Test(json, a_fault_names_its_member)
     static const char *const cases[][2] = {
         { "[]", "the body must be an object" },
         { "null", "the body must be an object" },
-        { "{'größe\\u202e\\n':1}", "'größe????' of the body is unknown" },
+        { "{'größe\\u202e\\nx':1}", "'größe????x' of the body is unknown" },
         { "{'Speed':'SLOW'}", "'Speed' of the body is unknown" },
         { "{'speed':'SLOW','sp\\u0065ed':'SLOW'}", "'speed' of the body is given twice" },
         { "{'by':'SLOW','days':1,'by':'SLOW'}", "'by' of the body is given twice" },
@@ -166,12 +165,19 @@ Test(json, a_fault_names_its_member)
 Test(json, what_is_not_json_is_refused_with_its_place)
 {
     static const char *const cases[][2] = {
-        { "{'x':1,}", "nothing after it" },    { "{\n 'x': 1,5}", "line 2, column 9" },
-        { "{'x':01}", "a comma or a }" },      { "{'x' 1}", "a colon" },
-        { "{x:1}", "double quotes" },          { "{'x':1} {}", "more after the value" },
-        { "{'x':1 /* */}", "no comments" },    { "{'x':NaN}", "a value is expected" },
-        { "{'x':+1}", "a value is expected" }, { "{'x':1.}", "a value is expected" },
-        { "{'\\x':1}", "no such escape" },     { "{'\t':1}", "control character" },
+        { " \r\n", "ends too soon" },
+        { "{'x':1,}", "nothing after it" },
+        { "{\n 'x': 1,5}", "line 2, column 9" },
+        { "{'x':01}", "a comma or a }" },
+        { "{'x' 1}", "a colon" },
+        { "{x:1}", "double quotes" },
+        { "{'x':1} {}", "more after the value" },
+        { "{'x':1 /* */}", "no comments" },
+        { "{'x':NaN}", "a value is expected" },
+        { "{'x':+1}", "a value is expected" },
+        { "{'x':1.}", "a value is expected" },
+        { "{'\\x':1}", "no such escape" },
+        { "{'\t':1}", "control character" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refuses(OF(point), cases[i][0], cases[i][1]);
