@@ -54,7 +54,8 @@ typedef struct idem_postgresql_pool {
 /**
  * Open a store, for idem_bus_open_store(), that dials nothing. It borrows a connection for each of
  * its own steps and for each transactional handler, and leaves no setting or statement in it. The
- * connection comes back with libpq's default notice receiver, and its own notice processor.
+ * connection comes back with libpq's default notice receiver, and its own notice processor. It
+ * keeps an event procedure named "idem", so do not unload this library while it is open.
  *
  * Ownership: `pool` is copied, and its `context` must outlive the bus. `*store` is NULL after any
  * failure. `error` may be NULL.

@@ -125,19 +125,23 @@ bool idem_pg_events_settle(idem_pg_connection *connection)
            count_of(emitted) == emitted->unmarked || exchange_mark(connection, 0);
 }
 
-void idem_pg_events_queue(idem_pg_connection *connection)
+void idem_pg_queue_outcome(idem_pg_connection *connection, const idem_op *op,
+                           const idem_record *record, bool keep_writes)
 {
-    const size_t count = is_outermost(connection) ? count_of(&connection->emitted) : 0;
-    if (count == 0)
-        return;
+    const size_t count =
+        keep_writes && is_outermost(connection) ? count_of(&connection->emitted) : 0;
     const idem_pg_arguments *const events = events_of(&connection->emitted);
-    if (connection->source == IDEM_PG_JOINED) {
-        idem_pg_queue(connection, IDEM_PG_EMIT_JOINED_MANY, events, count);
-        return;
-    }
+    const bool joined = connection->source == IDEM_PG_JOINED, together = count == 1 && !joined;
+    idem_pg_arguments arguments = together ? *events : (idem_pg_arguments){ 0 };
+    idem_pg_set_record(&arguments, op, record);
+
     /* A deferred check may wait for a transaction that wants one of the keys. */
-    idem_pg_queue_text(connection, "SET CONSTRAINTS ALL IMMEDIATE", NULL);
-    idem_pg_queue(connection, count == 1 ? IDEM_PG_EMIT : IDEM_PG_EMIT_MANY, events, count);
+    if (count > 0 && !joined)
+        idem_pg_queue(connection, IDEM_PG_CHECK_DEFERRED, &arguments, 1);
+    idem_pg_queue(connection, together ? IDEM_PG_FINISH_AND_EMIT : IDEM_PG_FINISH, &arguments, 1);
+    if (count > 0 && !together)
+        idem_pg_queue(connection, joined ? IDEM_PG_EMIT_JOINED_MANY : IDEM_PG_EMIT_MANY, events,
+                      count);
 }
 
 static idem_status add(idem_pg_connection *connection, const idem_outbox_row *row,

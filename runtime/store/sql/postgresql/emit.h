@@ -15,5 +15,6 @@ void idem_pg_events_end(idem_pg_connection *connection, bool kept);
 /* Before the pipeline that keeps a level: forget what handlers have rolled back by themselves. */
 bool idem_pg_events_settle(idem_pg_connection *connection);
 
-/* In that pipeline, as the last thing before the level's end. */
-void idem_pg_events_queue(idem_pg_connection *connection);
+/* The last thing before a level's end: its record, and the events if it is the outermost. */
+void idem_pg_queue_outcome(idem_pg_connection *connection, const idem_op *op,
+                           const idem_record *record, bool keep_writes);

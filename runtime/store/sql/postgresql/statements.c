@@ -290,7 +290,7 @@ size_t idem_pg_queue(idem_pg_connection *connection, idem_pg_statement statement
         statement = IDEM_PG_BLIND_CLAIM;
     const query *const chosen =
         &connection->store->statements[direct ? statement : IDEM_PG_STATEMENTS + statement];
-    if (!direct && !connection->planned && statement < IDEM_PG_EMIT &&
+    if (!direct && !connection->planned && statement < IDEM_PG_CHECK_DEFERRED &&
         (chosen->takes_arrays || statement >= IDEM_PG_PURGE))
         queue_local_plan(connection);
     if (direct && !(connection->prepared >> statement & 1))

@@ -2,6 +2,16 @@
 
 #include "store/sql/postgresql/dial.h"
 
+/* As it searches for nothing, serializable transactions on other keys do not conflict. */
+#define FINISH \
+    "INSERT INTO {table} AS r (id, state, attempt, owner, expires_at_ms, claimed_at_ms, " \
+    "  lease_until_ms, fingerprint, name, outcome) " \
+    "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, " \
+    "  $name, $outcome FROM {clock} WHERE {finishing} " \
+    "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, " \
+    "  lease_until_ms = excluded.lease_until_ms, name = $name, " \
+    "  outcome = CASE WHEN $state = 3 OR r.outcome = '' THEN $outcome ELSE r.outcome END"
+
 /* With no `$lock`, there is no turn to take. */
 #define HAS_TURN \
     "NOT EXISTS (SELECT FROM generate_series(0, $seconds) AS second WHERE CASE WHEN $lock <> 0 " \
@@ -107,15 +117,7 @@ const char *const idem_pg_templates[IDEM_PG_STATEMENTS] = {
         "SELECT set_config('enable_seqscan', NULL, true), "
         "CASE current_setting('idle_in_transaction_session_timeout') "
         "WHEN '0' THEN set_config('idle_in_transaction_session_timeout', '1h', true) END",
-    /* As it searches for nothing, serializable transactions on other keys do not conflict. */
-    [IDEM_PG_FINISH] =
-        "INSERT INTO {table} AS r (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "  lease_until_ms, fingerprint, name, outcome) "
-        "SELECT $id, $state, $attempt, $owner, now + $expires_at_ms, now, now, $fingerprint, "
-        "  $name, $outcome FROM {clock} WHERE {finishing} "
-        "ON CONFLICT (id) DO UPDATE SET state = $state, expires_at_ms = excluded.expires_at_ms, "
-        "  lease_until_ms = excluded.lease_until_ms, name = $name, "
-        "  outcome = CASE WHEN $state = 3 OR r.outcome = '' THEN $outcome ELSE r.outcome END",
+    [IDEM_PG_FINISH] = FINISH,
     /* Once the standby has this, it has all before. Only a commit that has written waits for it. */
     [IDEM_PG_CONFIRM] =
         "INSERT INTO {table} (id, state, attempt, owner, expires_at_ms, claimed_at_ms, "
@@ -163,9 +165,11 @@ const char *const idem_pg_templates[IDEM_PG_STATEMENTS] = {
         "  (date_part('epoch', now() - min(emitted_at) FILTER (WHERE own)) * 1000)::bigint, "
         "  count(*) FILTER (WHERE NOT own) "
         "FROM (SELECT name_space = $space AS own, lane, emitted_at FROM {outbox}) AS r",
+    [IDEM_PG_CHECK_DEFERRED] = "SET CONSTRAINTS ALL IMMEDIATE",
     /* A row gets its position once its key is locked, and the lock lasts until the commit shows. */
-    [IDEM_PG_EMIT] = "INSERT INTO {outbox} (name_space, key, token, message) "
-                     "SELECT $space, $key, $token, $message FROM pg_advisory_xact_lock($lock)",
+    [IDEM_PG_FINISH_AND_EMIT] =
+        "WITH finished AS (" FINISH ") INSERT INTO {outbox} (name_space, key, token, message) "
+        "SELECT $space, $key, $token, $message WHERE pg_advisory_xact_lock($lock) IS NOT NULL",
     [IDEM_PG_EMIT_MANY] = "INSERT INTO {outbox} (name_space, key, token, message) "
                           "SELECT * FROM unnest($space, $key, $token, $message) "
                           "WHERE (SELECT count(pg_advisory_xact_lock(lock)) "

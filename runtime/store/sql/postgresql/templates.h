@@ -16,7 +16,7 @@ typedef enum idem_pg_statement {
     IDEM_PG_BEFORE_HANDLER,
     IDEM_PG_FINISH,
     IDEM_PG_CONFIRM,
-    IDEM_PG_PURGE, /* this and those before IDEM_PG_EMIT go through many rows */
+    IDEM_PG_PURGE, /* this and those before IDEM_PG_CHECK_DEFERRED go through many rows */
     IDEM_PG_PAGE,
     IDEM_PG_PAGE_RECOVERABLE,
     IDEM_PG_READ_READY, /* this and the rest are the outbox's, which need not be there */
@@ -24,7 +24,8 @@ typedef enum idem_pg_statement {
     IDEM_PG_DELETE_MANY,
     IDEM_PG_HOLD_MANY,
     IDEM_PG_COUNT_OUTBOX,
-    IDEM_PG_EMIT,
+    IDEM_PG_CHECK_DEFERRED, /* this and the rest search no table */
+    IDEM_PG_FINISH_AND_EMIT,
     IDEM_PG_EMIT_MANY,
     IDEM_PG_EMIT_JOINED_MANY,
     IDEM_PG_TAKE_TURN,

@@ -168,13 +168,9 @@ static size_t queue_finish(idem_pg_connection *connection, idem_op *op, bool kee
     const unsigned level = connection->depth;
     idem_record record;
     idem_op_decide(op, NULL, 0, &record);
-    idem_pg_arguments arguments = { 0 };
-    idem_pg_set_record(&arguments, op, &record);
     if (level == 1)
         queue_own_role(connection);
-    idem_pg_queue(connection, IDEM_PG_FINISH, &arguments, 1);
-    if (keep_writes)
-        idem_pg_events_queue(connection);
+    idem_pg_queue_outcome(connection, op, &record, keep_writes);
     if (level > 1)
         return savepoint(connection, "RELEASE", "claim", level);
     const size_t commit = idem_pg_queue_text(connection, "COMMIT", NULL);
