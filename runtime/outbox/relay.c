@@ -18,6 +18,9 @@ enum {
     MAX_BATCH_MAX = 10000,
 };
 
+/* While commits come faster than rounds, a round for every few would take time from the writers. */
+enum { LINGER_MS = 5 };
+
 enum { READY, HELD, THREADS };
 
 struct idem_relay {
@@ -70,18 +73,23 @@ static void *send_ready(void *argument)
             pause_for(relay, options->retry_ms, false);
         else if (round->page.busy) /* that relay may have read before this process's commit */
             pause_for(relay, (uint64_t)busy_ms, false);
-        else if (is_all_dealt_with(&round->page))
+        else if (!is_all_dealt_with(&round->page))
+            continue;
+        else if (round->page.count > 1 && relay->wakeup->pending)
+            pause_for(relay, LINGER_MS, false);
+        else
             pause_for(relay, options->poll_ms, true);
     }
     return NULL;
 }
 
 /* Go once through the held rows. Returns whether any was published. */
-static bool sweep(idem_relay *relay)
+static bool sweep(idem_relay *relay, bool skips_failed)
 {
     idem_round *const round = &relay->rounds[HELD];
     idem_outbox_page *const page = &round->page;
     bool any_published = false;
+    round->skips_failed = skips_failed;
     page->from_key = 1;
     page->after_position = 0;
     while (!relay->stopping && idem_round_run(round) && page->count > 0) {
@@ -100,10 +108,17 @@ static void *send_held(void *argument)
 {
     idem_relay *const relay = argument;
     pthread_setname_np(pthread_self(), "idem-relay-held");
-    /* A key that is moving gets new rows meanwhile, and is free only once it has none. */
-    while (!relay->stopping)
-        if (!sweep(relay))
-            pause_for(relay, relay->options.retry_ms, false);
+    /*
+     * A key that is moving gets new rows meanwhile, and is free only once it has none. So it is
+     * followed at once, without the keys that fail, which may take long to do so.
+     */
+    while (!relay->stopping) {
+        bool moving = sweep(relay, false);
+        const int64_t retry_at_ms = idem_now_ms() + (int64_t)relay->options.retry_ms;
+        while (moving && idem_now_ms() < retry_at_ms)
+            moving = sweep(relay, true);
+        pause_for(relay, (uint64_t)idem_max(retry_at_ms - idem_now_ms(), 0), false);
+    }
     return NULL;
 }
 

@@ -73,25 +73,27 @@ static bool unpack(idem_round *round, outgoing *out)
     if (!out->rows || !out->messages)
         return false;
 
-    idem_buffer unreadable = { .arena = &round->memory }; /* their keys */
+    idem_buffer stopped = { .arena = &round->memory }; /* keys that go no further in this round */
     for (idem_outbox_row *row = page->rows; row < page->rows + page->count; row++) {
-        if (row->blocked || lists(&unreadable, row->key)) {
+        if (row->blocked || lists(&stopped, row->key)) {
             row->change = page->held ? IDEM_ROW_KEEP : IDEM_ROW_HOLD;
             continue;
         }
-        idem_error error;
-        const idem_status status =
-            idem_row_unpack(&out->messages[out->count], row, round->engine, &round->memory, &error);
-        if (status == IDEM_OK) {
-            out->rows[out->count++] = row;
-            continue;
+        if (!round->skips_failed || !*row->cause) {
+            idem_error error;
+            const idem_status status = idem_row_unpack(&out->messages[out->count], row,
+                                                       round->engine, &round->memory, &error);
+            if (status == IDEM_OK) {
+                out->rows[out->count++] = row;
+                continue;
+            }
+            if (status == IDEM_ERR_MEMORY)
+                return false;
+            fail(round, row, NULL, error.message);
         }
-        idem_buffer_append(&unreadable, &row->key, sizeof row->key);
-        if (status == IDEM_ERR_MEMORY || unreadable.failed)
-            return false;
-        fail(round, row, NULL, error.message);
+        idem_buffer_append(&stopped, &row->key, sizeof row->key);
     }
-    return true;
+    return !stopped.failed;
 }
 
 /* A row that was not sent stays as it is. The next round finds it blocked, if need be. */

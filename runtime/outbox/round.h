@@ -22,6 +22,7 @@ typedef struct idem_round {
     const atomic_bool *stopping;
 
     idem_outbox_page page; /* its owner says which to read */
+    bool skips_failed;     /* it leaves alone the keys whose first row has failed */
     idem_arena memory;
     bool unwritten; /* the store has yet to take the page's changes */
 

@@ -149,6 +149,28 @@ Test(relay, an_event_that_gets_no_answer_keeps_other_keys_waiting_for_one_turn)
     EQUALS(spy_text(spy, NULL, false), "b2 a1 a2");
 }
 
+Test(relay, a_held_key_that_moves_again_does_not_wait_for_one_that_fails)
+{
+    spy->refused = 1;
+    many_key = "a";
+    many_count = 50;
+    EXPECT_STATUS(IDEM_OK, run_on(bus, NULL, "then", emit_many, &reply));
+    relay = open_relay(bus, (idem_relay_options){ 0 });
+    AWAIT(backlog_of(bus).held == 50);
+    spy->lost = 99;
+    EXPECT_STATUS(IDEM_OK, run("b99"));
+    AWAIT(backlog_of(bus).held == 51);
+    idem_relay_close(relay);
+
+    spy->refused = 99;
+    spy->tries = 0;
+    relay = open_relay(bus, (idem_relay_options){ .retry_ms = LONG_MS, .max_batch = 10 });
+    AWAIT(backlog_of(bus).events == 1 && spy->tries >= 51);
+    idem_relay_close(relay);
+    relay = NULL;
+    CHECK(spy->tries == 51);
+}
+
 static pid_t start_relay_that_hangs(int number, uint64_t turn_ms)
 {
     spy->hanging = number;
