@@ -80,8 +80,8 @@ IDEM_API idem_status idem_records_list(idem_bus *bus, const idem_list_options *o
                                        idem_error *error);
 
 /**
- * Count the unsettled records for idem_bus_metrics() now, and start the histograms. Call it at
- * start-up to make the first scrape whole. It fails as idem_records_list() does.
+ * Count the unsettled records and the outbox for idem_bus_metrics() now, and start the histograms.
+ * Call it at start-up to make the first scrape whole. It fails as idem_records_list() does.
  */
 IDEM_API idem_status idem_records_count(idem_bus *bus, idem_error *error);
 

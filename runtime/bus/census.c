@@ -15,6 +15,8 @@ enum { PAUSE_MS = 10 * 1000, PAUSE_PER_MS_SPENT = 200 };
 /* After a failure, the time was most likely spent waiting, and the alerts must come back soon. */
 enum { PAUSE_PER_MS_FAILING = 20 };
 
+enum { OUTBOX_PAUSE_MS = 1000, OUTBOX_PAUSE_PER_MS_SPENT = 20 };
+
 typedef idem_unsettled counts[IDEM_UNSETTLED_STATES];
 
 void idem_census_init(idem_census *census)
@@ -95,12 +97,53 @@ static idem_status take(idem_engine *engine, idem_error *error)
     return status;
 }
 
+/* A database without an outbox has no such metrics. */
+static idem_status count_outbox(idem_engine *engine, idem_error *error)
+{
+    const idem_store_methods *const methods = &engine->methods;
+    if (!methods->count_outbox)
+        return IDEM_OK;
+    idem_connection *const connection = methods->connect(engine->store);
+    if (!connection)
+        return idem_error_no_memory(error);
+    connection->store = engine->store;
+    const int64_t start_ms = idem_now_ms();
+    idem_outbox_backlog backlog;
+    const int cancellation = idem_cancellation_off();
+    const idem_status status =
+        methods->count_outbox(connection, engine->name_space_digest, &backlog, error);
+    methods->disconnect(connection, false);
+    idem_cancellation_restore(cancellation);
+
+    idem_census *const census = &engine->census;
+    const int64_t end_ms = idem_now_ms();
+    pthread_mutex_lock(&census->lock);
+    census->outbox_due_ms =
+        end_ms + idem_max(OUTBOX_PAUSE_MS, OUTBOX_PAUSE_PER_MS_SPENT * (end_ms - start_ms));
+    if (status == IDEM_OK) {
+        census->outbox = backlog;
+        census->has_outbox = true;
+    }
+    pthread_mutex_unlock(&census->lock);
+    return status == IDEM_ERR_ARGUMENT ? IDEM_OK : status;
+}
+
+static bool records_are_due(const idem_engine *engine, int64_t now_ms)
+{
+    return engine->methods.list && now_ms >= engine->census.due_ms;
+}
+
 static void *take_in_background(void *argument)
 {
     idem_engine *const engine = argument;
     pthread_setname_np(pthread_self(), "idem-census");
     idem_error error;
-    if (take(engine, &error) != IDEM_OK)
+    pthread_mutex_lock(&engine->census.lock);
+    const bool with_records = records_are_due(engine, idem_now_ms());
+    pthread_mutex_unlock(&engine->census.lock);
+    if (count_outbox(engine, &error) != IDEM_OK)
+        idem_notify_background_error(&engine->notices, &error);
+    if (with_records && take(engine, &error) != IDEM_OK)
         idem_notify_background_error(&engine->notices, &error);
     pthread_mutex_lock(&engine->census.lock);
     engine->census.is_running = false;
@@ -114,7 +157,8 @@ void idem_census_refresh(idem_engine *engine)
     const int64_t now_ms = idem_now_ms();
     if (census->whole_at_ms == 0)
         census->whole_at_ms = now_ms;
-    if (!engine->methods.list || census->is_running || now_ms < census->due_ms)
+    const bool outbox_is_due = engine->methods.count_outbox && now_ms >= census->outbox_due_ms;
+    if (census->is_running || !(outbox_is_due || records_are_due(engine, now_ms)))
         return;
     idem_census_stop(census);
     census->is_running = census->has_thread =
@@ -126,5 +170,6 @@ idem_status idem_records_count(idem_bus *bus, idem_error *error)
     if (!bus)
         return idem_error_set(error, IDEM_ERR_ARGUMENT, "the bus is NULL");
     bus->engine->notices.is_timing = true;
-    return take(bus->engine, error);
+    const idem_status status = count_outbox(bus->engine, error);
+    return status == IDEM_OK ? take(bus->engine, error) : status;
 }

@@ -1,11 +1,12 @@
 /*
- * How many records in the store are unsettled, for the metrics. It is taken only while they are
- * being read, on a thread that lives for one census.
+ * How many records in the store are unsettled, and how many events wait in its outbox, for the
+ * metrics. It is taken only while they are being read, on a thread that lives for one census.
  */
 #pragma once
 
 #include "bus/tally.h"
 
+#include <idem/events.h>
 #include <idem/records.h>
 
 #include <pthread.h>
@@ -27,6 +28,10 @@ typedef struct idem_census {
     int64_t due_ms;
     int64_t whole_at_ms; /* when the last whole one ended, or else the first was asked for */
     idem_unsettled (*found)[IDEM_UNSETTLED_STATES]; /* by each tally's `place`; NULL before any */
+
+    int64_t outbox_due_ms; /* it changes faster, and is quicker to count */
+    bool has_outbox;
+    idem_outbox_backlog outbox;
 } idem_census;
 
 void idem_census_init(idem_census *census);

@@ -193,6 +193,20 @@ static void put_unsettled(page *out, const idem_engine *engine, bool ages)
     }
 }
 
+static void put_outbox(page *out, const idem_outbox_backlog *backlog)
+{
+    start_family(out, "idem_outbox_events", "gauge", "Emitted events that are not published yet.");
+    put(out, "%s %" PRIu64 "\n", out->family, backlog->events);
+    start_family(out, "idem_outbox_held_events", "gauge",
+                 "Those of them that failed, or wait behind one that did.");
+    put(out, "%s %" PRIu64 "\n", out->family, backlog->held);
+    start_family(out, "idem_outbox_oldest_age_seconds", "gauge",
+                 "The age of the oldest unpublished event.");
+    put(out, "%s ", out->family);
+    put_seconds(out, (uint64_t)backlog->oldest_age_ms, 1000);
+    put(out, "\n");
+}
+
 static void put_census(page *out, idem_engine *engine)
 {
     idem_census *const census = &engine->census;
@@ -207,6 +221,8 @@ static void put_census(page *out, idem_engine *engine)
                      "The age of the oldest of those records.");
         put_unsettled(out, engine, true);
     }
+    if (census->has_outbox)
+        put_outbox(out, &census->outbox);
     start_family(out, "idem_census_age_seconds", "gauge",
                  "How long ago the unsettled records were counted.");
     put(out, "%s %" PRId64 "\n", out->family, (idem_now_ms() - census->whole_at_ms) / 1000);
@@ -223,7 +239,7 @@ size_t idem_bus_metrics(const idem_bus *bus, char *text, size_t size)
     put_notices(&out, &engine->notices.tallies);
     put_reports(&out, &engine->notices.tallies);
     put_durations(&out, &engine->notices);
-    if (engine->methods.list)
+    if (engine->methods.list || engine->methods.count_outbox)
         put_census(&out, engine);
     return out.length;
 }

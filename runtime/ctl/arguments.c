@@ -18,6 +18,8 @@ static const char help[] =
     "       idemctl forget  [URL] RECORD [--force]   delete a record, so that a retry runs\n"
     "       idemctl purge   [URL]                    delete expired rows\n"
     "       idemctl check   [URL]                    can the store's settings lose records?\n"
+    "       idemctl outbox  [URL] [--payload]        unpublished events, and what holds them\n"
+    "       idemctl discard [URL] --id ID            delete a held event, so that its key goes on\n"
     "\n"
     "URL is the store's; without it, IDEM_STORE is read.\n"
     "\n"
@@ -27,7 +29,7 @@ static const char help[] =
     "  --scope TEXT      the same for scope fields\n"
     "  --key-hex HEX, --scope-hex HEX\n"
     "                    a part that is bytes\n"
-    "  --namespace TEXT  the bus's name_space\n"
+    "  --namespace TEXT  the bus's name_space; also for `outbox` and `discard`\n"
     "\n"
     "FILTER is --command NAME, --label NAME=VALUE, --pending, or --abandoned, which\n"
     "includes --recoverable and --parked.\n"
@@ -118,6 +120,8 @@ static const verb verbs[] = {
     { "list", idem_ctl_list, GENERAL | BIT(COMMAND) | BIT(LABEL) | STATES },
     { "purge", idem_ctl_purge, GENERAL },
     { "check", idem_ctl_check, GENERAL },
+    { "outbox", idem_ctl_outbox, GENERAL | BIT(NAMESPACE) | BIT(PAYLOAD) },
+    { "discard", idem_ctl_discard, GENERAL | BIT(NAMESPACE) | BIT(ID) },
 };
 
 typedef struct parser {
@@ -304,10 +308,10 @@ static idem_exit take_word(parser *state, const char *word, int position)
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (idem_caseless_equal(word, verbs[i].name))
             state->verb = &verbs[i];
-    return state->verb
-               ? IDEM_EXIT_OK
-               : MISUSE("argument %d is none of show, list, resolve, forget, purge and check",
-                        position);
+    return state->verb ? IDEM_EXIT_OK
+                       : MISUSE("argument %d is none of show, list, resolve, forget, purge, check, "
+                                "outbox and discard",
+                                position);
 }
 
 static idem_exit take_all(parser *state, int argc, char **argv)
@@ -385,8 +389,8 @@ static idem_exit conclude(const parser *state)
 {
     idem_ctl_request *const request = state->request;
     if (!state->verb)
-        return MISUSE(
-            "say what to do: show, list, resolve, forget, purge or check; see idemctl --help");
+        return MISUSE("say what to do: show, list, resolve, forget, purge, check, outbox or "
+                      "discard; see idemctl --help");
     if (state->given & ~state->verb->options)
         return MISUSE("--%s does not go with `%s`", first_of(state->given & ~state->verb->options),
                       state->verb->name);
@@ -407,6 +411,9 @@ static idem_exit conclude(const parser *state)
         return IDEM_EXIT_USAGE;
     if (request->command == idem_ctl_show && request->lock_file && !(state->given & BIT(COMMAND)))
         return MISUSE("`show --lock` needs --command, since a finished record has no name");
+    if (request->command == idem_ctl_discard)
+        return state->given & BIT(ID) ? IDEM_EXIT_OK
+                                      : MISUSE("`discard` needs --id ID, as `outbox` prints it");
     return state->verb->options & BIT(ID) ? identify(state) : IDEM_EXIT_OK;
 }
 

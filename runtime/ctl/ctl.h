@@ -54,3 +54,5 @@ idem_ctl_command idem_ctl_forget;
 idem_ctl_command idem_ctl_list;
 idem_ctl_command idem_ctl_purge;
 idem_ctl_command idem_ctl_check;
+idem_ctl_command idem_ctl_outbox;
+idem_ctl_command idem_ctl_discard;

@@ -30,6 +30,8 @@ static idem_exit run(idem_ctl_request *request)
 {
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
     options.timeout_ms = request->timeout_ms;
+    if (request->command == idem_ctl_outbox || request->command == idem_ctl_discard)
+        options.name_space = request->address.name_space;
     idem_exit code = request->keys_file
                          ? idem_ctl_read_text(request, request->keys_file, "the file of seal keys",
                                               &options.seal_keys)

@@ -11,11 +11,14 @@ notes_dep = declare_dependency(
 
 foreach store : sql_stores
   database = files('../store/sql' / store + '_database.c')
-  program = executable('outbox_' + store, 'emit_test.c', 'fixture.c', 'relay_test.c',
-    store + '_test.c', database,
+  program = executable('outbox_' + store, 'emit_test.c', 'fixture.c', 'operating_test.c',
+    'relay_test.c', store + '_test.c', database,
+    c_args: '-DIDEMCTL="@0@"'.format(idemctl.full_path()),
     dependencies: [notes_dep, criterion_dep, allocations_dep],
   )
-  test('outbox on ' + store, program, suite: 'outbox', env: test_env, timeout: 300)
+  test('outbox on ' + store, program,
+    suite: 'outbox', depends: idemctl, env: test_env, timeout: 300,
+  )
   test('outbox races on ' + store,
     executable('outbox_race_' + store, 'race.c', database, dependencies: notes_dep),
     suite: 'race', env: test_env, timeout: 300,
