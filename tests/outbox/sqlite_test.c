@@ -1,6 +1,7 @@
 /* What only SQLite's outbox has to mind. */
 #include "fixture.h"
 
+#include <idem/conformance.h>
 #include <idem/sqlite.h>
 
 TestSuite(sqlite, .init = set_up, .fini = tear_down, .timeout = 120);
@@ -53,4 +54,52 @@ Test(sqlite, a_corrupt_row_is_held_and_reported)
     AWAIT(backlog_of(bus).held == 2);
     CONTAINS(heard(IDEM_NOTICE_UNPUBLISHED), "corrupt");
     EQUALS(spy_text(spy, NULL, true), "b1");
+}
+
+static idem_status emit_with_an_id(idem_call *call)
+{
+    const idem_publish_options options = { .size = sizeof options, .id = "e1", .key = BYTES("a") };
+    return note_emit(call, TOPIC, &(note){ "a", 1 }, &options);
+}
+
+/* Rows outlast a deploy, and a key that changed its digest would lose its order across one. */
+Test(sqlite, a_row_has_the_documented_bytes)
+{
+    EXPECT_STATUS(IDEM_OK, run_on(bus, NULL, "then", emit_with_an_id, &reply));
+    CHECK(database_run("SELECT key FROM idem_records_outbox") == 3034109555967073287);
+    CHECK(database_run("SELECT message = x'97c4056e6f746573c40161c40f82a36b6579a161a66e756d62657201"
+                       "c4086576656e745f6964c4026531c40a6576656e745f74797065c4046e6f7465' FROM "
+                       "idem_records_outbox"));
+}
+
+static const idem_store_methods *sound;
+static int flaw;
+
+static idem_status read_wrongly(idem_connection *connection, idem_outbox_page *page,
+                                idem_error *cause)
+{
+    page->turn_ms = flaw == 0 ? 0 : page->turn_ms;
+    const idem_status status = sound->read_outbox(connection, page, cause);
+    for (size_t i = 0; i < page->count; i++)
+        page->rows[i].blocked &= flaw != 1;
+    page->more &= flaw != 2;
+    return status;
+}
+
+Test(sqlite, the_conformance_suite_finds_a_flawed_outbox)
+{
+    const char *const cases[] = { "one_has_the_turn", "block_their_key", "follow_their_levels" };
+    idem_store *store;
+    EXPECT_STATUS(IDEM_OK, idem_sqlite_store_open(&store, url, &error));
+    sound = store->methods;
+    idem_store_methods flawed = *sound;
+    flawed.read_outbox = read_wrongly;
+    store->methods = &flawed;
+    const idem_conformance_options options = { .size = sizeof options, .only = "outbox/" };
+    for (flaw = 0; flaw < 3; flaw++) {
+        EXPECT_STATUS(IDEM_ERR_STORE, idem_conformance_run(store, &options, &error));
+        CONTAINS(error.message, cases[flaw]);
+    }
+    EXPECT_STATUS(IDEM_OK, idem_conformance_run(store, &options, &error));
+    sound->close(store);
 }

@@ -22,7 +22,8 @@ typedef struct idem_case {
 
 /* Each list ends with a case that has no name. */
 extern const idem_case idem_rule_cases[], idem_value_cases[], idem_race_cases[], idem_async_cases[],
-    idem_transaction_cases[], idem_maintenance_cases[], idem_details_cases[], idem_fork_cases[];
+    idem_transaction_cases[], idem_maintenance_cases[], idem_details_cases[], idem_fork_cases[],
+    idem_outbox_cases[];
 
 /* These run through `submit` too. */
 void idem_case_every_pair(idem_test *test);

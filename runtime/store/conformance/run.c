@@ -10,8 +10,9 @@
 #include <string.h>
 
 static const idem_case *const groups[] = {
-    idem_rule_cases,        idem_value_cases,       idem_race_cases,    idem_async_cases,
-    idem_transaction_cases, idem_maintenance_cases, idem_details_cases, idem_fork_cases,
+    idem_rule_cases,    idem_value_cases,       idem_race_cases,
+    idem_async_cases,   idem_transaction_cases, idem_maintenance_cases,
+    idem_details_cases, idem_fork_cases,        idem_outbox_cases,
 };
 
 static idem_case_report run_case(idem_test *test, const idem_case *chosen)
@@ -28,6 +29,7 @@ static idem_case_report run_case(idem_test *test, const idem_case *chosen)
         { "check/", has->check },
         { "fork/", has->connect || has->forking },
         { "details/", has->list_recoverable },
+        { "outbox/", has->emit },
     };
     for (size_t i = 0; i < sizeof optional / sizeof *optional; i++)
         if (!optional[i].applies && strstr(chosen->name, optional[i].prefix) == chosen->name)

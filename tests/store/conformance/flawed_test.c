@@ -8,7 +8,9 @@
 static void expect_pass(void *context, const idem_case_report *report)
 {
     (void)context;
-    cr_expect_eq(report->result, IDEM_CASE_PASSED, "%s: %s", report->name, report->cause);
+    const bool applies = strncmp(report->name, "outbox/", 7) != 0; /* tests/outbox has those */
+    cr_expect_eq(report->result, applies ? IDEM_CASE_PASSED : IDEM_CASE_SKIPPED, "%s: %s",
+                 report->name, report->cause);
 }
 
 Test(conformance, a_sound_store_passes_every_case_and_is_left_empty)
