@@ -17,6 +17,8 @@ tests:
         values: 0+60x20 stale 1320 0x20
       - series: idem_notices_total{name="payout",kind="lease_lost"}
         values: 0x18 1x30
+      - series: idem_outbox_oldest_age_seconds
+        values: 0x14 60+60x8 0x20
     promql_expr_test:
       - { eval_time: 14m, expr: ALERTS, exp_samples: [] }
       - eval_time: 21m
@@ -24,6 +26,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="IdemRecordUnsettled",name="payout"}', value: 1 }
           - { labels: '{alertname="IdemLeaseLost",name="payout"}', value: 1 }
+          - { labels: '{alertname="IdemOutboxStalled"}', value: 1 }
       - { eval_time: 40m, expr: ALERTS, exp_samples: [] }
 END
 promtool check rules "$scratch/rules.yml"
