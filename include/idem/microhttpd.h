@@ -39,7 +39,7 @@ typedef struct idem_microhttpd_options {
     const struct MHD_OptionItem *daemon_options;  /* ends with MHD_OPTION_END */
     idem_microhttpd_authenticator *authenticator; /* NULL: anyone may ask */
     idem_microhttpd_decorator *decorator;
-    MHD_AccessHandlerCallback fallback; /* NULL: 404 */
+    MHD_AccessHandlerCallback fallback; /* NULL: 404, or 405 at the path of a command */
     uint64_t body_budget_bytes; /* for all bodies in flight; 0: 256 MiB, or two of the largest */
     uint64_t upload_timeout_ms; /* for each 64 KiB of a body; 0: 30 seconds */
     uint64_t max_workers;       /* for slow handlers, beside each of `threads`; 0: 256 */

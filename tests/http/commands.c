@@ -1,51 +1,11 @@
 /* Routes on commands, on the store in IDEM_TEST_URL. */
-#include "shop_server.h"
+#include "shop_client.h"
 #include "support/allocations.h"
-#include "support/check.h"
 
 #include <idem/records.h>
 #include <idem/testing.h>
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-static void finish(void)
-{
-    idem_reply_free(&reply);
-    shop_close();
-}
-
 TestSuite(commands, .fini = finish);
-
-static int start(const char *route, const char *headers, const char *body)
-{
-    if (!shop.bus)
-        shop_open();
-    return client_start(shop.port, route, headers, body);
-}
-
-static answer ask(const char *route, const char *headers, const char *body)
-{
-    return client_finish(start(route, headers, body));
-}
-
-static const char *numbered(int key)
-{
-    return text_of(ADA KEY("%d"), key);
-}
-
-/* Ask twice. The second answer must be the first again, marked as a replay. */
-static const char *ask_twice(const char *route, const char *headers, const char *body, int status)
-{
-    const answer first = ask(route, headers, body);
-    const answer second = ask(route, headers, body);
-    cr_assert(first.status == status && second.status == status, "%s\n%s", first.text, second.text);
-    LACKS(first.text, REPLAYED);
-    CONTAINS(second.text, REPLAYED);
-    cr_assert_str_eq(first.text + first.body_at, second.text + second.body_at);
-    return text_of("%s", second.text);
-}
 
 /* The request */
 
@@ -102,6 +62,14 @@ Test(commands, a_request_that_makes_no_command_is_told_why_and_leaves_its_key_un
     EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), text_of("{%1000s}", "")), 413, "body_too_large");
     CHECK(shop.runs == 0 && idem_bus_count(shop.bus, IDEM_NOTICE_STARTED) == 0);
     ask_twice(ORDERS, ADA KEY("k"), ITEM("tea"), 201);
+}
+
+Test(commands, another_method_at_a_commands_path_is_told_which_are_allowed)
+{
+    EXPECT_ANSWER(ask("GET /shops/7/orders", "", ""), 405, "Allow: POST\r\n");
+    EXPECT_ANSWER(ask("POST /quick/7/tea", ADA KEY("k"), ""), 405, "Allow: PUT\r\n");
+    EXPECT_ANSWER(ask("GET /by-hand", "", ""), 404, "");
+    EXPECT_ANSWER(ask("GET /shops/7", "", ""), 404, "");
 }
 
 Test(commands, a_body_is_json_unless_a_header_says_otherwise)
@@ -292,97 +260,6 @@ Test(commands, middleware_sees_each_request_and_its_refusal_leaves_the_key_unuse
     CHECK(shop.outcome == IDEM_HTTP_REJECTED);
 }
 
-/* Workers */
-
-static void hold(int *held, int count, const char *route, const char *body)
-{
-    for (int i = 0; i < count; i++) {
-        const int waiting = shop.waiting;
-        held[i] = start(route, numbered(waiting), body);
-        AWAIT(shop.waiting == waiting + 1);
-    }
-}
-
-static void let_go(const int *held, int count)
-{
-    shop.let_go = true;
-    for (int i = 0; i < count; i++)
-        CHECK(client_finish(held[i]).status / 100 == 2);
-}
-
-Test(commands, eight_slow_handlers_do_not_hold_up_a_quick_one)
-{
-    for (int i = 100; i < 140; i++) /* however quick the handler has been */
-        EXPECT_ANSWER(ask(ORDERS, numbered(i), "{}"), 201, "number");
-    int held[8];
-    hold(held, 8, ORDERS, ITEM("slow"));
-    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 201, "number");
-    CHECK(shop.on_worker);
-    EXPECT_ANSWER(ask("PUT /quick/7/tea", ADA KEY("l"), ""), 200, "number");
-    CHECK(!shop.on_worker);
-    let_go(held, 8);
-}
-
-Test(commands, a_full_pool_answers_503_with_the_key_unused_and_still_replays)
-{
-    shop.listening.max_workers = 3;
-    EXPECT_ANSWER(ask(ORDERS, ADA KEY("old"), "{}"), 201, "number");
-    int held[3];
-    hold(held, 1, ORDERS, ITEM("slow"));
-    hold(held + 1, 1, "POST /by-hand", "slow");
-    hold(held + 2, 1, "POST /forwarded", "slow");
-
-    static const char *const routes[] = { ORDERS, "POST /by-hand", "POST /forwarded",
-                                          "POST /shipments" };
-    for (size_t i = 0; i < 4; i++)
-        EXPECT_ANSWER(ask(routes[i], ADA KEY("k"), ""), 503, "overloaded");
-    EXPECT_ANSWER(ask(ORDERS, ADA KEY("old"), "{}"), 201, REPLAYED);
-    size_t recovered;
-    EXPECT_STATUS(IDEM_OK, idem_testing_recover(shop.bus, &shop_map, &recovered, &error));
-    CHECK(shop.runs == 4 && recovered == 0);
-
-    let_go(held, 3);
-    ask_twice(ORDERS, ADA KEY("k"), ITEM("cake"), 201);
-    ask_twice("POST /by-hand", ADA KEY("k"), "", 202);
-    EXPECT_ANSWER(ask("POST /forwarded", ADA KEY("k"), ""), 202, "");
-}
-
-Test(commands, a_duplicate_waits_as_long_as_the_routes_options_say)
-{
-    shop.options.wait_ms = 60000;
-    int first;
-    hold(&first, 1, ORDERS, ITEM("slow"));
-    const int second = start(ORDERS, numbered(0), ITEM("slow"));
-    EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), "{}"), 201, "number");
-    let_go(&first, 1);
-    EXPECT_ANSWER(client_finish(second), 201, "Location: /orders/1" REPLAYED);
-}
-
-static void *let_go_once_closing(void *unused)
-{
-    for (int fd; (fd = test_connect(shop.port)) >= 0; test_sleep_ms(2))
-        close(fd);
-    shop.let_go = true;
-    return unused;
-}
-
-Test(commands, closing_waits_for_handlers_and_records_them_though_a_client_has_gone)
-{
-    int held[2];
-    hold(held, 2, ORDERS, ITEM("slow"));
-    close(held[0]);
-    pthread_t thread;
-    pthread_create(&thread, NULL, let_go_once_closing, NULL);
-    idem_microhttpd_close(shop.server);
-    shop.server = NULL;
-    pthread_join(thread, NULL);
-    EXPECT_ANSWER(client_finish(held[1]), 201, "\"number\":2");
-    receipt result;
-    EXPECT_STATUS(IDEM_OK,
-                  order_dispatch(shop.bus, &(order){ "ada", "0", 7, "slow" }, &result, &reply));
-    CHECK(reply.replayed && result.number == 1);
-}
-
 /* Other servers */
 
 static void keep_exchange(void *kept, idem_http_exchange *exchange, idem_http_step step)
@@ -490,26 +367,4 @@ Test(sql, a_failure_rolls_back_and_the_retry_commits_with_its_headers_and_its_ev
     idem_outbox_backlog backlog;
     EXPECT_STATUS(IDEM_OK, idem_outbox_count(shop.bus, &backlog, &error));
     CHECK(backlog.events == 1);
-}
-
-TestSuite(postgresql, .fini = finish);
-
-Test(postgresql, eight_slow_transactions_do_not_hold_up_a_quick_one)
-{
-    int held[8];
-    hold(held, 8, "POST /bookings", WISH("slow"));
-    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("k"), "{}"), 200, "number");
-    let_go(held, 8);
-}
-
-Test(postgresql, transactions_past_the_limit_get_503_and_replays_are_served)
-{
-    shop.listening.max_workers = 2;
-    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("old"), "{}"), 200, "number");
-    int held[2];
-    hold(held, 2, "POST /bookings", WISH("slow"));
-    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("k"), "{}"), 503, "overloaded");
-    EXPECT_ANSWER(ask("POST /bookings", ADA KEY("old"), "{}"), 200, REPLAYED);
-    let_go(held, 2);
-    ask_twice("POST /bookings", ADA KEY("k"), WISH("tea"), 200);
 }

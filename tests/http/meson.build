@@ -80,7 +80,7 @@ endforeach
 
 shop_tables = idem_generator.process('shop.h')
 on_shop = {'objects': adapter_objects, 'include_directories': include_directories('.')}
-http_commands = executable('http-commands', 'commands.c', 'shop.c', shop_tables,
+http_commands = executable('http-commands', 'commands.c', 'workers.c', 'shop.c', shop_tables,
   dependencies: [http_internal_dep, microhttpd_dep, criterion_dep, allocations_dep], kwargs: on_shop,
 )
 command_race = executable('http-command-race', 'command_race.c', 'shop.c', shop_tables,
@@ -92,7 +92,7 @@ foreach kind : store_kinds
     continue # a route adds nothing to what the bus's tests cover there
   endif
   test('routes on commands on ' + kind, with_store,
-    args: [kind, http_commands, '--filter', '@(commands' + more_suites.get(kind, '') + ')/*'],
+    args: [kind, http_commands, '--filter', '@(commands|workers' + more_suites.get(kind, '') + ')/*'],
     suite: 'http', env: test_env, timeout: 120,
   )
   if kind in ['redis', 'postgresql']

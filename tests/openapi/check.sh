@@ -16,6 +16,6 @@ cd "$scratch"
 # hooks.py has a check in place of the first that is left out.
 NO_PROXY=127.0.0.1 PYTHONDONTWRITEBYTECODE=1 SCHEMATHESIS_HOOKS=$here/hooks.py \
     "$tools/schemathesis" --no-color run "$document" --url "$2" --header 'X-Customer: ada' \
-    --checks all --exclude-checks positive_data_acceptance,unsupported_method \
+    --checks all --exclude-checks positive_data_acceptance \
     --max-examples "${IDEM_EXAMPLES:-100}" --seed "${IDEM_SEED:-1}" \
     --generation-database none

@@ -212,11 +212,26 @@ static enum MHD_Result receive_body(request_state *current, const char *upload, 
     return current->body.size <= uploads->max_body_bytes + EXCESS_BYTES_MAX ? MHD_YES : MHD_NO;
 }
 
-static enum MHD_Result send_not_found(struct MHD_Connection *connection)
+/* A 404, or a 405 if a command has the path under another method. */
+static enum MHD_Result send_unrouted(const request_state *current)
 {
+    static const char *const methods[] = { "POST", "PATCH", "PUT", "DELETE" };
+    char allowed[sizeof ", POST, PATCH, PUT, DELETE"], *end = allowed;
+    bool has_command = false;
+    for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
+        const idem_http_route *const route = idem_http_find_route(
+            current->worker->server->http, methods[i], current->request.target);
+        if (route)
+            end = stpcpy(stpcpy(end, end == allowed ? "" : ", "), methods[i]);
+        has_command |= route && route->binding;
+    }
     struct MHD_Response *const empty =
         MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
-    return empty ? queue(connection, MHD_HTTP_NOT_FOUND, empty) : MHD_NO;
+    if (!empty)
+        return MHD_NO;
+    const bool is_elsewhere = has_command && MHD_add_response_header(empty, "Allow", allowed);
+    return queue(current->connection,
+                 is_elsewhere ? MHD_HTTP_METHOD_NOT_ALLOWED : MHD_HTTP_NOT_FOUND, empty);
 }
 
 enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *connection,
@@ -256,7 +271,7 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
         return server->options.fallback
                    ? server->options.fallback(server->options.context, connection, url, method,
                                               version, upload, upload_size, &current->state)
-                   : send_not_found(connection);
+                   : send_unrouted(current);
     default: /* refused, with no response queued */
         return MHD_NO;
     }
