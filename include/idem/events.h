@@ -110,8 +110,9 @@ typedef struct idem_publish_options {
 #define IDEM_PUBLISH_OPTIONS_INIT IDEM_OPTIONS_INIT(idem_publish_options)
 
 /**
- * The call behind <type>_publish() and <type>_publish_many(): publish `count` events in order,
- * and wait until the broker has acknowledged them. `options` is NULL, or one for each event.
+ * The call behind <type>_publish() and <type>_publish_many(): publish `count` events, and wait
+ * until the broker has acknowledged them. `options` is NULL, or one for each event. An event that
+ * fails holds back the later ones with its key.
  *
  * Returns IDEM_ERR_FAILED if none was published, and IDEM_ERR_ABANDONED if any may have been;
  * publishing again with the same ids is then safe. Nothing is sent if one of them is unfit.
@@ -292,8 +293,9 @@ IDEM_API idem_status idem_consumer_open(idem_consumer **consumer, idem_bus *bus,
  * Wait up to `timeout_ms` for work, and do one batch of it. No claim is held once it returns.
  *
  * Any status but IDEM_OK is trouble to log: a stuck partition, a rejection that was not
- * dead-lettered, or a fault of the store or the transport. Go on polling; the consumer recovers
- * by itself where it can, and other partitions are not held up. `error` may be NULL.
+ * dead-lettered, messages lost to retention, or a fault of the store or the transport. Go on
+ * polling; the consumer recovers by itself where it can, and other partitions are not held up.
+ * `error` may be NULL.
  */
 IDEM_API idem_status idem_consumer_poll(idem_consumer *consumer, uint64_t timeout_ms,
                                         idem_error *error);

@@ -12,8 +12,10 @@
 #include <stdlib.h>
 
 enum {
-    /* Fewer messages than this are not worth a batch, which may need a new connection. */
-    BATCH_MESSAGES_MIN = 16,
+    /* A batch may need a new connection. It is worth it for this many messages, */
+    BATCH_MESSAGES_MIN = 100,
+    /* or for this many that would otherwise wait for an earlier one's answer. */
+    BATCH_FOLLOWERS_MIN = 2,
     /* While no batch is to be had, a message cannot be tried alone. This is when it gives up. */
     SHARED_REFUSALS_MAX = 10,
     /* More than Kafka's framing takes. */
@@ -37,8 +39,8 @@ typedef struct list_sender {
     idem_arena *memory;
     list_entry **pending; /* in the list's order */
     size_t pending_count;
-    const char *batch_topic; /* of the next round, if that should be a batch */
-    size_t batch_bytes_max;  /* lowered while batches are refused */
+    bool any_suspect;       /* was refused with others, and is ready to be tried again */
+    size_t batch_bytes_max; /* lowered while batches are refused */
 } list_sender;
 
 typedef struct send_round {
@@ -146,12 +148,12 @@ static void send_each_key(const list_sender *sender, send_round *round)
 }
 
 /* As many of the topic's messages as fit. False if the transport has no batch to give. */
-static bool send_batch(const list_sender *sender, send_round *round)
+static bool send_batch(const list_sender *sender, send_round *round, const char *topic)
 {
     idem_transport *const transport = sender->transport;
     const idem_transport_methods *const methods = transport->methods;
-    const char *const topic = sender->batch_topic;
-    size_t room = topic && methods->begin_batch ? methods->begin_batch(transport, topic) : 0;
+    size_t room =
+        methods->begin_batch ? methods->begin_batch(transport, topic, sender->any_suspect) : 0;
     if (room == 0)
         return false;
     room = room < sender->batch_bytes_max ? room : sender->batch_bytes_max;
@@ -187,12 +189,9 @@ static void collect_answers(list_sender *sender, send_round *round)
     }
 }
 
-static void plan_next_round(list_sender *sender, const send_round *round)
+static void drop_settled(list_sender *sender)
 {
     size_t kept = 0;
-    size_t ready = 0;
-    const list_entry *first_ready = NULL;
-    bool any_suspect = false;
     for (size_t i = 0; i < sender->pending_count; i++) {
         list_entry *const entry = sender->pending[i];
         const list_entry *const previous = entry->previous;
@@ -201,18 +200,32 @@ static void plan_next_round(list_sender *sender, const send_round *round)
         entry->held = entry->delivery || (previous && previous->held);
         if (!entry->settled)
             sender->pending[kept++] = entry;
-        if (!entry->settled && !entry->held) {
-            first_ready = ready++ == 0 ? entry : first_ready;
-            any_suspect |= entry->shared_refusals > 0;
-        }
     }
     sender->pending_count = kept;
-    if (round->refused_together)
-        sender->batch_bytes_max = round->bytes / 2;
-    /* A partition that is down should time out once for all its keys, not once for each batch. */
-    const bool batch = !round->in_doubt && first_ready &&
-                       (any_suspect || round->batched || ready >= BATCH_MESSAGES_MIN);
-    sender->batch_topic = batch ? first_ready->message->topic : NULL;
+}
+
+/* The topic whose messages should go next as a batch, or NULL. */
+static const char *choose_batch(list_sender *sender, bool first_round)
+{
+    const char *topic = NULL;
+    size_t ready = 0;
+    size_t followers = 0;
+    sender->any_suspect = false;
+    for (size_t i = 0; i < sender->pending_count; i++) {
+        const list_entry *const entry = sender->pending[i];
+        if (entry->held)
+            continue;
+        topic = topic ? topic : entry->message->topic;
+        /* A batch waits for all its answers, so first see which topics give any. */
+        if (first_round && strcmp(entry->message->topic, topic) != 0)
+            return NULL;
+        ready++;
+        followers += entry->previous && !entry->previous->settled;
+        sender->any_suspect |= entry->shared_refusals > 0;
+    }
+    return sender->any_suspect || ready >= BATCH_MESSAGES_MIN || followers >= BATCH_FOLLOWERS_MIN
+               ? topic
+               : NULL;
 }
 
 static void abandon_pending(const list_sender *sender)
@@ -243,13 +256,18 @@ const idem_receipt *idem_send(idem_transport *transport, const idem_message *mes
     for (size_t i = 0; i < count; i++)
         pending[i] = &entries[i];
 
-    list_sender sender = { transport, options, memory, pending, count, NULL, SIZE_MAX };
+    list_sender sender = { transport, options, memory, pending, count, false, SIZE_MAX };
+    const char *topic = choose_batch(&sender, true);
     while (sender.pending_count > 0 && !idem_cancel_is_due(options.cancel)) {
         send_round round = { 0 };
-        if (!send_batch(&sender, &round))
+        if (!topic || !send_batch(&sender, &round, topic))
             send_each_key(&sender, &round);
         collect_answers(&sender, &round);
-        plan_next_round(&sender, &round);
+        drop_settled(&sender);
+        if (round.refused_together)
+            sender.batch_bytes_max = round.bytes / 2;
+        /* A partition that is down should time out once for all its keys, not for each batch. */
+        topic = round.in_doubt ? NULL : choose_batch(&sender, false);
     }
     abandon_pending(&sender);
     return receipts;

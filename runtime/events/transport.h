@@ -51,7 +51,7 @@ struct idem_transport_methods {
      * be larger. `end_batch` sends them, and reports on each before it returns. These are NULL
      * where `send` answers at once.
      */
-    size_t (*begin_batch)(idem_transport *transport, const char *topic);
+    size_t (*begin_batch)(idem_transport *transport, const char *topic, bool may_wait);
     void (*add_to_batch)(idem_transport *transport, const idem_message *message,
                          idem_delivery *delivery);
     void (*end_batch)(idem_transport *transport, idem_cancel *cancel);

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 
-enum { TURN_WAIT_MS = 50, METADATA_WAIT_MS = 1000 };
+#include <stdio.h>
+
+enum { TURN_WAIT_MS = 1000, METADATA_WAIT_MS = 1000, METADATA_FRESH_MS = 1000 };
 
 static const idem_kafka_setting holding[] = {
     { "linger.ms", "900000" },
@@ -31,24 +33,40 @@ static bool learn_partitions(rd_kafka_t *handle, const char *name)
     return known;
 }
 
-size_t idem_kafka_batch_begin(idem_kafka_batcher *batcher, const char *topic)
+static bool get_ready(idem_kafka_batcher *batcher, const char *topic)
 {
-    const struct timespec deadline = idem_timespec(idem_wall_clock_ms() + TURN_WAIT_MS);
-    if (pthread_mutex_timedlock(&batcher->lock, &deadline) != 0)
-        return 0;
     idem_kafka_producer *const producer = &batcher->producer;
     if (idem_kafka_producer_has_failed(producer))
         idem_kafka_producer_stop(producer);
-    if (!producer->client.handle)
-        idem_kafka_producer_start(producer, holding, sizeof holding / sizeof *holding, NULL);
-    if (producer->client.handle) {
-        rd_kafka_poll(producer->client.handle, 0); /* an OAuth token may be due */
-        if (learn_partitions(producer->client.handle, topic))
-            /* Half leaves room for the request's own fields. */
-            return (size_t)idem_kafka_number(producer->client.settings, "message.max.bytes") / 2;
+    if (!producer->client.handle) {
+        batcher->known_until_ms = 0;
+        if (idem_kafka_producer_start(producer, holding, sizeof holding / sizeof *holding, NULL))
+            return false;
     }
-    pthread_mutex_unlock(&batcher->lock);
-    return 0;
+    rd_kafka_poll(producer->client.handle, 0); /* an OAuth token may be due */
+    /* Nothing is queued. This waits for each broker's thread, which may still think it flushes. */
+    rd_kafka_purge(producer->client.handle, RD_KAFKA_PURGE_F_QUEUE);
+    if (idem_now_ms() < batcher->known_until_ms && strcmp(topic, batcher->known_topic) == 0)
+        return true;
+    if (!learn_partitions(producer->client.handle, topic))
+        return false;
+    snprintf(batcher->known_topic, sizeof batcher->known_topic, "%s", topic);
+    batcher->known_until_ms = idem_now_ms() + METADATA_FRESH_MS;
+    return true;
+}
+
+size_t idem_kafka_batch_begin(idem_kafka_batcher *batcher, const char *topic, bool may_wait)
+{
+    const struct timespec deadline =
+        idem_timespec(may_wait ? idem_wall_clock_ms() + TURN_WAIT_MS : 0);
+    if (pthread_mutex_timedlock(&batcher->lock, &deadline) != 0)
+        return 0;
+    if (!get_ready(batcher, topic)) {
+        pthread_mutex_unlock(&batcher->lock);
+        return 0;
+    }
+    /* Half leaves room for the request's own fields. */
+    return (size_t)idem_kafka_number(batcher->producer.client.settings, "message.max.bytes") / 2;
 }
 
 void idem_kafka_batch_end(idem_kafka_batcher *batcher, idem_cancel *cancel)

@@ -12,7 +12,9 @@
 typedef struct idem_kafka_batcher {
     pthread_mutex_t lock;         /* held from a batch's beginning to its end */
     idem_kafka_producer producer; /* started for the first batch */
+    char known_topic[256];        /* the producer has its partitions, at least until: */
+    int64_t known_until_ms;
 } idem_kafka_batcher;
 
-size_t idem_kafka_batch_begin(idem_kafka_batcher *batcher, const char *topic);
+size_t idem_kafka_batch_begin(idem_kafka_batcher *batcher, const char *topic, bool may_wait);
 void idem_kafka_batch_end(idem_kafka_batcher *batcher, idem_cancel *cancel);

@@ -68,9 +68,9 @@ static void send_message(idem_transport *transport, const idem_message *message,
     pthread_mutex_unlock(&self->lock);
 }
 
-static size_t begin_batch(idem_transport *transport, const char *topic)
+static size_t begin_batch(idem_transport *transport, const char *topic, bool may_wait)
 {
-    return idem_kafka_batch_begin(&((kafka_transport *)transport)->batcher, topic);
+    return idem_kafka_batch_begin(&((kafka_transport *)transport)->batcher, topic, may_wait);
 }
 
 static void add_to_batch(idem_transport *transport, const idem_message *message,

@@ -1,6 +1,9 @@
 /* Consumers on Kafka. Each test spends most of its time waiting to join. */
 #include "kafka_fixture.h"
 
+#include "base/arena.h"
+#include "events/send.h"
+
 #include <idem/testing.h>
 
 #include <signal.h>
@@ -152,12 +155,15 @@ static void note_eviction(void *context, const idem_report *report)
 Test(kafka, long_store_outage_pauses_the_partition_and_keeps_the_consumer_in_its_group)
 {
     RECONNECT({ "max.poll.interval.ms", "4000" });
-    char value[1000] = "";
-    memset(value, ' ', sizeof value - 1);
-    for (int i = 0; i < 4000; i++) {
-        value[snprintf(value, 8, "%d", i)] = ' ';
-        SEND(idem_text(value), NULL);
-    }
+    static idem_message backlog[4000];
+    for (int i = 0; i < 4000; i++)
+        backlog[i] = (idem_message){ .topic = orders_topic,
+                                     .key = idem_text("k"),
+                                     .value = idem_text(text_of("%-999d", i)) };
+    idem_arena memory = { 0 };
+    CHECK(idem_send(transport, backlog, 4000, (idem_send_options){ 0 }, &memory)[3999].fate ==
+          IDEM_FATE_PUBLISHED);
+    idem_arena_free(&memory);
     idem_testing_fail_store(bus, true);
     JOIN("audit", .reporter = note_eviction);
     POLL_UNTIL(consumer, REPORTS(WAITING) > 0);

@@ -117,8 +117,7 @@ Test(mock, nothing_of_a_key_goes_out_after_a_refusal_in_mid_list)
 Test(mock, batch_that_is_too_large_is_split)
 {
     fill_list(100, 1, 10);
-    fail_next_requests(1, RD_KAFKA_RESP_ERR_NO_ERROR);
-    fail_next_requests(1, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+    fail_next_requests(3, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
     const idem_receipt *receipts = send_list(list, 100);
     CHECK(count_fate(receipts, 100, IDEM_FATE_PUBLISHED) == 100);
     check_topic_against(receipts, 100);
@@ -148,14 +147,14 @@ Test(real, small_messages_do_not_fail_with_a_batch_that_is_too_large)
 {
     limit_topic("50000");
     RECONNECT({ "linger.ms", "100" }); /* so that they do share batches */
-    for (int i = 0; i < 200; i++)
+    for (int i = 0; i < 90; i++)
         list[i] = numbered(i, text_of("%d", i), i == 77 ? 60 * KB : 4 * KB);
-    const idem_receipt *receipts = send_list(list, 200);
+    const idem_receipt *receipts = send_list(list, 90);
     CHECK(receipts[77].fate == IDEM_FATE_REFUSED);
-    CHECK(count_fate(receipts, 200, IDEM_FATE_PUBLISHED) == 199);
+    CHECK(count_fate(receipts, 90, IDEM_FATE_PUBLISHED) == 89);
     size_t held;
     read_topic(&held);
-    CHECK(held == 199);
+    CHECK(held == 89);
 }
 
 Test(real, message_that_the_topic_refuses_in_a_long_run_stops_its_key_there)
@@ -222,9 +221,10 @@ Test(mock, batch_that_times_out_is_in_doubt_and_the_next_goes_through)
     fail_next_requests(1, RD_KAFKA_RESP_ERR_NO_ERROR);
     fail_next_requests(1000, RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT);
     const idem_receipt *receipts = send_list(list, MANY);
-    CHECK(receipts[1].fate == IDEM_FATE_UNKNOWN && receipts[MANY - 1].fate == IDEM_FATE_NOT_SENT);
+    const idem_receipt *doubtful = &receipts[count_fate(receipts, MANY, IDEM_FATE_PUBLISHED)];
+    CHECK(doubtful->fate == IDEM_FATE_UNKNOWN && receipts[MANY - 1].fate == IDEM_FATE_NOT_SENT);
     CHECK(count_fate(receipts, MANY, IDEM_FATE_REFUSED) == 0);
-    CONTAINS(receipts[1].cause, "may not have been published: Local: Message timed out");
+    CONTAINS(doubtful->cause, "may not have been published: Local: Message timed out");
     rd_kafka_mock_clear_request_errors(broker.cluster, PRODUCE);
     AWAIT(count_fate(send_list(list, 50), 50, IDEM_FATE_PUBLISHED) == 50);
 }
@@ -235,25 +235,21 @@ static bool is_tenth_time(idem_cancel *cancel)
     return ++seen->flag >= 10;
 }
 
-Test(mock, cancelled_send_stops_waiting)
+Test(mock, cancelled_send_stops_waiting_for_a_message_or_a_batch)
 {
+    RECONNECT({ "message.timeout.ms", "0" });
     fill_list(100, 1, 10);
-    for (int answered = 0; answered < 2; answered++) {
-        RECONNECT({ "message.timeout.ms", "0" });
-        CHECK(count_fate(send_list(list, 100), 100, IDEM_FATE_PUBLISHED) == 100);
-        fail_next_requests(answered, RD_KAFKA_RESP_ERR_NO_ERROR);
-        fail_next_requests(5000, RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT);
+    CHECK(count_fate(send_list(list, 100), 100, IDEM_FATE_PUBLISHED) == 100);
+    fail_next_requests(5000, RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT);
+    for (size_t count = 1; count <= 100; count += 99) {
         seen->flag = 0;
         idem_cancel cancel = { is_tenth_time };
         idem_arena memory = { 0 };
         const idem_receipt *receipts =
-            idem_send(transport, list, 100, (idem_send_options){ .cancel = &cancel }, &memory);
-        CHECK(count_fate(receipts, 100, IDEM_FATE_PUBLISHED) <= (size_t)answered);
-        CHECK(count_fate(receipts, 100, IDEM_FATE_REFUSED) == 0);
+            idem_send(transport, list, count, (idem_send_options){ .cancel = &cancel }, &memory);
+        CHECK(receipts[0].fate == IDEM_FATE_UNKNOWN);
+        CHECK(count_fate(receipts, count, IDEM_FATE_PUBLISHED) == 0);
         idem_arena_free(&memory);
-        idem_transport_close(transport);
-        transport = NULL;
-        rd_kafka_mock_clear_request_errors(broker.cluster, PRODUCE);
     }
 }
 

@@ -146,6 +146,15 @@ void *test_shared_memory(size_t size)
     return memory;
 }
 
+void *test_shared_file(const char *path, size_t size)
+{
+    const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    REQUIRE(fd >= 0 && ftruncate(fd, (off_t)size) == 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    REQUIRE(memory != MAP_FAILED && close(fd) == 0);
+    return memory;
+}
+
 test_folder test_folder_make(void)
 {
     /* /tmp may be in memory, where a SQLite store is refused. */

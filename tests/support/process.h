@@ -44,6 +44,9 @@ void test_kill(pid_t child);
 /* Zeroed memory that forked children share. */
 void *test_shared_memory(size_t size);
 
+/* The same for programs that map one file, which is made if need be. */
+void *test_shared_file(const char *path, size_t size);
+
 typedef struct test_folder {
     char path[64];
 } test_folder;

@@ -1,6 +1,6 @@
 /*
  * A consumer over Redis, against a plain librdkafka loop that checks and sets a key for each
- * message. Each reads the same topic from the mock cluster, as a new group on an empty store, and
+ * message. Each reads the same topic from the real cluster, as a new group on an empty store, and
  * is timed from its first message to its last.
  *
  * With the argument "store": a consumer on the store in IDEM_TEST_URL, against the same consumer
@@ -8,6 +8,7 @@
  */
 #include "bench/measure.h"
 #include "payments.idem.h"
+#include "support/fixture.h"
 #include "support/kafka/broker.h"
 #include "support/redis/server.h"
 
@@ -26,14 +27,10 @@ typedef struct workload {
 static test_redis redis;
 static test_broker broker;
 static idem_transport *transport;
+static const char *topic = "orders";
 
 static size_t handled;
 static double first_s;
-
-/* Joining a group takes the mock three seconds, so every round's consumer joins ahead of time. */
-static idem_bus *buses[ROUNDS];
-static idem_consumer *consumers[ROUNDS];
-static size_t next_round;
 
 idem_status post_payment(idem_call *call, const payment_made *payment)
 {
@@ -64,7 +61,7 @@ static void publish(const workload *work)
         options[i] = (idem_publish_options){ .id = ids[event], .key = idem_text(ids[event]) };
     }
     for (size_t i = 0; i < work->messages; i += 1000)
-        REQUIRE(payment_made_publish_many(transport, "orders", payments + i, 1000, options + i,
+        REQUIRE(payment_made_publish_many(transport, topic, payments + i, 1000, options + i,
                                           NULL) == IDEM_OK);
     free(memo);
     free(ids);
@@ -87,13 +84,28 @@ static double consume(const workload *work, idem_bus *bus, idem_consumer *consum
     return rate;
 }
 
+static double consume_as(const workload *work, idem_bus *bus, const char *name, const char *group,
+                         size_t expected_runs)
+{
+    idem_consumer *consumer;
+    const idem_consumer_options options = { .group = group };
+    REQUIRE(idem_consumer_open(&consumer, bus, transport, &payments_events, name, topic, &options,
+                               NULL) == IDEM_OK);
+    const double rate = consume(work, bus, consumer);
+    REQUIRE(handled == expected_runs);
+    return rate;
+}
+
 static double idem_round(void *context)
 {
+    static int groups;
     const workload *work = context;
     test_redis_run(&redis, "FLUSHALL");
-    const double rate = consume(work, buses[next_round], consumers[next_round]);
-    idem_bus_close(buses[next_round++]);
-    REQUIRE(handled == work->messages / work->copies);
+    idem_bus *bus;
+    REQUIRE(idem_bus_open(&bus, redis.url, NULL, NULL) == IDEM_OK);
+    const double rate = consume_as(work, bus, "ledger", test_kafka_name(text_of("%d", ++groups)),
+                                   work->messages / work->copies);
+    idem_bus_close(bus);
     return rate;
 }
 
@@ -125,7 +137,7 @@ static double plain_round(const workload *work,
     rd_kafka_t *client = test_broker_client(&broker, "plain");
     rd_kafka_topic_partition_list_t *all = rd_kafka_topic_partition_list_new(PARTITIONS);
     for (int i = 0; i < PARTITIONS; i++)
-        rd_kafka_topic_partition_list_add(all, "orders", i)->offset = RD_KAFKA_OFFSET_BEGINNING;
+        rd_kafka_topic_partition_list_add(all, topic, i)->offset = RD_KAFKA_OFFSET_BEGINNING;
     REQUIRE(store && !store->err && rd_kafka_assign(client, all) == 0);
     rd_kafka_topic_partition_list_destroy(all);
 
@@ -165,16 +177,8 @@ static void measure(workload work)
     bench_pin(work.core);
     redis = test_redis_start(NULL);
     broker = test_broker_start(PARTITIONS);
-    REQUIRE(idem_kafka_open(&transport, broker.address, NULL, NULL) == IDEM_OK);
-    for (next_round = ROUNDS; next_round > 0;) {
-        next_round--;
-        const char group[] = { (char)('a' + next_round), '\0' };
-        const idem_consumer_options options = { .group = group };
-        REQUIRE(idem_bus_open(&buses[next_round], redis.url, NULL, NULL) == IDEM_OK);
-        REQUIRE(idem_consumer_open(&consumers[next_round], buses[next_round], transport,
-                                   &payments_events, "ledger", "orders", &options,
-                                   NULL) == IDEM_OK);
-    }
+    topic = broker.orders;
+    REQUIRE(broker.real && idem_kafka_open(&transport, broker.address, NULL, NULL) == IDEM_OK);
     publish(&work);
     bench_compare(work.title, "messages/s", ROUNDS,
                   (bench_contender[]){
@@ -190,18 +194,6 @@ static void measure(workload work)
 
 static idem_bus *store_bus;
 
-static double consume_as(const workload *work, const char *name, const char *group,
-                         size_t expected_runs)
-{
-    idem_consumer *consumer;
-    const idem_consumer_options options = { .group = group };
-    REQUIRE(idem_consumer_open(&consumer, store_bus, transport, &payments_events, name, "orders",
-                               &options, NULL) == IDEM_OK);
-    const double rate = consume(work, store_bus, consumer);
-    REQUIRE(handled == expected_runs);
-    return rate;
-}
-
 /* It comes first in a round, and publishes the events that the other two read. */
 static double idempotent_round(void *context)
 {
@@ -209,18 +201,18 @@ static double idempotent_round(void *context)
     idem_transport_close(transport);
     REQUIRE(idem_memory_transport_open(&transport, PARTITIONS, NULL) == IDEM_OK);
     publish(work);
-    return consume_as(work, "tally", "tally", work->messages);
+    return consume_as(work, store_bus, "tally", "tally", work->messages);
 }
 
 static double new_events_round(void *context)
 {
     const workload *work = context;
-    return consume_as(work, "ledger", "first", work->messages);
+    return consume_as(work, store_bus, "ledger", "first", work->messages);
 }
 
 static double duplicates_round(void *work)
 {
-    return consume_as(work, "ledger", "second", 0);
+    return consume_as(work, store_bus, "ledger", "second", 0);
 }
 
 static void measure_store(workload work)
@@ -249,12 +241,11 @@ int main(int argc, char **argv)
         measure_store((workload){ "4 KiB", 10000, 1, 4096, -1 });
         return 0;
     }
-    /* The mock keeps 5 MiB of each partition. */
     const workload workloads[] = {
         { "100,000 small events, all new", 100000, 1, 16, -1 },
         { "50,000 small events, each delivered twice", 100000, 2, 16, -1 },
         { "4,000 events of 4 KiB, all new", 4000, 1, 4096, -1 },
-        { "100,000 small events, all new, with everything on one core", 100000, 1, 16, 0 },
+        { "100,000 small events, all new, with all but the brokers on one core", 100000, 1, 16, 0 },
     };
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         measure(workloads[i]);

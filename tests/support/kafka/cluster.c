@@ -3,23 +3,13 @@
 #include "support/fixture.h"
 #include "support/kafka/broker.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 test_kafka *test_kafka_find(void)
 {
     const char *const path = getenv("IDEM_TEST_KAFKA");
-    if (!path)
-        return NULL;
-    const int fd = open(path, O_RDWR | O_CLOEXEC);
-    REQUIRE(fd >= 0 && ftruncate(fd, sizeof(test_kafka)) == 0);
-    test_kafka *const cluster =
-        mmap(NULL, sizeof *cluster, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    REQUIRE(cluster != MAP_FAILED && close(fd) == 0);
-    return cluster;
+    return path ? test_shared_file(path, sizeof(test_kafka)) : NULL;
 }
 
 static void signal_node(const test_kafka *cluster, int node, int number)
@@ -65,7 +55,7 @@ bool test_kafka_is_whole(const test_kafka *cluster)
         rd_kafka_t *const client = test_kafka_client(
             RD_KAFKA_PRODUCER, (idem_kafka_setting[]){ { "bootstrap.servers", address }, { 0 } });
         const struct rd_kafka_metadata *metadata;
-        whole = rd_kafka_metadata(client, true, NULL, &metadata, 1000) == 0;
+        whole = rd_kafka_metadata(client, true, NULL, &metadata, 2000) == 0;
         if (whole) {
             whole = is_in_sync(metadata);
             rd_kafka_metadata_destroy(metadata);
@@ -77,7 +67,9 @@ bool test_kafka_is_whole(const test_kafka *cluster)
 
 pid_t test_kafka_java(const char *arguments, const char *log)
 {
-    REQUIRE(getenv("IDEM_TEST_KAFKA_JARS"));
+    if (!getenv("IDEM_TEST_KAFKA_JARS"))
+        test_die(__FILE__, __LINE__,
+                 "set IDEM_TEST_KAFKA_JARS to the folder that ./dev kafka fills");
     /* Several of these share a small machine, and start often. */
     const char *const command =
         text_of("exec java -Xmx384m -Xms128m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "

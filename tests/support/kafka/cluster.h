@@ -40,7 +40,7 @@ void test_kafka_freeze(const test_kafka *cluster, int node, bool frozen);
 /* Whether every broker is up, and every partition's replicas are in sync. */
 bool test_kafka_is_whole(const test_kafka *cluster);
 #define TEST_KAFKA_AWAIT_WHOLE(cluster) \
-    AWAIT_FOR(300000, test_kafka_is_whole(cluster), test_sleep_ms(200))
+    AWAIT_FOR(300000, test_kafka_is_whole(cluster), test_sleep_ms(500))
 
 /* Start a class from the jars in IDEM_TEST_KAFKA_JARS. `arguments` is for the shell. */
 pid_t test_kafka_java(const char *arguments, const char *log);

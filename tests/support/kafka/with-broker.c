@@ -1,4 +1,4 @@
-/* with-broker PROGRAM: run a program with a fresh mock cluster's address as its argument. */
+/* with-broker PROGRAM: run a program with a broker's address as its argument; see broker.h. */
 #include "support/kafka/broker.h"
 
 #include "support/process.h"

@@ -1,6 +1,6 @@
 /* with-kafka PROGRAM [ARG...]: run a program beside a fresh cluster; see cluster.h. */
 #include "support/fixture.h"
-#include "support/kafka/cluster.h"
+#include "support/kafka/broker.h"
 
 #include <arpa/inet.h>
 #include <pthread.h>
@@ -27,7 +27,8 @@ static const char *const shared_settings =
     "default.replication.factor=3\n"
     "min.insync.replicas=2\n"
     "offsets.topic.num.partitions=3\n"
-    "log.cleaner.dedupe.buffer.size=2097152\n"
+    "# With it, deleting one topic can stop retention in others.\n"
+    "log.cleaner.enable=false\n"
     "log.index.size.max.bytes=65536\n"
     "# What a test waits for comes sooner than in production.\n"
     "broker.heartbeat.interval.ms=500\n"
@@ -155,12 +156,20 @@ static void *supervise(void *unused)
     return unused;
 }
 
+/* The first question about any group makes the topic that holds them all. */
+static void await_coordinators(void)
+{
+    const test_broker any = { .address = cluster->addresses[TEST_PLAINTEXT] };
+    rd_kafka_t *const client = test_broker_client(&any, "first");
+    test_broker_committed(client, 1);
+    rd_kafka_destroy(client);
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc > 1);
     const test_folder folder = test_folder_make();
     const char *const state = text_of("%s/state", folder.path);
-    test_write_file(state, "");
     REQUIRE(setenv("IDEM_TEST_KAFKA", state, 1) == 0);
     cluster = test_kafka_find();
     cluster->folder = folder;
@@ -175,6 +184,7 @@ int main(int argc, char **argv)
     pthread_t supervisor;
     REQUIRE(pthread_create(&supervisor, NULL, supervise, NULL) == 0);
     TEST_KAFKA_AWAIT_WHOLE(cluster);
+    await_coordinators();
 
     const int status = test_wait(test_spawn((const char *const *)argv + 1, NULL));
     finished = true;
