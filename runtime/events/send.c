@@ -16,6 +16,8 @@ enum {
     BATCH_MESSAGES_MIN = 100,
     /* or for this many that would otherwise wait for an earlier one's answer. */
     BATCH_FOLLOWERS_MIN = 2,
+    /* A round looks at this many that are ready, so that a long list takes linear time. */
+    WINDOW_MESSAGES = 16 * 1024,
     /* While no batch is to be had, a message cannot be tried alone. This is when it gives up. */
     SHARED_REFUSALS_MAX = 10,
     /* More than Kafka's framing takes. */
@@ -39,6 +41,8 @@ typedef struct list_sender {
     idem_arena *memory;
     list_entry **pending; /* in the list's order */
     size_t pending_count;
+    size_t window;          /* how many of them the next round looks at */
+    size_t in_flight;       /* all are in the window */
     bool any_suspect;       /* was refused with others, and is ready to be tried again */
     size_t batch_bytes_max; /* lowered while batches are refused */
 } list_sender;
@@ -117,6 +121,7 @@ static void collect(list_sender *sender, send_round *round, list_entry *entry, i
     }
     idem_delivery_free(entry->delivery);
     entry->delivery = NULL;
+    sender->in_flight--;
 }
 
 static bool may_follow(const list_entry *previous, const send_round *round)
@@ -127,20 +132,23 @@ static bool may_follow(const list_entry *previous, const send_round *round)
     return status == IDEM_OK || (round->batched && status == IDEM_ERR_IN_PROGRESS);
 }
 
-static bool prepare(const list_sender *sender, send_round *round, list_entry *entry)
+static bool prepare(list_sender *sender, send_round *round, list_entry *entry)
 {
     if (entry->held || !may_follow(entry->previous, round))
         return false;
     entry->delivery = idem_delivery_new();
-    if (!entry->delivery)
+    if (!entry->delivery) {
         settle(sender, entry, IDEM_FATE_REFUSED, "out of memory");
-    round->count += entry->delivery != NULL;
-    return entry->delivery != NULL;
+        return false;
+    }
+    sender->in_flight++;
+    round->count++;
+    return true;
 }
 
-static void send_each_key(const list_sender *sender, send_round *round)
+static void send_each_key(list_sender *sender, send_round *round)
 {
-    for (size_t i = 0; i < sender->pending_count; i++) {
+    for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
         if (prepare(sender, round, entry))
             sender->transport->methods->send(sender->transport, entry->message, entry->delivery);
@@ -148,7 +156,7 @@ static void send_each_key(const list_sender *sender, send_round *round)
 }
 
 /* As many of the topic's messages as fit. False if the transport has no batch to give. */
-static bool send_batch(const list_sender *sender, send_round *round, const char *topic)
+static bool send_batch(list_sender *sender, send_round *round, const char *topic)
 {
     idem_transport *const transport = sender->transport;
     const idem_transport_methods *const methods = transport->methods;
@@ -159,7 +167,7 @@ static bool send_batch(const list_sender *sender, send_round *round, const char 
     room = room < sender->batch_bytes_max ? room : sender->batch_bytes_max;
 
     round->batched = true;
-    for (size_t i = 0; i < sender->pending_count; i++) {
+    for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
         if (entry->held || strcmp(entry->message->topic, topic) != 0)
             continue;
@@ -179,7 +187,7 @@ static bool send_batch(const list_sender *sender, send_round *round, const char 
 static void collect_answers(list_sender *sender, send_round *round)
 {
     int64_t deadline_ms = idem_now_ms() + IDEM_CANCEL_CHECK_MS;
-    for (size_t i = 0; i < sender->pending_count; i++) {
+    for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
         const bool awaited = !entry->held || round->count == 0;
         if (entry->delivery)
@@ -189,19 +197,29 @@ static void collect_answers(list_sender *sender, send_round *round)
     }
 }
 
-static void drop_settled(list_sender *sender)
+/* Drop the settled entries, and move those that are kept up to the rest of the list. */
+static void move_window(list_sender *sender)
 {
+    size_t seen = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < sender->pending_count; i++) {
-        list_entry *const entry = sender->pending[i];
+    for (size_t ready = 0, in_flight = 0;
+         seen < sender->pending_count && (ready < WINDOW_MESSAGES || in_flight < sender->in_flight);
+         seen++) {
+        list_entry *const entry = sender->pending[seen];
         const list_entry *const previous = entry->previous;
         if (previous && previous->settled && previous->receipt->fate != IDEM_FATE_PUBLISHED)
             entry->settled = true;
         entry->held = entry->delivery || (previous && previous->held);
-        if (!entry->settled)
-            sender->pending[kept++] = entry;
+        if (entry->settled)
+            continue;
+        sender->pending[kept++] = entry;
+        ready += !entry->held;
+        in_flight += entry->delivery != NULL;
     }
-    sender->pending_count = kept;
+    sender->pending =
+        memmove(sender->pending + seen - kept, sender->pending, kept * sizeof(list_entry *));
+    sender->pending_count -= seen - kept;
+    sender->window = kept;
 }
 
 /* The topic whose messages should go next as a batch, or NULL. */
@@ -211,7 +229,7 @@ static const char *choose_batch(list_sender *sender, bool first_round)
     size_t ready = 0;
     size_t followers = 0;
     sender->any_suspect = false;
-    for (size_t i = 0; i < sender->pending_count; i++) {
+    for (size_t i = 0; i < sender->window; i++) {
         const list_entry *const entry = sender->pending[i];
         if (entry->held)
             continue;
@@ -230,7 +248,7 @@ static const char *choose_batch(list_sender *sender, bool first_round)
 
 static void abandon_pending(const list_sender *sender)
 {
-    for (size_t i = 0; i < sender->pending_count; i++) {
+    for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
         if (entry->delivery)
             settle(sender, entry, IDEM_FATE_UNKNOWN, "the broker had not answered yet");
@@ -256,14 +274,22 @@ const idem_receipt *idem_send(idem_transport *transport, const idem_message *mes
     for (size_t i = 0; i < count; i++)
         pending[i] = &entries[i];
 
-    list_sender sender = { transport, options, memory, pending, count, false, SIZE_MAX };
+    list_sender sender = {
+        .transport = transport,
+        .options = options,
+        .memory = memory,
+        .pending = pending,
+        .pending_count = count,
+        .batch_bytes_max = SIZE_MAX,
+    };
+    move_window(&sender);
     const char *topic = choose_batch(&sender, true);
     while (sender.pending_count > 0 && !idem_cancel_is_due(options.cancel)) {
         send_round round = { 0 };
         if (!topic || !send_batch(&sender, &round, topic))
             send_each_key(&sender, &round);
         collect_answers(&sender, &round);
-        drop_settled(&sender);
+        move_window(&sender);
         if (round.refused_together)
             sender.batch_bytes_max = round.bytes / 2;
         /* A partition that is down should time out once for all its keys, not for each batch. */

@@ -64,6 +64,18 @@ Test(publishing, message_too_large_for_the_client_holds_back_its_own_key_only)
     check_topic_against(receipts, 200);
 }
 
+Test(publishing, list_longer_than_a_round_looks_at_keeps_its_order_and_its_refusals)
+{
+    enum { LONG = 40000 };
+    static idem_message longer[LONG];
+    for (int i = 0; i < LONG; i++)
+        longer[i] = numbered(i, partition_keys[i % 4], i == 100 ? 2000 * KB : 0);
+    const idem_receipt *receipts = send_list(longer, LONG);
+    CHECK(receipts[100].fate == IDEM_FATE_REFUSED);
+    CHECK(count_fate(receipts, LONG, IDEM_FATE_PUBLISHED) == LONG / 4 * 3 + 25);
+    check_topic_against(receipts, LONG);
+}
+
 static void *publish_as(void *key)
 {
     const int first = 1000 * (int)((const char *const *)key - partition_keys);
