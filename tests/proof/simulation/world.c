@@ -70,7 +70,8 @@ void world_start(uint64_t seed)
     row_count = packet_count = change_count = transactions_begun = 0;
     outage_until_ms = 0;
     for (fault kind = 0; kind < FAULT_KINDS; kind++) {
-        const uint32_t most = kind >= FAULT_OUTAGE ? 30 : 150;
+        /* A disconnection has few chances, since it needs an open transaction. */
+        const uint32_t most = kind >= FAULT_OUTAGE ? 30 : kind == FAULT_DISCONNECT ? 600 : 150;
         rates[kind] = dice_chance(&world.dice, 600) ? dice_between(&world.dice, 1, most) : 0;
     }
 }
