@@ -33,8 +33,6 @@ static inline bool idem_json_fail(idem_json_reader *json, const char *fault)
 static inline char idem_json_peek(idem_json_reader *json)
 {
     const char *at = json->next;
-    if (__builtin_expect(at<json->end && * at> ' ', true))
-        return *at;
     while (at < json->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
         at++;
     json->next = at;
@@ -123,22 +121,28 @@ static inline idem_json_token idem_json_read_value(idem_json_reader *json, const
 
 /* Arrays and objects. After `count` items, these are false at the closing bracket or a fault. */
 
+static inline bool idem_json_next_item(idem_json_reader *json, size_t count, char closer,
+                                       const char *fault)
+{
+    const char mark = idem_json_peek(json);
+    if (mark == closer || (count > 0 && mark == ',')) {
+        json->next++;
+        return mark == ',';
+    }
+    return count == 0 || idem_json_fail(json, fault);
+}
+
 static inline bool idem_json_next_element(idem_json_reader *json, size_t count)
 {
-    if (count > 0 && idem_json_take(json, ','))
-        return true;
-    return !idem_json_take(json, ']') &&
-           (count == 0 || idem_json_fail(json, "a comma or a ] is expected"));
+    return idem_json_next_item(json, count, ']', "a comma or a ] is expected");
 }
 
 /* This also reads the opening quote of the member's name. */
 static inline bool idem_json_next_member(idem_json_reader *json, size_t count)
 {
-    if (count == 0 ? idem_json_take(json, '}') : !idem_json_take(json, ','))
-        return count > 0 && !idem_json_take(json, '}') &&
-               idem_json_fail(json, "a comma or a } is expected");
-    return idem_json_take(json, '"') ||
-           idem_json_fail(json, "a name in straight double quotes is expected");
+    return idem_json_next_item(json, count, '}', "a comma or a } is expected") &&
+           (idem_json_take(json, '"') ||
+            idem_json_fail(json, "a name in straight double quotes is expected"));
 }
 
 static inline bool idem_json_read_colon(idem_json_reader *json)

@@ -118,7 +118,7 @@ static void write_untyped(idem_buffer *out, idem_reader *reader, idem_token toke
             write_hex(out, "{\"$hex\":\"", bytes_of(&token), "\"}");
         break;
     case IDEM_TOKEN_EXT: {
-        const int64_t type = IDEM_LOAD(int8_t, token.data);
+        const int type = token.data[0] - (token.data[0] > INT8_MAX ? 256 : 0);
         put(out, "{\"$ext\":");
         write_integer(out, (idem_integer){ (uint64_t)type, type < 0 });
         write_hex(out, ",\"$hex\":\"", (idem_bytes){ token.data + 1, token.size }, "\"}");

@@ -4,8 +4,11 @@
 #include "base/json.h"
 #include "codec/json.h"
 #include "codec/reader.h"
+#include "ctl/ctl.h"
 
 #include <idem/events.h>
+
+#include <stdlib.h>
 
 void idem_json_readable(FILE *out, const char *text)
 {
@@ -32,9 +35,10 @@ void idem_json_msgpack(idem_bytes bytes)
 {
     idem_buffer json = { 0 };
     idem_json_write_untyped(bytes, &json);
-    if (json.failed)
-        fputs_unlocked("\"out of memory\"", stdout);
-    else
-        fwrite_unlocked(json.data, 1, json.size, stdout);
+    if (json.failed) { /* half a line is out already */
+        fputs("idemctl: out of memory\n", stderr);
+        exit(IDEM_EXIT_FAULT);
+    }
+    fwrite_unlocked(json.data, 1, json.size, stdout);
     idem_buffer_free(&json);
 }
