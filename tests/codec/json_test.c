@@ -385,19 +385,9 @@ Test(json, a_field_is_set_from_bare_text)
 Test(json, bare_text_has_one_spelling_for_each_integer)
 {
     order cmd = { 0 };
-    static const char *const integers[] = { "",
-                                            "007",
-                                            "+7",
-                                            " 7",
-                                            "7 ",
-                                            "7.0",
-                                            "7e0",
-                                            "-0",
-                                            "true",
-                                            "\"7\"",
-                                            "\xef\xbb\xbf"
-                                            "7",
-                                            "9223372036854775808" };
+    static const char *const integers[] = { "",     "007",   "+7",      " 7",
+                                            "7 ",   "7.0",   "7e0",     "-0",
+                                            "true", "\"7\"", "\ufeff7", "9223372036854775808" };
     for (size_t i = 0; i < sizeof integers / sizeof *integers; i++)
         expect_error(set(ORDER->type, &cmd, "shop", integers[i]), integers[i],
                      "the part does not fit its type");
