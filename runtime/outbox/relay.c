@@ -21,6 +21,9 @@ enum {
 /* While commits come faster than rounds, a round for every few would take time from the writers. */
 enum { LINGER_MS = 5 };
 
+/* The longest pause while another relay has the turn. */
+enum { BUSY_MS_MAX = 100 };
+
 enum { READY, HELD, THREADS };
 
 struct idem_relay {
@@ -67,8 +70,8 @@ static void *send_ready(void *argument)
         if (last && !round->unwritten && !(healthy && (woken || round->page.busy)))
             break;
         const bool ran = idem_round_run(round);
-        healthy = ran && idem_now_ms() < (round->page.count > 0 ? round->turn_ends_ms : INT64_MAX);
-        busy_ms = round->page.busy ? idem_min(2 * busy_ms, (int64_t)options->poll_ms) : 1;
+        healthy = ran && (round->page.count == 0 || idem_now_ms() < round->turn_ends_ms);
+        busy_ms = round->page.busy ? idem_min(2 * busy_ms, BUSY_MS_MAX) : 1;
         if (!ran || (!healthy && round->published == 0))
             pause_for(relay, options->retry_ms, false);
         else if (round->page.busy) /* that relay may have read before this process's commit */

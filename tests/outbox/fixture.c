@@ -1,6 +1,5 @@
 #include "fixture.h"
 
-#include <criterion/options.h>
 #include <pthread.h>
 
 const char *url;
@@ -11,19 +10,6 @@ int many_count;
 
 static pthread_mutex_t notices_lock = PTHREAD_MUTEX_INITIALIZER;
 static idem_error notices[IDEM_NOTICE_KINDS];
-
-int main(int argc, char **argv)
-{
-    struct criterion_test_set *tests = criterion_initialize();
-    bool passed = true;
-    if (criterion_handle_args(argc, argv, true)) {
-        database_start_server();
-        passed = criterion_run_all_tests(tests);
-        database_stop_server();
-    }
-    criterion_finalize(tests);
-    return !passed;
-}
 
 static void observe(void *context, const idem_notice *notice)
 {

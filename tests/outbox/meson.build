@@ -12,7 +12,7 @@ notes_dep = declare_dependency(
 foreach store : sql_stores
   database = files('../store/sql' / store + '_database.c')
   program = executable('outbox_' + store, 'emit_test.c', 'fixture.c', 'operating_test.c',
-    'relay_test.c', store + '_test.c', database,
+    'relay_test.c', store + '_test.c', '../store/sql/main.c', database,
     c_args: '-DIDEMCTL="@0@"'.format(idemctl.full_path()),
     dependencies: [notes_dep, criterion_dep, allocations_dep],
   )

@@ -293,7 +293,7 @@ Test(standby, an_event_waits_until_the_standby_has_its_commit, .timeout = 120)
     EXPECT_STATUS(IDEM_OK, run_on(hasty.handle, NULL, "a1", NULL, &reply));
     CHECK(end_joined(hasty, "SET LOCAL synchronous_commit = local; COMMIT"));
     test_postgresql_run(admin, "BEGIN; SET LOCAL synchronous_commit = local;"
-                               "UPDATE idem_records_outbox SET commit_lock = NULL; COMMIT");
+                               "UPDATE idem_records_outbox SET joined = false; COMMIT");
 
     relay = open_relay(bus, (idem_relay_options){ 0 });
     AWAIT(test_postgresql_run(admin, "SELECT count(pg_cancel_backend(pid)) " WAITING) > 0);

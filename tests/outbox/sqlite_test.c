@@ -103,3 +103,57 @@ Test(sqlite, the_conformance_suite_finds_a_flawed_outbox)
     EXPECT_STATUS(IDEM_OK, idem_conformance_run(store, &options, &error));
     sound->close(store);
 }
+
+static atomic_int calls_left;
+static bool takes_effect;
+
+static idem_status fail_if_due(bool due, idem_status status, idem_error *cause)
+{
+    return due ? idem_error_set(cause, IDEM_ERR_STORE, "a fault") : status;
+}
+
+static idem_status read_or_fail(idem_connection *connection, idem_outbox_page *page,
+                                idem_error *cause)
+{
+    const bool due = page->turn_ms > 0 && --calls_left == 0;
+    return fail_if_due(due, due ? IDEM_OK : sound->read_outbox(connection, page, cause), cause);
+}
+
+static idem_status write_or_fail(idem_connection *connection, const idem_outbox_page *page,
+                                 idem_error *cause)
+{
+    const bool due = --calls_left == 0;
+    return fail_if_due(
+        due, due && !takes_effect ? IDEM_OK : sound->write_outbox(connection, page, cause), cause);
+}
+
+Test(sqlite, no_failed_store_call_loses_or_repeats_an_event)
+{
+    idem_store *store;
+    EXPECT_STATUS(IDEM_OK, idem_sqlite_store_open(&store, url, &error));
+    sound = store->methods;
+    static idem_store_methods faulty;
+    faulty = *sound;
+    faulty.read_outbox = read_or_fail;
+    faulty.write_outbox = write_or_fail;
+    store->methods = &faulty;
+    idem_bus *relaying;
+    EXPECT_STATUS(IDEM_OK, idem_bus_open_store(&relaying, store, NULL, &error));
+
+    size_t count = 0;
+    for (int step = 2; step < 24; step++, count += 3) {
+        EXPECT_STATUS(IDEM_OK, run(text_of("a%zu a%zu a%zu", count + 1, count + 2, count + 3)));
+        spy->refused = (int)count + 2;
+        calls_left = step / 2;
+        takes_effect = step % 2;
+        relay = open_relay(relaying, (idem_relay_options){ .retry_ms = 1, .max_batch = 2 });
+        AWAIT(backlog_of(bus).held == 2);
+        spy->refused = 0;
+        AWAIT(backlog_of(bus).events == 0 && calls_left <= 0);
+        idem_relay_close(relay);
+        relay = NULL;
+    }
+    idem_bus_close(relaying);
+    CHECK(spy_check_order(spy) == count);
+    CHECK(spy->count == count);
+}

@@ -3,25 +3,11 @@
 #include "base/arena.h"
 #include "store/details.h"
 
-#include <criterion/options.h>
 #include <unistd.h>
 
 const char *url;
 atomic_int runs;
 static idem_arena answers;
-
-int main(int argc, char **argv)
-{
-    struct criterion_test_set *tests = criterion_initialize();
-    bool passed = true;
-    if (criterion_handle_args(argc, argv, true)) {
-        database_start_server();
-        passed = criterion_run_all_tests(tests);
-        database_stop_server();
-    }
-    criterion_finalize(tests);
-    return !passed;
-}
 
 void set_up(void)
 {

@@ -1,6 +1,7 @@
 sql_test_sources = [
   'fixture.c',
   'joined_test.c',
+  'main.c',
   'nesting_test.c',
   'store_test.c',
   'transaction_test.c',

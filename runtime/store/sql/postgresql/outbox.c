@@ -206,8 +206,10 @@ idem_status idem_pg_write_outbox(idem_connection *base, const idem_outbox_page *
     idem_pg_connection *const connection = enter(base);
     idem_arena memory = { 0 };
     idem_pg_arguments *const arguments = idem_arena_take(&memory, page->count * sizeof *arguments);
+    if (!arguments)
+        idem_pg_fail(connection, "out of memory");
     bool written = false;
-    for (bool again = arguments || idem_pg_fail(connection, "out of memory"); again;) {
+    for (bool again = true; arguments && again;) {
         /* The server may have ended the turn's session, and then another does as well. */
         const bool in_turn = connection->depth > 0;
         idem_pg_status status = IDEM_PG_LOST;

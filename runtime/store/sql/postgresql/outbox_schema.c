@@ -16,14 +16,16 @@ static const char describe_outbox[] =
  * The application commits a joined transaction, so there a deferred trigger does what idem's own
  * commit does: lock the keys in order, and then give the rows their positions. Its first firing
  * notes each lock and queues a second, which so comes after the application's own deferred checks.
- * It reads no row but its own, or serializable transactions would conflict.
+ * It reads no row but its own, or serializable transactions would conflict. Its condition is a
+ * bare column because the server parses that for every insertion.
  */
 static const char create_outbox[] =
     "DO $do$ DECLARE outbox text := current_setting('idem.outbox'); BEGIN "
     "EXECUTE format('CREATE TABLE %s (name_space bigint NOT NULL, lane bigint NOT NULL DEFAULT 0, "
     "  position bigint GENERATED ALWAYS AS IDENTITY, key bigint NOT NULL, token bigint NOT NULL, "
-    "  emitted_at timestamptz NOT NULL DEFAULT statement_timestamp(), commit_lock bigint, "
-    "  cause bytea, message bytea NOT NULL, PRIMARY KEY (name_space, lane, position)) "
+    "  emitted_at timestamptz NOT NULL DEFAULT statement_timestamp(), "
+    "  joined boolean NOT NULL DEFAULT false, commit_lock bigint, cause bytea, "
+    "  message bytea NOT NULL, PRIMARY KEY (name_space, lane, position)) "
     "  WITH (vacuum_truncate = false)', outbox); "
     "EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql "
     "  SET enable_seqscan = off AS %L', outbox, format($body$ "
@@ -38,12 +40,12 @@ static const char create_outbox[] =
     "      PERFORM pg_advisory_xact_lock(lock) FROM unnest(locks) AS lock ORDER BY lock; "
     "      PERFORM set_config('idem.commit_locks', '', true); "
     "    END IF; "
-    "    UPDATE %1$s SET position = DEFAULT, commit_lock = 0 WHERE ctid = NEW.ctid; "
+    "    UPDATE %1$s SET position = DEFAULT WHERE ctid = NEW.ctid; "
     "  END IF; "
     "  RETURN NULL; END $body$, outbox)); "
     "EXECUTE format('CREATE CONSTRAINT TRIGGER idem_commit_order "
     "  AFTER INSERT OR UPDATE OF commit_lock ON %1$s INITIALLY DEFERRED FOR EACH ROW "
-    "  WHEN (NEW.commit_lock <> 0) EXECUTE FUNCTION %1$s()', outbox); "
+    "  WHEN (NEW.joined) EXECUTE FUNCTION %1$s()', outbox); "
     "END $do$";
 
 static const PGresult *describe(idem_pg_connection *connection, idem_error *error)

@@ -23,7 +23,7 @@
     "SELECT * FROM (SELECT position, key, token, " \
     "  (date_part('epoch', statement_timestamp() - emitted_at) * 1000)::bigint, "
 #define PAGE_WHERE \
-    ", commit_lock IS NOT NULL, cause, message, " \
+    ", joined, cause, message, " \
     "  sum(length(message)) OVER (ORDER BY lane, position ROWS UNBOUNDED PRECEDING) AS bytes " \
     "  FROM {outbox} AS r WHERE name_space = $space AND " HAS_TURN " AND "
 #define PAGE_END \
@@ -175,8 +175,8 @@ const char *const idem_pg_templates[IDEM_PG_STATEMENTS] = {
                           "WHERE (SELECT count(pg_advisory_xact_lock(lock)) "
                           "  FROM (SELECT DISTINCT unnest($lock) ORDER BY 1) AS sorted (lock)) > 0",
     [IDEM_PG_EMIT_JOINED_MANY] =
-        "INSERT INTO {outbox} (name_space, key, token, message, commit_lock) "
-        "SELECT * FROM unnest($space, $key, $token, $message, $lock)",
+        "INSERT INTO {outbox} (name_space, key, token, message, commit_lock, joined) "
+        "SELECT *, true FROM unnest($space, $key, $token, $message, $lock)",
     /* The server ends a hung relay's session. */
     [IDEM_PG_TAKE_TURN] =
         "SELECT " HAS_TURN ", " IDEM_PG_IS_SYNCHRONOUS ", "
