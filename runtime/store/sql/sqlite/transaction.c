@@ -213,6 +213,7 @@ static void record(idem_sqlite_connection *connection, idem_op *op)
 static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool keep_writes)
 {
     const bool rolled_back = sqlite3_get_autocommit(connection->db);
+    const bool needs_nothing = !keep_writes && !has_claim_savepoint(connection); /* that was lost */
     undo(connection);
     if (connection->hook_replaced) {
         idem_op_fail(op, IDEM_VERDICT_NOT_OWNER,
@@ -220,7 +221,7 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
     } else if (connection->commit_vetoed) {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the handler tried to commit outside idem's control, so all was rolled back");
-    } else if (op->kind == IDEM_OP_RELEASE) {
+    } else if (op->kind == IDEM_OP_RELEASE || (rolled_back && needs_nothing)) {
         idem_op_answer(op, IDEM_VERDICT_GRANTED, NULL, 0);
     } else if (!rolled_back) {
         connection->dirty = true;
@@ -230,11 +231,9 @@ static void end_broken(idem_sqlite_connection *connection, idem_op *op, bool kee
     } else if (keep_writes || is_nested(connection)) {
         idem_op_fail(op, IDEM_VERDICT_NOT_APPLIED,
                      "the transaction was rolled back while the handler ran");
-    } else if (connection->shared) {
+    } else {
         idem_op_fail(op, IDEM_VERDICT_UNKNOWN,
                      "the transaction was rolled back, with others' writes that the handler saw");
-    } else {
-        idem_op_answer(op, IDEM_VERDICT_GRANTED, NULL, 0); /* it needs none of what was lost */
     }
 }
 

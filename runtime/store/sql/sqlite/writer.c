@@ -198,9 +198,10 @@ static bool wait_for_turn(idem_sqlite_store *store, waiter *self, const char *na
 bool idem_sqlite_take_idle_writer(idem_sqlite_store *store)
 {
     pthread_mutex_lock(&store->lock);
-    const bool taken = try_to_take(store, NULL);
+    const bool idle = !store->turns->taken && !store->writer->shared;
+    store->turns->taken |= idle;
     pthread_mutex_unlock(&store->lock);
-    return taken;
+    return idle;
 }
 
 static void pass_turn(idem_sqlite_store *store, size_t leaving)
@@ -208,7 +209,8 @@ static void pass_turn(idem_sqlite_store *store, size_t leaving)
     idem_sqlite_set_use(store->writer, IDEM_SQLITE_IDLE);
     pthread_mutex_lock(&store->lock);
     store->turns->leaving += leaving;
-    store->turns->may_overtake = TAILQ_EMPTY(&store->turns->line);
+    if (leaving > 0)
+        store->turns->may_overtake = TAILQ_EMPTY(&store->turns->line);
     waiter *const next = let_go(store);
     pthread_mutex_unlock(&store->lock);
     wake(next, true);
@@ -248,6 +250,14 @@ static int apply_batch(idem_sqlite_connection *writer, const idem_sql_batch *bat
     return code;
 }
 
+/* Where another may be `to_blame`, UNKNOWN has a handler's key claimed again. */
+static void tell(waiter *caller, idem_verdict verdict, bool to_blame, const idem_error *cause)
+{
+    caller->verdict = to_blame && !caller->batch ? IDEM_VERDICT_UNKNOWN : verdict;
+    if (verdict != IDEM_VERDICT_GRANTED)
+        *caller->error = *cause;
+}
+
 /* Pass the writer on, and wake `first` and those that follow it in their group. */
 static void dismiss(idem_sqlite_store *store, waiter *first)
 {
@@ -268,12 +278,12 @@ static void commit(idem_sqlite_store *store, waiter *self)
     idem_sqlite_connection *const writer = store->writer;
     const bool open = is_open(writer);
     waiter_list group = TAILQ_HEAD_INITIALIZER(group);
-    TAILQ_INSERT_TAIL(&group, self, link);
     gather(store, &group,
            open && !writer->dirty ? IDEM_SQL_BATCH_MAX - (self->batch ? self->batch->count : 0)
                                   : 0);
-    int code = SQLITE_OK;
-    for (waiter *each = self; each && code == SQLITE_OK; each = TAILQ_NEXT(each, link))
+    int code = apply_batch(writer, self->batch);
+    for (waiter *each = TAILQ_FIRST(&group); each && code == SQLITE_OK;
+         each = TAILQ_NEXT(each, link))
         code = apply_batch(writer, each->batch);
 
     idem_verdict verdict = IDEM_VERDICT_NOT_APPLIED;
@@ -282,20 +292,17 @@ static void commit(idem_sqlite_store *store, waiter *self)
                        "another handler ended the transaction that this one shared");
     else if (code == SQLITE_OK)
         verdict = idem_sqlite_commit(writer);
-    /* Where another may be to blame, UNKNOWN has a handler's key claimed again. */
-    const bool blameless = !open || code != SQLITE_OK;
-    for (waiter *each = self; each; each = TAILQ_NEXT(each, link)) {
-        each->verdict = blameless && !each->batch ? IDEM_VERDICT_UNKNOWN : verdict;
-        if (verdict != IDEM_VERDICT_GRANTED)
-            *each->error = writer->error;
-    }
+    const bool to_blame = !open || code != SQLITE_OK;
+    tell(self, verdict, to_blame, &writer->error);
+    for (waiter *each = TAILQ_FIRST(&group); each; each = TAILQ_NEXT(each, link))
+        tell(each, verdict, to_blame, &writer->error);
 
     idem_sqlite_roll_back(writer);
     idem_sqlite_unlock_nested_keys(writer);
     if (writer->dirty)
         idem_sqlite_close(writer);
     writer->shared = false;
-    dismiss(store, TAILQ_NEXT(self, link));
+    dismiss(store, TAILQ_FIRST(&group));
 }
 
 /* Wait for the writer and the write lock. False if `self` has its verdict instead. */
