@@ -16,7 +16,7 @@ void idem_wakeup_destroy(idem_wakeup *wakeup)
 
 void idem_wakeup_send(idem_wakeup *wakeup)
 {
-    if (atomic_exchange(&wakeup->pending, true))
+    if (wakeup->commits++ > 0)
         return;
     pthread_mutex_lock(&wakeup->lock);
     pthread_cond_broadcast(&wakeup->changed);

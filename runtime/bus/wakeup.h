@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 typedef struct idem_wakeup {
-    atomic_bool pending; /* a relay clears it before it reads the outbox */
+    atomic_uint commits; /* since a relay last began to read the outbox */
     pthread_mutex_t lock;
     pthread_cond_t changed;
 } idem_wakeup;

@@ -18,8 +18,11 @@ enum {
     MAX_BATCH_MAX = 10000,
 };
 
-/* While commits come faster than rounds, a round for every few would take time from the writers. */
-enum { LINGER_MS = 5 };
+/*
+ * A round for every commit would take time from busy writers, so it gathers them while several come
+ * to a round. Rounds can slow a writer to their own pace, so now and then it tries that anyway.
+ */
+enum { LINGER_MS = 5, LINGER_EVERY = 16 };
 
 /* The longest pause while another relay has the turn. */
 enum { BUSY_MS_MAX = 100 };
@@ -41,7 +44,7 @@ static void pause_for(idem_relay *relay, uint64_t pause_ms, bool until_commit)
     idem_wakeup *const wakeup = relay->wakeup;
     const int64_t deadline_ms = idem_now_ms() + (int64_t)pause_ms;
     pthread_mutex_lock(&wakeup->lock);
-    while (!relay->stopping && !(until_commit && wakeup->pending) &&
+    while (!relay->stopping && !(until_commit && wakeup->commits > 0) &&
            idem_cond_wait_until(until_commit ? &wakeup->changed : &relay->stopped, &wakeup->lock,
                                 deadline_ms))
         continue;
@@ -63,11 +66,12 @@ static void *send_ready(void *argument)
     idem_round *const round = &relay->rounds[READY];
     pthread_setname_np(pthread_self(), "idem-relay");
     int64_t busy_ms = 1;
+    unsigned lone_commits = 0;
     bool healthy = true;
     for (bool last = false; !last;) {
         last = relay->stopping;
-        const bool woken = atomic_exchange(&relay->wakeup->pending, false);
-        if (last && !round->unwritten && !(healthy && (woken || round->page.busy)))
+        const unsigned commits = atomic_exchange(&relay->wakeup->commits, 0);
+        if (last && !round->unwritten && !(healthy && (commits > 0 || round->page.busy)))
             break;
         const bool ran = idem_round_run(round);
         healthy = ran && (round->page.count == 0 || idem_now_ms() < round->turn_ends_ms);
@@ -78,7 +82,7 @@ static void *send_ready(void *argument)
             pause_for(relay, (uint64_t)busy_ms, false);
         else if (!is_all_dealt_with(&round->page))
             continue;
-        else if (round->page.count > 1 && relay->wakeup->pending)
+        else if (commits > 1 || (commits == 1 && ++lone_commits % LINGER_EVERY == 0))
             pause_for(relay, LINGER_MS, false);
         else
             pause_for(relay, options->poll_ms, true);

@@ -208,7 +208,7 @@ static void compare_cost(const char *store, const char *url, int callers)
     REQUIRE(idem_memory_transport_open(&transport, 1, NULL) == IDEM_OK);
     REQUIRE(idem_relay_open(&relay, relayed, transport, NULL, NULL) == IDEM_OK);
     bench_compare(text_of("a transaction that inserts a row, %s, %d at a time", store, callers),
-                  "us", 51,
+                  "us", 41,
                   (const bench_contender[]){
                       { "emitting", transact, &(work){ bus, 1, 0, callers, false } },
                       { "not emitting", transact, &(work){ bus, 0, 0, callers, false } },
