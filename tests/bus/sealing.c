@@ -104,7 +104,7 @@ Test(sealing, sealed_bytes_open_nowhere_else_and_never_once_changed)
     }
 }
 
-/* Made with another implementation, from the description in docs/records.md. */
+/* Made with another implementation, from the description in docs/internals/records.md. */
 Test(sealing, sealed_form_is_pinned)
 {
     use_keys(OLD_KEY);

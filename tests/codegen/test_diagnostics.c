@@ -129,6 +129,7 @@ Test(diagnostics, the_manual_lists_every_name_that_the_bad_headers_cause)
     SUCCEEDS("cd \"$SOURCE\"\n"
              "for name in $(sed -nE 's|.*/\\* ([a-z-]+) \\*/$|\\1|p' tests/codegen/bad/*.h | sort "
              "-u); do\n"
-             "  grep -q \"^| .$name. |\" docs/annotations.md || { echo \"$name\"; exit 1; }\n"
+             "  grep -q \"^| .$name. |\" docs/reference/diagnostics.md ||\n"
+             "    { echo \"$name\"; exit 1; }\n"
              "done");
 }

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# The alerts of docs/operations.md are valid, fire when they should, and outlast a restart.
+# The manual's alerts are valid, fire when they should, and outlast a restart.
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-awk '/^```/ { inside = /yaml/; next } inside' docs/operations.md >"$scratch/rules.yml"
+awk '/^```/ { inside = /yaml/; next } inside' docs/guides/7-on-call.md >"$scratch/rules.yml"
 grep -oE 'idem_[a-z_]+' "$scratch/rules.yml" | while read -r metric; do
     grep -qF "\"$metric\"" runtime/bus/metrics.c
 done

@@ -1,4 +1,4 @@
-/* Judges a history by the promises in docs/guarantees.md. It shares no logic with the bus. */
+/* Judges a history by docs/reference/guarantees.md. It shares no logic with the bus. */
 #pragma once
 
 #include "history.h"

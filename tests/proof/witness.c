@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <string.h>
 
-enum { FENCE_OWNER = 1 }; /* see docs/records.md */
+enum { FENCE_OWNER = 1 }; /* see docs/internals/records.md */
 enum { GRANTS_MAX = 1024, NAMES = 1 << 21, KEY_BITS = 24, KEY_MASK = (1 << KEY_BITS) - 1 };
 
 typedef struct grant {

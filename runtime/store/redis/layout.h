@@ -1,4 +1,4 @@
-/* How a record is written as a Redis key and value. docs/redis.md has the table. */
+/* How a record is written as a Redis key and value. See docs/internals/layouts.md. */
 #pragma once
 
 #include "store/redis/config.h"

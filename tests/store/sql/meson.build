@@ -26,7 +26,7 @@ foreach store : sql_stores
   test(store,
     executable(store + '_test', sql_test_sources, store + '_database.c', store + '_test.c',
       store + '_index_test.c', own_tests[store],
-      c_args: '-DMANUAL="@0@"'.format(meson.project_source_root() / 'docs/sql.md'),
+      c_args: '-DMANUAL="@0@"'.format(meson.project_source_root() / 'docs/reference/sql.md'),
       dependencies: criterion_dep,
     ),
     suite: 'store', env: test_env, timeout: 300,
