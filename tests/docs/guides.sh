@@ -3,18 +3,18 @@
 # would, and expect the output that they show.
 set -euo pipefail
 build=$1 compiler=("${@:2}") guides=$PWD/docs/guides extract=$PWD/tests/docs/extract.awk
-scratch=$(mktemp -d "$build/guides.XXXXXX") # /tmp may be in memory, which a bus refuses
+scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 export PATH=$build/codegen:$build/runtime/ctl:$PATH
 export PKG_CONFIG_PATH=$build/meson-uninstalled${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
-LD_LIBRARY_PATH=$(find "$build/runtime" -name 'libidem*.so' -printf '%h:')
-export LD_LIBRARY_PATH=${LD_LIBRARY_PATH%:}
+export LD_LIBRARY_PATH=$build/runtime
 
 # shellcheck disable=SC2317 # the consoles call it
-cc() { command "${compiler[@]}" "$@"; }
+cc() { command "${compiler[@]}" -L"$build/runtime" "$@"; }
 
-without_times() { sed -E 's/[0-9.]+[smhd]\b/TIME/g; s/ +/ /g'; }
+# The attempts and ages that idemctl lists depend on the machine's pace.
+without_times() { sed -E 's/ +/ /g; s/^([0-9a-f]{32} [a-z]+)( [0-9][0-9.]*[smhd]?)+ /\1 /'; }
 
 # follow PAGE...: in one new folder.
 follow() {
