@@ -27,11 +27,25 @@ static bool has_headers(const idem_http_request *request)
     return true;
 }
 
-/* Whether all but the body is fit to go on. `*key` is then NULL only where it is optional. */
-static bool check_head(const idem_http *http, const idem_http_request *request, idem_match match,
-                       idem_arena *memory, const char **key, idem_refusal *refusal)
+idem_http_head idem_http_head_match(const idem_http *http, const char *method, const char *target)
+{
+    const idem_span path = idem_target_split(target).path;
+    return (idem_http_head){ .match = idem_router_match(&http->router, method, path) };
+}
+
+const idem_http_route *idem_http_find_route(const idem_http *http, const char *method,
+                                            const char *target)
+{
+    const idem_route *const route = idem_http_head_match(http, method, target).match.route;
+    return route ? &route->options : NULL;
+}
+
+/* Whether all but the body is fit to go on. The key is then NULL only where it is optional. */
+static bool check_head(idem_http_head *head, const idem_http *http,
+                       const idem_http_request *request, idem_arena *memory, idem_refusal *refusal)
 {
     const idem_http_options *const options = &http->options;
+    const idem_match match = head->match;
     *refusal = (idem_refusal){ IDEM_HTTP_INTERNAL_ERROR, NULL };
     if (!has_headers(request))
         return false;
@@ -39,10 +53,17 @@ static bool check_head(const idem_http *http, const idem_http_request *request, 
         refusal->outcome = match.ambiguous ? IDEM_HTTP_REQUEST_AMBIGUOUS : IDEM_HTTP_BODY_TOO_LARGE;
         return false;
     }
-    *key = idem_http_find_key(request, options->key_header, (size_t)options->max_key_bytes, memory,
-                              refusal);
-    return *key || (refusal->outcome == IDEM_HTTP_KEY_MISSING &&
-                    match.route->options.key == IDEM_HTTP_KEY_OPTIONAL);
+    if (!head->key)
+        head->key = idem_http_find_key(request, options->key_header, (size_t)options->max_key_bytes,
+                                       memory, refusal);
+    return head->key || (refusal->outcome == IDEM_HTTP_KEY_MISSING &&
+                         match.route->options.key == IDEM_HTTP_KEY_OPTIONAL);
+}
+
+bool idem_http_head_check(idem_http_head *head, const idem_http *http,
+                          const idem_http_request *request, idem_arena *memory)
+{
+    return check_head(head, http, request, memory, &(idem_refusal){ 0 });
 }
 
 bool idem_http_needs_body(const idem_http *http, const idem_http_request *given)
@@ -51,27 +72,24 @@ bool idem_http_needs_body(const idem_http *http, const idem_http_request *given)
     if (idem_options_read(&request, sizeof request, given, "", NULL) != IDEM_OK ||
         !request.method || !request.target)
         return false;
-    const idem_match match =
-        idem_router_match(&http->router, request.method, idem_target_split(request.target).path);
+    idem_http_head head = idem_http_head_match(http, request.method, request.target);
     alignas(max_align_t) unsigned char seed[512];
     idem_arena memory = idem_arena_seeded(seed, sizeof seed);
-    const bool needed = match.route && check_head(http, &request, match, &memory,
-                                                  &(const char *){ NULL }, &(idem_refusal){ 0 });
+    const bool needed = head.match.route && idem_http_head_check(&head, http, &request, &memory);
     idem_arena_free(&memory);
     return needed;
 }
 
-static bool check_request(idem_exchange *exchange, bool ambiguous)
+static bool check_request(idem_exchange *exchange, idem_http_head head)
 {
     const idem_http_request *const request = &exchange->request;
-    const idem_match match = { .route = exchange->route, .ambiguous = ambiguous };
     idem_refusal refusal;
-    if (!check_head(exchange->http, request, match, &exchange->memory, &exchange->view.key,
-                    &refusal)) {
+    if (!check_head(&head, exchange->http, request, &exchange->memory, &refusal)) {
         if (refusal.outcome == IDEM_HTTP_INTERNAL_ERROR)
             exchange->view.cause = "one of the request's headers is NULL";
         return refuse(exchange, refusal.outcome, refusal.detail);
     }
+    exchange->view.key = head.key;
     if (!request->body && request->body_size > 0) {
         exchange->view.cause = "the server had no room for the request's body";
         return refuse(exchange, IDEM_HTTP_OVERLOADED, NULL);
@@ -125,11 +143,11 @@ static void find_record(idem_exchange *exchange)
         identity->id = idem_canonical_record_id(&address);
 }
 
-void idem_exchange_admit(idem_exchange *exchange, bool ambiguous)
+void idem_exchange_admit(idem_exchange *exchange, idem_http_head head)
 {
     const idem_http_options *const options = &exchange->http->options;
     idem_identity *const identity = &exchange->identity;
-    if (!check_request(exchange, ambiguous) || !exchange->view.key || !find_scope(exchange) ||
+    if (!check_request(exchange, head) || !exchange->view.key || !find_scope(exchange) ||
         exchange->route->options.binding)
         return;
     find_record(exchange);
@@ -137,6 +155,9 @@ void idem_exchange_admit(idem_exchange *exchange, bool ambiguous)
     if (!exchange->claims)
         return;
     exchange->view.id = identity->id;
+    const idem_engine *const engine = exchange->http->bus->engine;
+    if (engine->methods.prefetch)
+        engine->methods.prefetch(engine->store, &identity->id);
     const idem_bytes custom = options->fingerprint
                                   ? options->fingerprint(options->context, &exchange->view)
                                   : (idem_bytes){ 0 };

@@ -45,29 +45,22 @@ static void refuse(idem_exchange *exchange, idem_http_outcome outcome, const cha
     exchange->step = IDEM_HTTP_SEND;
 }
 
-const idem_http_route *idem_http_find_route(const idem_http *http, const char *method,
-                                            const char *target)
-{
-    const idem_route *const route =
-        idem_router_match(&http->router, method, idem_target_split(target).path).route;
-    return route ? &route->options : NULL;
-}
-
 /* Leaves `*opened` NULL to pass, or if there is no memory. */
-static idem_http_step open_exchange(idem_http *http, const idem_http_request *given,
-                                    void *callback_context, idem_exchange **opened)
+static idem_http_step open_exchange(const idem_http_head *known, idem_http *http,
+                                    const idem_http_request *given, void *callback_context,
+                                    idem_exchange **opened)
 {
     *opened = NULL;
     idem_http_request request;
     const bool readable = idem_options_read(&request, sizeof request, given, "", NULL) == IDEM_OK &&
                           request.method && request.target;
-    idem_match match = { .name = "" };
+    idem_http_head head = { .match.name = "" };
     if (readable) {
-        match = idem_router_match(&http->router, request.method,
-                                  idem_target_split(request.target).path);
-        if (!match.route)
+        head = known ? *known : idem_http_head_match(http, request.method, request.target);
+        if (!head.match.route)
             return IDEM_HTTP_PASS;
     }
+    const idem_match match = head.match;
 
     idem_exchange *const exchange = malloc(sizeof *exchange);
     if (!exchange)
@@ -88,7 +81,7 @@ static idem_http_step open_exchange(idem_http *http, const idem_http_request *gi
                                            .memory = &exchange->memory,
                                            .cause = "" };
     if (readable)
-        idem_exchange_admit(exchange, match.ambiguous);
+        idem_exchange_admit(exchange, head);
     else
         refuse(exchange, IDEM_HTTP_INTERNAL_ERROR,
                "the request is NULL, not initialised, or has no method or target");
@@ -218,7 +211,7 @@ idem_http_step idem_http_begin(idem_http *http, const idem_http_request *request
     static const idem_owner_methods methods = { .ending = ending_of,
                                                 .had_fingerprint = had_fingerprint };
     idem_exchange *opened;
-    const idem_http_step step = open_exchange(http, request, NULL, &opened);
+    const idem_http_step step = open_exchange(NULL, http, request, NULL, &opened);
     *exchange = opened ? &opened->view : step == IDEM_HTTP_SEND ? &no_memory : NULL;
     if (!opened)
         return step;
@@ -320,11 +313,12 @@ static bool start_digesting(idem_owner *owner)
     return false;
 }
 
-bool idem_http_submit(idem_http *http, idem_loop *loop, const idem_http_request *request,
-                      idem_http_callback *callback, void *context)
+bool idem_http_head_submit(const idem_http_head *head, idem_http *http, idem_loop *loop,
+                           const idem_http_request *request, idem_http_callback *callback,
+                           void *context)
 {
     idem_exchange *exchange;
-    const idem_http_step step = open_exchange(http, request, context, &exchange);
+    const idem_http_step step = open_exchange(head, http, request, context, &exchange);
     if (!exchange) {
         if (step == IDEM_HTTP_SEND)
             callback(context, &no_memory, step);
@@ -346,6 +340,12 @@ bool idem_http_submit(idem_http *http, idem_loop *loop, const idem_http_request 
         start_on_loop(&exchange->owner);
     }
     return true;
+}
+
+bool idem_http_submit(idem_http *http, idem_loop *loop, const idem_http_request *request,
+                      idem_http_callback *callback, void *context)
+{
+    return idem_http_head_submit(NULL, http, loop, request, callback, context);
 }
 
 void idem_exchange_ran(idem_exchange *exchange, idem_ending ending, idem_bytes outcome)

@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "bus/call.h"
+#include "http/head.h"
 #include "http/settings.h"
 
 #include <stdatomic.h>
@@ -65,7 +66,7 @@ static inline const idem_exchange *idem_exchange_behind(const idem_http_exchange
  * Look at a request that has a route, as far as that needs no store. It is left at IDEM_HTTP_SEND
  * if it is refused. Otherwise it `claims`, or runs without a record of its own.
  */
-void idem_exchange_admit(idem_exchange *exchange, bool ambiguous);
+void idem_exchange_admit(idem_exchange *exchange, idem_http_head head);
 
 /* Take the fingerprints of one that claims, unless memory runs out. This calls no hook. */
 void idem_exchange_digest(idem_exchange *exchange);

@@ -48,9 +48,9 @@ static const idem_type stored_type = { .kind = IDEM_KIND_STRUCT,
                                        .length = sizeof stored_fields / sizeof *stored_fields,
                                        .fields = stored_fields };
 
-static bool is_among(idem_span name, const char *const *names)
+static bool is_among(const char *name, const char *const *names)
 {
-    while (*names && !idem_span_is(name, *names))
+    while (*names && !idem_caseless_equal(name, *names))
         names++;
     return *names != NULL;
 }
@@ -73,7 +73,7 @@ bool idem_http_header_is_transient(const char *name)
                                              "Server",
                                              "Content-Length",
                                              NULL };
-    return is_among(idem_span_of(name), transient);
+    return is_among(name, transient);
 }
 
 bool idem_http_header_frames_body(const char *name)
@@ -81,7 +81,7 @@ bool idem_http_header_frames_body(const char *name)
     static const char *const framing[] = { "Content-Type",   "Content-Encoding",
                                            "Content-Length", "Transfer-Encoding",
                                            "Connection",     NULL };
-    return is_among(idem_span_of(name), framing);
+    return is_among(name, framing);
 }
 
 static bool is_header_value(const char *value)
@@ -119,10 +119,10 @@ bool idem_http_header_is_replayed(const idem_http_options *options, const char *
 {
     /* Without these, the body would be misread. */
     static const char *const essential[] = { "Content-Type", "Content-Encoding", NULL };
-    const idem_span span = idem_span_of(name);
-    return !idem_http_header_is_transient(name) && !idem_span_is(span, options->replayed_header) &&
-           (!options->kept_headers || is_among(span, options->kept_headers) ||
-            is_among(span, essential));
+    return !idem_http_header_is_transient(name) &&
+           !idem_caseless_equal(name, options->replayed_header) &&
+           (!options->kept_headers || is_among(name, options->kept_headers) ||
+            is_among(name, essential));
 }
 
 /* Remove the headers that a Connection header's `list` declares to be hop-by-hop. */

@@ -14,7 +14,7 @@ typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, RECEIVED, SUBMITTED } stag
 typedef struct idem_microhttpd_request {
     idem_microhttpd_worker *worker;
     struct MHD_Connection *connection;
-    const idem_http_route *route;
+    idem_http_head head;
     LIST_ENTRY(idem_microhttpd_request) link; /* while it is delegated */
     stage stage;
     bool suspended;
@@ -145,7 +145,8 @@ static enum MHD_Result submit(request_state *current)
     current->request.body = current->body.data;
     current->request.context = current->state;
     if (worker->stopping ||
-        !idem_http_submit(worker->server->http, worker->loop, &current->request, on_step, current))
+        !idem_http_head_submit(&current->head, worker->server->http, worker->loop,
+                               &current->request, on_step, current))
         return MHD_NO;
     current->stage = SUBMITTED;
     worker->unsent++;
@@ -185,13 +186,14 @@ static enum MHD_Result receive_head(request_state *current, const char *url, con
         idem_microhttpd_header_room(current->connection, worker->server->connection_memory_bytes);
 
     current->body_unread = true;
-    if (options->authenticator && !options->authenticator(options->context, current->connection,
-                                                          current->route, &current->state)) {
+    if (options->authenticator &&
+        !options->authenticator(options->context, current->connection,
+                                &current->head.match.route->options, &current->state)) {
         current->stage = REFUSED;
         return MHD_YES;
     }
     request->body_size = stated_body_size(request);
-    if (!idem_http_needs_body(worker->server->http, request) ||
+    if (!idem_http_head_check(&current->head, worker->server->http, request, &current->memory) ||
         (request->body_size > 0 &&
          !idem_upload_start(&worker->uploads, &current->body, socket_of(current->connection),
                             request->body_size))) {
@@ -242,8 +244,9 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
     request_state *const current = *state;
     if (!current || !current->request.target)
         return MHD_NO;
-    if (current->stage == NEW &&
-        !(current->route = idem_http_find_route(server->http, method, current->request.target))) {
+    if (current->stage == NEW)
+        current->head = idem_http_head_match(server->http, method, current->request.target);
+    if (current->stage == NEW && !current->head.match.route) {
         current->stage = PASSED;
         LIST_INSERT_HEAD(&current->worker->delegated, current, link);
     }

@@ -1,0 +1,22 @@
+/* For a server that looks at a request's head before its body, so that each step is done once. */
+#pragma once
+
+#include "http/router.h"
+
+typedef struct idem_http_head {
+    idem_match match;
+    const char *key; /* NULL until it is found */
+} idem_http_head;
+
+/* As idem_http_find_route(). */
+IDEM_API idem_http_head idem_http_head_match(const idem_http *http, const char *method,
+                                             const char *target);
+
+/* As idem_http_needs_body(), once there is a route. `memory` holds the key for the exchange. */
+IDEM_API bool idem_http_head_check(idem_http_head *head, const idem_http *http,
+                                   const idem_http_request *request, idem_arena *memory);
+
+/* As idem_http_submit(), which has no `head`. */
+IDEM_API bool idem_http_head_submit(const idem_http_head *head, idem_http *http, idem_loop *loop,
+                                    const idem_http_request *request, idem_http_callback *callback,
+                                    void *context);
