@@ -9,7 +9,7 @@
 static pay command_for(const workload *work, size_t index, char *key)
 {
     write_key(work, index, key);
-    return (pay){ key, "acct_1042", 1500, "EUR" };
+    return (pay){ key, payment_account, 1500, "EUR" };
 }
 
 static void verify(const pay *cmd, const payment *result, const idem_reply *reply)
@@ -27,7 +27,7 @@ void blocking(const workload *work, size_t from, size_t to, double *latencies)
         pay cmd = command_for(work, i, key);
         payment result;
         double start = latencies ? bench_seconds() : 0;
-        pay_dispatch(work->bus, &cmd, &result, &reply);
+        idem_dispatch(work->bus, work->command, &cmd, &result, &reply);
         if (latencies)
             latencies[i] = bench_seconds() - start;
         verify(&cmd, &result, &reply);
@@ -46,7 +46,7 @@ void batched(const workload *work, size_t from, size_t to, double *latencies)
         for (size_t i = 0; i < count; i++)
             cmds[i] = command_for(work, first + i, keys[i]);
         double start = bench_seconds();
-        pay_dispatch_many(work->bus, cmds, count, results, replies);
+        idem_dispatch_many(work->bus, work->command, cmds, count, results, replies);
         double seconds = bench_seconds() - start;
         for (size_t i = 0; i < count; i++) {
             verify(&cmds[i], &results[i], &replies[i]);
@@ -89,8 +89,8 @@ static void submit_next(loop_client *client)
     client->index = run->next++;
     client->cmd = command_for(run->work, client->index, client->key);
     client->start = run->latencies ? bench_seconds() : 0;
-    REQUIRE(pay_submit(run->loop, &client->cmd, &client->result, &client->reply, on_answer,
-                       client) == IDEM_OK);
+    REQUIRE(idem_submit(run->loop, run->work->command, &client->cmd, &client->result,
+                        &client->reply, on_answer, client) == IDEM_OK);
 }
 
 static void on_answer(void *context, idem_reply *reply)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-const char *payment_status = "created";
+const char *payment_account = "acct_1042", *payment_status = "created";
 
 static idem_status fill(const char *key, int64_t amount, payment *result)
 {
@@ -21,6 +21,18 @@ idem_status create_payment(idem_call *call, const pay *cmd, payment *result)
 }
 
 idem_status create_unkeyed(idem_call *call, const pay_unkeyed *cmd, payment *result)
+{
+    (void)call;
+    return fill(cmd->key, cmd->amount, result);
+}
+
+idem_status create_durably(idem_call *call, const pay_durably *cmd, payment *result)
+{
+    (void)call;
+    return fill(cmd->key, cmd->amount, result);
+}
+
+idem_status create_scoped(idem_call *call, const pay_scoped *cmd, payment *result)
 {
     (void)call;
     return fill(cmd->key, cmd->amount, result);

@@ -42,8 +42,10 @@ static void open_round(workload *work)
     idem_bus_options options = IDEM_BUS_OPTIONS_INIT;
     options.early_reply = work->early_reply;
     options.max_connections = work->max_connections;
+    options.seal_keys = work->seal_keys;
     options.timeout_ms = 60000;
     REQUIRE(idem_bus_open(&work->bus, work->url, &options, NULL) == IDEM_OK);
+    work->command = idem_map_find(&payments_map, work->name ? work->name : "pay");
 
     /* This stores the keys to replay, or else just opens the connections. */
     static uint64_t rounds;

@@ -7,8 +7,8 @@
 
 enum { KEY_LENGTH = 36, IN_FLIGHT = 64, REPLAYED_KEYS_MAX = 10000 };
 
-/* The handler's result holds this text, which sets its size. */
-extern const char *payment_status;
+/* The command and the handler's result hold these texts, which set their sizes. */
+extern const char *payment_account, *payment_status;
 
 typedef struct workload workload;
 
@@ -23,12 +23,15 @@ struct workload {
     bool replay;
     bool early_reply;
     uint64_t max_connections;
+    const char *name; /* of the command; NULL: "pay" */
+    const char *seal_keys;
     int threads;      /* for by_threads */
     bool untimed_ops; /* reading the clock would be much of the work */
     const char *peer; /* for peer_round: its arguments to bench.mjs */
 
     /* Set for a round. */
     idem_bus *bus;
+    const idem_command *command;
     redisContext *connection;
     uint64_t key_base;
     size_t key_count;
