@@ -37,7 +37,10 @@ private_symbols = configure_file(input: 'private.map.in', output: 'private.map',
 link_args = cc.get_supported_link_arguments('-Wl,--undefined-version') + [
   '-Wl,--version-script=' + meson.current_build_dir() / 'private.map',
 ]
+# Before 1.0, each minor version has an ABI of its own.
+version = meson.project_version().split('.')
 installed = runtime_build + {
+  'soversion': version[0] == '0' ? '0.' + version[1] : version[0],
   'link_depends': private_symbols,
   'version': meson.project_version(),
   'install': true,

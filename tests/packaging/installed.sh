@@ -24,6 +24,9 @@ the_archive_builds_and_installs() {
 the_install_is_whole() {
     ls "$prefix"/{bin/idem-gen,bin/idemctl,share/man/man1/idemctl.1} "$libdir"/libidem.{so,a}
     "$prefix/bin/idemctl" --version
+    for library in "$libdir"/libidem*.so; do
+        readelf -d "$library" | grep -F "soname: [${library##*/}.0.2]"
+    done
     # An adapter's header includes that of the library that it adapts.
     read -ra others < <(pkg-config --cflags libpq)
     for header in "$prefix"/include/idem/*.h; do

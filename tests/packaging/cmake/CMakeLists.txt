@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(flags C)
 
-foreach(refused 0.0 99 0.0...<0.1 "COMPONENTS;no_such_part")
+foreach(refused 0.1 99 0.0...<0.2 "COMPONENTS;no_such_part")
   set(folder "${idem_DIR}")
   find_package(idem ${refused} QUIET)
   if(idem_FOUND)
