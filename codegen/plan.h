@@ -54,6 +54,7 @@ typedef struct field {
     const annotation *usual; /* IDEM_DEFAULT */
     size_t index;            /* in its layout */
     bool is_count;
+    bool counts_several;
     bool is_tag;
 } field;
 

@@ -227,8 +227,10 @@ static void link_field(const layout_builder *in, field *each)
 
     const annotation *const count = FIND(each->member, COUNT);
     field *const counter = count ? find_sibling(in, count, each->arm) : NULL;
-    if (counter)
+    if (counter) {
+        counter->counts_several = counter->is_count;
         counter->is_count = true;
+    }
     each->count = counter;
 
     const shape *inner = each->shape;

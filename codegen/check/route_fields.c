@@ -6,7 +6,7 @@
 static bool is_one_value(const shape *of, unsigned depth)
 {
     if (of->kind == IDEM_KIND_OPTIONAL)
-        return is_one_value(of->element, depth);
+        return !of->element->layout && is_one_value(of->element, depth);
     if (of->kind != IDEM_KIND_STRUCT || depth == IDEM_DEPTH_MAX)
         return !of->element && !of->layout;
     size_t values = 0;
@@ -32,6 +32,8 @@ static const char *why_unfit(const route *in, const field *of)
         return "is not one value of text, bytes or a number, with room of its own";
     if (of->is_count || of->is_tag)
         return "is a count or a tag, which the body decides";
+    if (of->count && (of->count->counts_several || of->count->is_tag))
+        return "shares its count with a field that the body fills";
     return is_parameter(in, of) ? "is filled by another parameter" : NULL;
 }
 
@@ -79,6 +81,21 @@ static field *left_to(const route *in, const field_list *fields, const char *dia
     return left;
 }
 
+/* From the body, a retry would lack a former key and run again, and a scope could be another's. */
+static void check_filled(const route *in, const former *of, const field_list *fields,
+                         const char *diagnostic)
+{
+    LIST_FOREACH (const field, each, *fields) {
+        if (is_parameter(in, each) || (in->key_field && equal(each->path, in->key_field->path)) ||
+            (in->scope_field && equal(each->path, in->scope_field->path)))
+            continue;
+        report(in->place, diagnostic, "the body would fill '%s', which identified earlier records",
+               each->path);
+        advise(of->place, "name fields that the path, the key or the scope fills; or, if clients "
+                          "did send the key in the body, a key function that reads it");
+    }
+}
+
 void check_route_fields(route *of)
 {
     const command *const served = of->command;
@@ -95,5 +112,9 @@ void check_route_fields(route *of)
         advise(
             served->record->place,
             "mark a string IDEM_KEY, in place of any key function, and leave it out of the path");
+    }
+    LIST_FOREACH (const former, each, served->formers) {
+        check_filled(of, each, &each->identity.keys, "route-key");
+        check_filled(of, each, &each->identity.scopes, "route-scope");
     }
 }

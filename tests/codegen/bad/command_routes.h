@@ -60,5 +60,28 @@ IDEM_ROUTE("/ask") IDEM_RECOVERY idem_status ask(idem_call *, const raw *); /* c
 typedef struct IDEM_EVENT { int cents; } paid;
 IDEM_ROUTE("/paid") IDEM_EVENT_HANDLER("a", "b") idem_status g(idem_call *, const paid *); /* conflicting-annotations */
 
+typedef struct IDEM_COMMAND {
+    IDEM_KEY const char *id;
+    IDEM_COUNT(size) const unsigned char *blob;
+    IDEM_COUNT(size) const long *weights;
+    size_t size;
+    IDEM_OPTIONAL const receipt *boxed;
+} masked;
+IDEM_ROUTE("/masked/{blob}") /* route-parameter */
+IDEM_ROUTE("/boxed/{boxed}") IDEM_HANDLER idem_status h(idem_call *, const masked *); /* route-parameter */
+
+typedef struct IDEM_COMMAND IDEM_FORMERLY(name = "old", key = old_id, scope = team) {
+    IDEM_KEY const char *id;
+    IDEM_SCOPE int user;
+    const char *old_id;
+    int team;
+} moved;
+IDEM_ROUTE("/moved/{team}/{old_id}")
+IDEM_ROUTE("/moved/by-team/{team}") /* route-key */
+IDEM_ROUTE("/moved/by-id/{old_id}") IDEM_HANDLER idem_status i(idem_call *, const moved *); /* route-scope */
+
+typedef struct IDEM_COMMAND IDEM_FORMERLY(key = id, without = user) { IDEM_KEY const char *id; IDEM_SCOPE int user; } scoped;
+IDEM_ROUTE("/scoped") IDEM_HANDLER idem_status j(idem_call *, const scoped *);
+
 IDEM_ROUTE("/status", status = 201) idem_http_handler by_hand; /* bad-route-option */
 IDEM_ROUTE("/slow", slow) void own_router(void); /* bad-route-option */
