@@ -10,6 +10,10 @@ bool idem_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    /* A fault whose signal is blocked kills the process without its crash reporter. */
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const bool started = pthread_create(thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

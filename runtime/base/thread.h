@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-/* Start a thread that no signal is delivered to. */
+/* Start a thread that gets no signal but those of its own faults. */
 bool idem_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 void idem_cond_init(pthread_cond_t *cond);

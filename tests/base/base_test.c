@@ -2,11 +2,13 @@
 #include "base/hashtable.h"
 #include "base/hex.h"
 #include "base/json.h"
+#include "base/thread.h"
 #include "base/utf8.h"
 
 #include <idem/events.h>
 
 #include <criterion/criterion.h>
+#include <signal.h>
 #include <stdlib.h>
 
 static bool is_item(const void *item, const void *key)
@@ -119,4 +121,20 @@ Test(json, escapes_quotes_controls_and_bad_bytes)
     idem_json_write_bare(out, idem_text("\"\t"));
     fclose(out);
     cr_assert_str_eq(text, "\"\\\"\\\\\\n\\u001b\\ufffd\xc3\xa9\"\"\\t");
+}
+
+static void *read_mask(void *mask)
+{
+    pthread_sigmask(SIG_SETMASK, NULL, mask);
+    return NULL;
+}
+
+Test(thread, leaves_signals_to_the_program_but_lets_it_report_a_crash)
+{
+    pthread_t thread;
+    sigset_t blocked;
+    cr_assert(idem_thread_start(&thread, read_mask, &blocked));
+    pthread_join(thread, NULL);
+    cr_assert(sigismember(&blocked, SIGTERM));
+    cr_assert_not(sigismember(&blocked, SIGSEGV));
 }
