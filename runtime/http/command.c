@@ -134,7 +134,11 @@ static idem_status respond(idem_exchange *exchange, const idem_reply *reply)
     } else if (idem_is_client_error(reply->error.code)) {
         idem_exchange_explain(exchange, IDEM_HTTP_FAILED, &reply->error);
     } else { /* its words may be a database's */
-        idem_exchange_refuse(exchange, IDEM_HTTP_FAILED, NULL);
+        idem_exchange_refuse(exchange, IDEM_HTTP_FAILED,
+                             exchange->view.attempt > 1
+                                 ? "The request failed, and an earlier attempt may have taken "
+                                   "effect. Retry with the same key."
+                                 : NULL);
     }
     if (status == IDEM_OK)
         status = add_headers(exchange);

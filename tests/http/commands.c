@@ -135,6 +135,13 @@ Test(commands, a_failure_leaves_the_key_unused_and_an_unknown_outcome_does_not)
     CHECK(shop.runs == 3);
 }
 
+Test(commands, a_failure_after_an_unknown_outcome_does_not_say_that_nothing_happened)
+{
+    EXPECT_ANSWER(ask("POST /reminders", ADA KEY("k"), ""), 503, "had no effect");
+    EXPECT_ANSWER(ask("POST /reminders", ADA KEY("k"), ""), 500, "outcome_unknown");
+    EXPECT_ANSWER(ask("POST /reminders", ADA KEY("k"), ""), 503, "may have taken effect");
+}
+
 Test(commands, headers_replay_in_their_order_without_cookies)
 {
     EXPECT_ANSWER(ask(ORDERS, ADA KEY("k"), ITEM("headers")), 201, "Set-Cookie: seen=1\r\n");

@@ -84,6 +84,12 @@ idem_status ask_bank(idem_call *call, const payout *cmd, receipt *result)
     return is(cmd->wish.item, "unpaid") ? idem_fail(call, 0, "not paid") : IDEM_OK;
 }
 
+idem_status remind(idem_call *call, const reminder *cmd)
+{
+    return run(cmd->wish.item) == 2 ? idem_abandon(call, 0, "the line dropped")
+                                    : idem_fail(call, 0, "no line");
+}
+
 idem_status ship(idem_call *call, const shipment *cmd, receipt *result)
 {
     confirm(call, cmd->wish.item, result);

@@ -46,6 +46,13 @@ IDEM_RECOVERY idem_status ask_bank(idem_call *call, const payout *cmd, receipt *
 
 typedef struct IDEM_COMMAND {
     wish wish;
+} reminder;
+
+IDEM_ROUTE("POST /reminders")
+IDEM_HANDLER IDEM_RERUN idem_status remind(idem_call *call, const reminder *cmd);
+
+typedef struct IDEM_COMMAND {
+    wish wish;
 } shipment;
 
 IDEM_ROUTE("POST /shipments")
