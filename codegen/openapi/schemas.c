@@ -39,6 +39,11 @@ static void refer_to_layout(const writer *self, const layout *of)
                   NEW(component, .layout = of, .is_input = self->is_input));
 }
 
+static void refer_to_enumeration(const writer *self, const enumeration *of)
+{
+    put_reference(self, of->name, "", NEW(component, .enumeration = of));
+}
+
 /* Single values */
 
 static void put_type(document *to, const char *type, bool may_be_null)
@@ -56,8 +61,16 @@ static uint64_t largest(const c_type *type, const member *in)
 static void put_integer(const writer *self, const shape *of, const member *in)
 {
     const enumeration *const names = enumeration_of(of);
-    if (names) {
-        put_reference(self, names->name, "", NEW(component, .enumeration = names));
+    if (names && self->is_input) {
+        refer_to_enumeration(self, names);
+    } else if (names) {
+        open_array(self->to, "anyOf");
+        open_object(self->to, NULL);
+        refer_to_enumeration(self, names);
+        close_object(self->to);
+        put_json(self->to, NULL,
+                 "{\"type\": \"integer\", \"description\": \"If it has no name.\"}");
+        close_array(self->to);
     } else if (of->type->kind == TYPE_BOOL) {
         put_type(self->to, "boolean", false);
     } else {
@@ -129,17 +142,20 @@ static void put_bytes(const writer *self, const shape *of, const field *count)
     }
 }
 
-/* `count` is the field's, if `of` is its whole shape. */
-static void put_shape(const writer *self, const shape *of, const member *in, const field *count)
+/* `of` is the shape of the field `in`, or of something within it. */
+static void put_shape(const writer *self, const shape *of, const field *in)
 {
     document *const to = self->to;
+    const bool is_whole = of == in->shape;
+    const field *const count = is_whole ? in->count : NULL;
     switch (of->kind) {
     case IDEM_KIND_FLOAT:
         put_real(self, of->type);
         break;
     case IDEM_KIND_STRING:
     case IDEM_KIND_TEXT:
-        put_string(self, of, of->kind == IDEM_KIND_STRING);
+        put_string(self, of,
+                   of->kind == IDEM_KIND_STRING && (!self->is_input || (is_whole && !in->usual)));
         break;
     case IDEM_KIND_BYTES:
     case IDEM_KIND_BLOB:
@@ -149,7 +165,7 @@ static void put_shape(const writer *self, const shape *of, const member *in, con
     case IDEM_KIND_LIST:
         put_type(to, "array", self->is_input && of->kind == IDEM_KIND_LIST);
         open_object(to, "items");
-        put_shape(self, of->element, in, NULL);
+        put_shape(self, of->element, in);
         close_object(to);
         if (capacity(of, count) > 0)
             put_json(to, "maxItems", "%" PRIu64, capacity(of, count));
@@ -157,7 +173,7 @@ static void put_shape(const writer *self, const shape *of, const member *in, con
     case IDEM_KIND_OPTIONAL:
         open_array(to, "anyOf");
         open_object(to, NULL);
-        put_shape(self, of->element, in, NULL);
+        put_shape(self, of->element, in);
         close_object(to);
         put_json(to, NULL, "{\"type\": \"null\"}");
         close_array(to);
@@ -170,11 +186,11 @@ static void put_shape(const writer *self, const shape *of, const member *in, con
         put_text(to, "description", "In a form that the service defines.");
         break;
     default:
-        put_integer(self, of, in);
+        put_integer(self, of, in->member);
     }
 }
 
-/* The JSON values that stand for `value` in an integer field. An enum may have several, or none. */
+/* The JSON values that stand for `value` in an integer field. An enum may have several. */
 static text_list spellings(const field *of, int64_t value)
 {
     text_list found = { 0 };
@@ -185,10 +201,10 @@ static text_list spellings(const field *of, int64_t value)
                 LIST_APPEND(found, json_string(each->name));
     } else if (of->shape->type->kind == TYPE_BOOL) {
         LIST_APPEND(found, value ? "true" : "false");
-    } else {
+    }
+    if (found.count == 0)
         LIST_APPEND(found, of->shape->type->is_unsigned ? format("%" PRIu64, (uint64_t)value)
                                                         : format("%" PRId64, value));
-    }
     return found;
 }
 
@@ -206,7 +222,7 @@ static void put_default(document *to, const field *of)
     } else if (given && of->shape->kind == IDEM_KIND_INT) {
         const text_list values =
             spellings(of, given->is_real ? (int64_t)given->real : *given->values.items[0]);
-        if (values.count > 0)
+        if (!enumeration_of(of->shape) || *values.items[0] == '"') /* a body names it */
             put_json(to, "default", "%s", values.items[0]);
     }
 }
@@ -321,7 +337,7 @@ static void put_struct(const writer *self, const layout *of, const field_list *w
         if (each->shape->kind == IDEM_KIND_STRUCT && holds_withheld(withheld, format("%s.", name)))
             put_struct(self, each->shape->layout, withheld, format("%s.", name));
         else
-            put_shape(self, each->shape, each->member, each->count);
+            put_shape(self, each->shape, each);
         if (self->is_input)
             put_default(to, each);
         close_object(to);
@@ -361,7 +377,7 @@ void put_parameter_schema(document *to, components *named, const field *of)
         field *const *const fields = inner->layout->fields.items;
         put_parameter_schema(to, named, fields[fields[0]->is_count]);
     } else if (inner->kind == IDEM_KIND_INT || inner->kind == IDEM_KIND_FLOAT) {
-        put_shape(&self, inner, of->member, NULL);
+        put_shape(&self, inner, of);
     } else if (inner->kind == IDEM_KIND_BYTES && !of->count) {
         put_type(to, "string", false);
         put_text(to, "pattern",

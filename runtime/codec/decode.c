@@ -45,7 +45,7 @@ static size_t capacity(const decoder *self, const idem_type *type)
 {
     if (type->kind == IDEM_KIND_TEXT) /* a client may not take away the NUL that handlers expect */
         return type->size - (self->source == IDEM_FROM_REQUEST && type->size > 1);
-    return type->length == IDEM_FLEXIBLE ? self->room : type->length;
+    return type->length == IDEM_FLEXIBLE ? self->flexible.room : type->length;
 }
 
 static bool too_long(decoder *self, const idem_type *type)
@@ -291,7 +291,26 @@ static bool settle_count(decoder *self, const map_state *map, const idem_field *
     return assign(self, map, count, length, is_settled);
 }
 
-static bool decode_special(decoder *self, const map_state *map, const idem_field *field)
+/* Looking ahead for the array's length instead would read a tree again at each of its levels. */
+static bool make_room(decoder *self, map_state *map, const idem_field *array)
+{
+    unsigned char *const pointer = self->flexible.pointer, *const before = map->holder;
+    if (!pointer || idem_load_pointer(pointer) != before)
+        return true; /* the struct is the caller's, and has no room */
+    const size_t length = (size_t)idem_load_field(array->count, before);
+    const size_t each = array->type->element ? array->type->element->size : 1;
+    if (each > 0 && length > IDEM_REACH_MAX / each)
+        return idem_walk_reach(&self->walk, &(idem_type){ .size = each }, length);
+    /* As with other bytes, a NUL follows. */
+    const idem_type whole = { .size = map->type->size + length * each + 1 };
+    if (!allocate(self, &whole, 1, pointer, &map->holder))
+        return false;
+    memcpy(map->holder, before, map->type->size);
+    self->flexible.room = length;
+    return true;
+}
+
+static bool decode_special(decoder *self, map_state *map, const idem_field *field)
 {
     if (!settle_tag(self, map, field->tag))
         return false;
@@ -299,14 +318,15 @@ static bool decode_special(decoder *self, const map_state *map, const idem_field
         return idem_walk_fail(&self->walk, "is not the member that its tag selects");
     if (field->bits || (*mark_of(map, field) & SETTLED))
         return decode_integer_field(self, &self->reader, map, field);
-    if (field->count && !settle_count(self, map, field->count))
+    if (field->count && (!settle_count(self, map, field->count) ||
+                         (idem_is_flexible_array(field->type) && !make_room(self, map, field))))
         return false;
     idem_siblings siblings = idem_field_tag(field, map->holder, map->outer);
     siblings.counted = field->count != NULL;
     return decode_value(self, field->type, map->holder + field->offset, &siblings);
 }
 
-static inline bool decode_field(decoder *self, const map_state *map, const idem_field *field,
+static inline bool decode_field(decoder *self, map_state *map, const idem_field *field,
                                 unsigned char *mark)
 {
     const unsigned char before = *mark;
@@ -400,47 +420,15 @@ static bool decode_fields(decoder *self, const idem_type *type, size_t pairs, un
            idem_walk_leave(&self->walk);
 }
 
-/* The length of the value that the map has for `field`; 0 if it has none. */
-static bool peek_length(decoder *self, const idem_field *field, size_t pairs, size_t *length)
-{
-    idem_reader ahead = self->reader;
-    for (idem_token token; pairs > 0; pairs--) {
-        if (!read_name(self, &ahead, &token))
-            return false;
-        if (has_name(field, &token)) {
-            if (!idem_read_token(&ahead, &token))
-                return corrupt(self);
-            *length = token.kind >= IDEM_TOKEN_STR ? token.size : 0;
-            break;
-        }
-        if (!skip_value(self, &ahead))
-            return false;
-    }
-    return true;
-}
-
-/* Point `at` to a struct with as much room as its flexible array needs. */
+/* Point `at` to a struct that may end in a flexible array, for which make_room() then moves it. */
 static bool decode_flexible(decoder *self, const idem_type *type, size_t pairs, unsigned char *at)
 {
-    size_t length = 0;
-    idem_type whole = { .size = type->size };
-    for (size_t i = 0; i < type->length; i++) {
-        const idem_field *const field = &type->fields[i];
-        if (field->type->length != IDEM_FLEXIBLE || idem_is_pointer(field->type))
-            continue;
-        const size_t each = field->type->element ? field->type->element->size : 1;
-        if (!peek_length(self, field, pairs, &length))
-            return false;
-        if (each > 0 && length > IDEM_REACH_MAX / each)
-            return idem_walk_reach(&self->walk, &(idem_type){ .size = each }, length);
-        whole.size += length * each + 1; /* as with other bytes, a NUL follows */
-    }
-    const size_t outer_room = self->room;
+    const idem_flexible outer = self->flexible;
+    self->flexible = (idem_flexible){ .pointer = at };
     unsigned char *item;
-    self->room = length;
-    const bool decoded =
-        allocate(self, &whole, 1, at, &item) && decode_fields(self, type, pairs, item, NULL);
-    self->room = outer_room;
+    const bool decoded = allocate(self, &(idem_type){ .size = type->size + 1 }, 1, at, &item) &&
+                         decode_fields(self, type, pairs, item, NULL);
+    self->flexible = outer;
     return decoded;
 }
 

@@ -12,11 +12,17 @@ typedef enum idem_source {
     IDEM_FROM_OPERATOR, /* a missing field is refused, as zero is seldom what was meant */
 } idem_source;
 
+/* The innermost struct being decoded that may end in a flexible array. */
+typedef struct idem_flexible {
+    unsigned char *pointer; /* where the pointer to it is; NULL outside any */
+    size_t room;            /* of its array */
+} idem_flexible;
+
 typedef struct idem_decoder {
     idem_reader reader;
     idem_arena *memory;
     idem_bytes input;
-    size_t room; /* for the flexible array of the struct that the innermost optional points to */
+    idem_flexible flexible;
     size_t reach_max; /* a limit below IDEM_REACH_MAX */
     idem_source source;
     bool is_sound;
@@ -30,7 +36,7 @@ static inline void idem_decoder_start(idem_decoder *self, idem_source source, id
     self->reader = (idem_reader){ input.data, input.size };
     self->memory = memory;
     self->input = input;
-    self->room = 0;
+    self->flexible = (idem_flexible){ 0 };
     self->reach_max = SIZE_MAX;
     self->source = source;
     self->is_sound = source >= IDEM_FROM_REQUEST;

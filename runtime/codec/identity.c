@@ -46,22 +46,6 @@ idem_digest idem_canonical_record_id(const idem_address *address)
     return hash_address(address, true);
 }
 
-typedef struct digits {
-    unsigned char text[sizeof "-9223372036854775808"];
-} digits;
-
-static idem_bytes decimal(idem_integer integer, digits *space)
-{
-    size_t start = sizeof space->text;
-    uint64_t rest = integer.negative ? -integer.bits : integer.bits;
-    do
-        space->text[--start] = (unsigned char)('0' + rest % 10);
-    while (rest /= 10);
-    if (integer.negative)
-        space->text[--start] = '-';
-    return (idem_bytes){ space->text + start, sizeof space->text - start };
-}
-
 /* Reads no more of an overlong key than shows it to be so. */
 static idem_bytes key_text(const char *text)
 {
@@ -70,13 +54,13 @@ static idem_bytes key_text(const char *text)
 
 /* A key or scope field as bytes; empty if it is missing. */
 static idem_bytes part_of(const idem_type *type, const unsigned char *at,
-                          const idem_siblings *siblings, digits *space)
+                          const idem_siblings *siblings, idem_digits *space)
 {
     const idem_bytes missing = { NULL, 0 };
     switch (type->kind) {
     case IDEM_KIND_INT:
     case IDEM_KIND_UINT:
-        return decimal(idem_integer_of(type, idem_load_integer(type, at)), space);
+        return idem_decimal(idem_integer_of(type, idem_load_integer(type, at)), space);
     case IDEM_KIND_STRING:
         return key_text((const char *)idem_load_pointer(at));
     case IDEM_KIND_TEXT:
@@ -138,7 +122,7 @@ static idem_status hash_part_fields(idem_hasher *hasher, const idem_command *com
         const idem_field *const field = fields[i];
         idem_walk walk;
         idem_view view;
-        digits space;
+        idem_digits space;
         idem_bytes part = { NULL, 0 };
         if (field->type->kind == IDEM_KIND_CUSTOM) {
             if (!pack_part(&walk, field->type, payload + field->offset, scratch, &part))
@@ -251,7 +235,7 @@ static const void *payload_without(const idem_command *command, const idem_forme
     size_t size = command->size;
     for (size_t i = 0; i < command->type->length; i++) {
         const idem_field *const field = &command->type->fields[i];
-        if (field->type->length != IDEM_FLEXIBLE || idem_is_pointer(field->type))
+        if (!idem_is_flexible_array(field->type))
             continue;
         const size_t each = field->type->element ? field->type->element->size : 1;
         const size_t end = field->offset + each * (size_t)idem_load_field(field->count, payload);

@@ -79,10 +79,19 @@ static bool pack_base64(packer *self)
 
 /* Arrays and objects */
 
-/* `within` is the dotted name of a struct that holds withheld fields, with its last dot; or NULL.
- */
+/* `within` is NULL, or the name of a struct that holds withheld fields, as in "a.b.". */
 static bool pack_value(packer *self, const idem_json_packing *job, const idem_type *type,
                        idem_bytes within);
+
+/* A handler expects no NULL in an array of strings, or in one that has a default. */
+static bool pack_not_null(packer *self, const idem_json_packing *job, const idem_type *type,
+                          idem_bytes within)
+{
+    return job->source == IDEM_FROM_REQUEST && type->kind == IDEM_KIND_STRING &&
+                   idem_json_peek(&self->in) == 'n'
+               ? must_be(self, "a string")
+               : pack_value(self, job, type, within);
+}
 
 static bool pack_elements(packer *self, const idem_json_packing *job, const idem_type *element)
 {
@@ -91,7 +100,7 @@ static bool pack_elements(packer *self, const idem_json_packing *job, const idem
         return false;
     size_t count = 0;
     for (; idem_json_next_element(&self->in, count); count++)
-        if (!pack_value(self, job, element, (idem_bytes){ 0 }))
+        if (!pack_not_null(self, job, element, (idem_bytes){ 0 }))
             return idem_walk_fail_at(self->walk, count);
     return idem_json_close(self, head, IDEM_TOKEN_ARRAY, count) && idem_walk_leave(self->walk);
 }
@@ -135,7 +144,7 @@ static bool pack_member(packer *self, const idem_json_packing *job, const idem_t
     if (!is_allowed(job, field, &within))
         idem_walk_note_problem(
             self->walk, "may not be given, since it comes from the key, the scope or the path");
-    else if (pack_value(self, job, field->type, within)) {
+    else if ((field->usual ? pack_not_null : pack_value)(self, job, field->type, within)) {
         if (field->is_tag) {
             idem_buffer_append(&self->pending, self->out.data + start, self->out.size - start);
             self->out.size = start;
@@ -178,8 +187,7 @@ static const idem_type *open_optional(packer *self, const idem_type *type)
     return type;
 }
 
-/* What idemctl shows without types: {"$hex":...}, {"$float":...}, and an optional's array of one.
- */
+/* What idemctl shows without types: {"$hex":...}, {"$float":...}, an optional's array of one. */
 static bool is_as_stored(const idem_type *type, idem_json_token token)
 {
     if (type->kind == IDEM_KIND_OPTIONAL && idem_optional_is_boxed(type))

@@ -34,15 +34,8 @@ static idem_bytes bytes_of(const idem_token *token)
 
 static void write_integer(idem_buffer *out, idem_integer integer)
 {
-    char text[sizeof "18446744073709551615"];
-    char *const end = text + sizeof text, *at = end;
-    uint64_t size = integer.negative ? 0 - integer.bits : integer.bits;
-    do
-        *--at = (char)('0' + size % 10);
-    while ((size /= 10) > 0);
-    if (integer.negative)
-        *--at = '-';
-    idem_buffer_append(out, at, (size_t)(end - at));
+    const idem_bytes text = idem_decimal(integer, &(idem_digits){ 0 });
+    idem_buffer_append(out, text.data, text.size);
 }
 
 /* Without a type */

@@ -107,3 +107,19 @@ bool idem_store_field(const idem_field *field, unsigned char *holder, idem_integ
 /* With `may_round`, a double may also become the nearest float. */
 bool idem_store_real(const idem_type *type, unsigned char *at, const idem_token *token,
                      bool may_round);
+
+typedef struct idem_digits {
+    unsigned char text[sizeof "-9223372036854775808"];
+} idem_digits;
+
+static inline idem_bytes idem_decimal(idem_integer integer, idem_digits *space)
+{
+    size_t start = sizeof space->text;
+    uint64_t rest = integer.negative ? -integer.bits : integer.bits;
+    do
+        space->text[--start] = (unsigned char)('0' + rest % 10);
+    while (rest /= 10);
+    if (integer.negative)
+        space->text[--start] = '-';
+    return (idem_bytes){ space->text + start, sizeof space->text - start };
+}

@@ -158,6 +158,11 @@ static inline bool idem_is_pointer(const idem_type *type)
            type->kind == IDEM_KIND_LIST || type->kind == IDEM_KIND_OPTIONAL;
 }
 
+static inline bool idem_is_flexible_array(const idem_type *type)
+{
+    return type->length == IDEM_FLEXIBLE && !idem_is_pointer(type);
+}
+
 /* Whether an optional of this type is stored as an array of one, as its element may be nil. */
 static inline bool idem_optional_is_boxed(const idem_type *type)
 {

@@ -2,10 +2,12 @@
 #include "codec/walk.h"
 #include "helpers.h"
 #include "samples.idem.h"
+#include "support/process.h"
 
 #include <idem/events.h>
 
 #include <float.h>
+#include <locale.h>
 #include <math.h>
 
 #define TYPE(type) TYPE_IN(samples_map, type)
@@ -151,12 +153,14 @@ Test(json, a_fault_names_its_member)
         { "{'meta':{'channel':'\\ud83dx'}}",
           "'meta.channel' of the body has half of a surrogate pair" },
         { "{'device':'AAAAAAA='}", "'device' of the body is longer than its array" },
+        { "{'meta':{'channel':null}}", "'meta.channel' of the body must be a string" },
         { "{'device':[1]}", "must be a string of base64" },
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refuses(ORDER, cases[i][0], cases[i][1]);
     refuses(OF(lists), "{'labels':['a'],'values':[]}",
             "'values' of the body has a count and data that disagree");
+    refuses(OF(lists), "{'labels':['a', null]}", "'labels[1]' of the body must be a string");
     refuses(OF(lists), "{'slots':[{},{},{},{}]}", "which has room for 3");
     refuses(OF(squeezed), "{'small':4}", "an integer from -4 to 3");
     refuses(OF(squeezed), "{'on':1}", "must be true or false");
@@ -183,7 +187,7 @@ Test(json, what_is_not_json_is_refused_with_its_place)
         refuses(OF(point), cases[i][0], cases[i][1]);
 
     char body[] = "{'by':'FAST','courier':'\\ud83d\\udcb8é','lines':[{'quantity':1e0},{}],'meta':{'"
-                  "channel':null}}";
+                  "channel':''},'speed':'SLOW'}";
     for (size_t size = strlen(body); --size > 0;) {
         body[size] = '\0';
         refuses(ORDER, body, "the body");
@@ -275,6 +279,36 @@ Test(json, a_command_may_end_in_a_flexible_array)
     const upload *cmd = bound(&idem_command_upload, repeated("{'readings':[", "1,", 5000, "-2]}"));
     cr_assert_eq(cmd->count, 5001);
     cr_expect_eq(cmd->readings[5000], -2);
+}
+
+Test(json, each_struct_of_a_tree_has_room_for_its_own_flexible_array)
+{
+    const idem_command *const command =
+        &(idem_command){ .type = TYPE(journey)->fields->type->element };
+    const trail *const value = bound(
+        command, "{'before':{'steps':[1,2,3],'before':{'mark':5},'mark':6},'steps':[4],'mark':7}");
+    writes(command->type, value,
+           "{'before':{'before':{'before':null,'mark':5,'steps':[]},'mark':6,'steps':[1,2,3]},"
+           "'mark':7,'steps':[4]}");
+    refuses(command, "{'steps':[],'steps':[1]}", "'steps' of the body is given twice");
+}
+
+Test(json, a_locale_with_a_decimal_comma_changes_nothing)
+{
+    const test_folder folder = test_folder_make();
+    const char *const make[] = { "localedef", "-i",         "de_DE",
+                                 "-f",        "ISO-8859-1", repeated(folder.path, "", 0, "/de"),
+                                 NULL };
+    cr_assert_eq(test_wait(test_spawn(make, NULL)), 0);
+    setenv("LOCPATH", folder.path, 1);
+    const bool is_set = setlocale(LC_ALL, "de") != NULL;
+    test_folder_remove(&folder);
+    cr_assert(is_set);
+    cr_assert_str_eq(localeconv()->decimal_point, ",");
+
+    cr_expect_eq(((numbers *)bound(OF(numbers), "{'f64':1234.5}"))->f64, 1234.5);
+    const char *const reals = "{'v':[0.1,-1234.5,2.0,1.5e+300]}";
+    writes(TYPE(custom), bound(OF(custom), reals), reals);
 }
 
 Test(json, a_custom_codec_gets_the_value_as_it_was_written)

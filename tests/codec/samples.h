@@ -231,6 +231,18 @@ typedef struct IDEM_COMMAND {
 } upload;
 HANDLE(upload, point)
 
+typedef struct trail {
+    IDEM_OPTIONAL const struct trail *before;
+    int mark;
+    size_t count;
+    IDEM_COUNT(count) int16_t steps[];
+} trail;
+
+typedef struct {
+    IDEM_OPTIONAL const trail *last;
+} journey;
+DESCRIBE(journey)
+
 typedef struct {
     speed speed;
 } delivery;

@@ -38,6 +38,18 @@ Test(openapi, names_stay_text)
         "jq -e '[.. | .\"a\\\"%%s\\\\\"? | values][0].default == \"\\n\\\"\"' odd.json");
 }
 
+Test(openapi, a_result_may_hold_an_enums_value_that_has_no_name)
+{
+    SUCCEEDS("cat >tag.h <<'END'\n#include <idem/http.h>\n"
+             "typedef enum { PAID = 1 } state;\n"
+             "typedef struct { state is; IDEM_TAG(is) union { IDEM_CASE(0, 1) int n; }; } done;\n"
+             "typedef struct IDEM_COMMAND { IDEM_KEY char id[9]; } pay;\n"
+             "IDEM_ROUTE(\"/\") IDEM_HANDLER idem_status run(idem_call *, const pay *, done *);\n"
+             "END\n\"$GEN\" --openapi tag.h | jq '.components.schemas.\"done-Output\"' >done\n"
+             "jq -e '.properties.is.anyOf[1].type == \"integer\"' done\n"
+             "jq -e '.allOf[0].then.properties.is.enum == [0, \"PAID\"]' done");
+}
+
 Test(openapi, headers_with_no_route_on_a_command_are_refused)
 {
     FAILS_WITH(
