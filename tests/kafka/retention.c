@@ -52,7 +52,9 @@ static void publish_numbers(int first, int count, size_t size)
     static idem_message list[FLOOD];
     for (int i = 0; i < count; i++)
         list[i] = numbered(first + i, "k", size);
-    CHECK(send_list(list, (size_t)count)[count - 1].fate == IDEM_FATE_PUBLISHED);
+    const idem_receipt *receipts = send_list(list, (size_t)count);
+    for (int i = 0; i < count; i++)
+        cr_assert_eq(receipts[i].fate, IDEM_FATE_PUBLISHED, "%s", receipts[i].cause);
 }
 
 static int64_t first_offset(void)
@@ -192,5 +194,44 @@ Test(real_retention, gaps_and_removals_of_what_was_read_are_no_loss)
     poll_for(consumer, 300);
     expire_all(4);
     poll_for(consumer, 500);
+    CHECK(REPORTS(LOST) == 0);
+}
+
+/* A broker may still describe the old topic, so the first try can fail. */
+static void refill_topic(uint64_t count)
+{
+    idem_transport *fresh = test_broker_connect(broker.address, NULL);
+    for (uint64_t number = 100; number < 100 + count; number++) {
+        const idem_publish_options options = { .id = text_of("%d", (int)number),
+                                               .key = idem_text("k") };
+        AWAIT(!idem_publish_raw(fresh, broker.orders, idem_text(options.id), &options, NULL));
+    }
+    idem_transport_close(fresh);
+}
+
+static void read_and_remake_topic(bool stay)
+{
+    publish_numbers(0, 20, 0);
+    join_audit();
+    POLL_UNTIL(consumer, committed("audit") == 20);
+    if (!stay)
+        leave();
+    test_broker_remake(&broker, PARTITIONS);
+}
+
+Test(real_retention, topic_that_is_made_anew_under_a_consumer_is_read_from_its_start)
+{
+    read_and_remake_topic(true);
+    refill_topic(10);
+    POLL_UNTIL(consumer, once_each(AUDIT, 100, 109));
+}
+
+Test(real_retention, topic_that_is_made_anew_and_longer_is_read_from_its_start_by_the_next_consumer)
+{
+    read_and_remake_topic(false);
+    refill_topic(30);
+    AWAIT(committed("audit") == 0);
+    join_audit();
+    POLL_UNTIL(consumer, once_each(AUDIT, 100, 129));
     CHECK(REPORTS(LOST) == 0);
 }

@@ -33,7 +33,14 @@ unset IDEM_TEST_REBALANCE
 check "hung and killed brokers" "$tests/kafka/kafka-transport" --jobs 1 --filter 'outages/*'
 
 chain=$tests/kafka/chain-orders
+# The kills may all miss the moment at which a protection matters, so a sabotage gets three tries.
+sabotage() {
+    for _ in 1 2 3; do
+        "$chain" --orders 1500 --kills 9 --sabotage "$1" && return
+    done
+    return 1
+}
 for protection in no-records no-keys no-acks; do
-    check "the chain's audit, with $protection" "$chain" --orders 1500 --kills 9 --sabotage $protection
+    check "the chain's audit, with $protection" sabotage $protection
 done
 check "the chain" "$chain" --orders 10000 --kills 30

@@ -111,6 +111,14 @@ void test_broker_configure(const test_broker *broker, const char *topic,
     alter_topic(broker, topic, settings);
 }
 
+static void create_topics(const test_broker *broker, int partitions)
+{
+    create_topic(broker, broker->orders, partitions);
+    create_topic(broker, broker->dead, 1);
+    if (broker->real)
+        await_setting(broker, broker->dead, &(idem_kafka_setting){ "cleanup.policy", "delete" });
+}
+
 test_broker test_broker_start(int partitions)
 {
     test_broker broker = {
@@ -131,10 +139,7 @@ test_broker test_broker_start(int partitions)
         broker.address = rd_kafka_mock_cluster_bootstraps(broker.cluster);
         rd_kafka_brokers_add(broker.host, broker.address);
     }
-    create_topic(&broker, broker.orders, partitions);
-    create_topic(&broker, broker.dead, 1);
-    if (broker.real)
-        await_setting(&broker, broker.dead, &(idem_kafka_setting){ "cleanup.policy", "delete" });
+    create_topics(&broker, partitions);
     return broker;
 }
 
@@ -147,6 +152,12 @@ static void delete_topics(const test_broker *broker)
     rd_kafka_DeleteTopics(broker->host, topics, 2, NULL, queue);
     rd_kafka_event_destroy(await_answer(queue));
     rd_kafka_DeleteTopic_destroy_array(topics, 2);
+}
+
+void test_broker_remake(const test_broker *broker, int partitions)
+{
+    delete_topics(broker);
+    create_topics(broker, partitions);
 }
 
 void test_broker_stop(test_broker *broker)

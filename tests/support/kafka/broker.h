@@ -31,6 +31,9 @@ void test_broker_stop(test_broker *broker);
 void test_broker_configure(const test_broker *broker, const char *topic,
                            const idem_kafka_setting *settings);
 
+/* On the real cluster: delete both topics, and make them anew. */
+void test_broker_remake(const test_broker *broker, int partitions);
+
 /* Lists of settings end with one that has no name. */
 #define TEST_SETTINGS(...) ((const idem_kafka_setting[]){ __VA_ARGS__, { 0 } })
 
