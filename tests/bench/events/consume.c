@@ -242,10 +242,10 @@ int main(int argc, char **argv)
         return 0;
     }
     const workload workloads[] = {
-        { "100,000 small events, all new", 100000, 1, 16, -1 },
-        { "50,000 small events, each delivered twice", 100000, 2, 16, -1 },
+        { "50,000 small events, all new", 50000, 1, 16, -1 },
+        { "25,000 small events, each delivered twice", 50000, 2, 16, -1 },
         { "4,000 events of 4 KiB, all new", 4000, 1, 4096, -1 },
-        { "100,000 small events, all new, with all but the brokers on one core", 100000, 1, 16, 0 },
+        { "50,000 small events, all new, with all but the brokers on one core", 50000, 1, 16, 0 },
     };
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         measure(workloads[i]);
