@@ -19,6 +19,7 @@ typedef struct idem_resumption {
 typedef struct idem_origin {
     uint64_t wait_ms;
     bool slow;
+    idem_reply_memory lent; /* if it has an arena, a submit takes all its memory from there */
 
     /* Set when the dispatch ends. */
     uint32_t attempt;

@@ -11,6 +11,7 @@
 typedef struct submission {
     idem_callback *callback;
     void *context;
+    bool on_heap;
     idem_call call;
     struct idem_attempt attempt;
 } submission;
@@ -25,7 +26,8 @@ static void end(void *argument)
 {
     submission *const submitted = argument;
     idem_command_end(&submitted->call);
-    free(submitted);
+    if (submitted->on_heap)
+        free(submitted);
 }
 
 /* A middleware or the key function never returned. There will be no callback. */
@@ -61,13 +63,18 @@ idem_status idem_submit_from(idem_origin *origin, idem_loop *loop, const idem_co
         return idem_command_refuse(
             command, result, reply, IDEM_ERR_BUSY,
             "the loop has max_in_flight commands; submit again after a callback");
-    submission *const submitted = malloc(sizeof *submitted);
+    idem_arena *const lender = origin ? origin->lent.current : NULL;
+    submission *const submitted =
+        lender ? idem_arena_take(lender, sizeof *submitted) : malloc(sizeof *submitted);
     if (!submitted)
         return idem_command_refuse(command, result, reply, IDEM_ERR_MEMORY, "out of memory");
 
     idem_bus *const bus = idem_loop_bus(loop);
     submitted->callback = callback;
     submitted->context = context;
+    submitted->on_heap = !lender;
+    if (lender)
+        reply->memory = &origin->lent;
     submitted->call.owner.attempt = &submitted->attempt;
     idem_attempt_tell_parent(bus, IDEM_DEFERRED);
     idem_command_open(&submitted->call, bus, IDEM_DETACHED, command, payload, result, reply);

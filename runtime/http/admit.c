@@ -40,9 +40,8 @@ const idem_http_route *idem_http_find_route(const idem_http *http, const char *m
     return route ? &route->options : NULL;
 }
 
-/* Whether all but the body is fit to go on. The key is then NULL only where it is optional. */
-static bool check_head(idem_http_head *head, const idem_http *http,
-                       const idem_http_request *request, idem_arena *memory, idem_refusal *refusal)
+bool idem_http_head_check(idem_http_head *head, const idem_http *http,
+                          const idem_http_request *request, idem_refusal *refusal)
 {
     const idem_http_options *const options = &http->options;
     const idem_match match = head->match;
@@ -55,15 +54,9 @@ static bool check_head(idem_http_head *head, const idem_http *http,
     }
     if (!head->key)
         head->key = idem_http_find_key(request, options->key_header, (size_t)options->max_key_bytes,
-                                       memory, refusal);
+                                       head->memory, refusal);
     return head->key || (refusal->outcome == IDEM_HTTP_KEY_MISSING &&
                          match.route->options.key == IDEM_HTTP_KEY_OPTIONAL);
-}
-
-bool idem_http_head_check(idem_http_head *head, const idem_http *http,
-                          const idem_http_request *request, idem_arena *memory)
-{
-    return check_head(head, http, request, memory, &(idem_refusal){ 0 });
 }
 
 bool idem_http_needs_body(const idem_http *http, const idem_http_request *given)
@@ -75,7 +68,9 @@ bool idem_http_needs_body(const idem_http *http, const idem_http_request *given)
     idem_http_head head = idem_http_head_match(http, request.method, request.target);
     alignas(max_align_t) unsigned char seed[512];
     idem_arena memory = idem_arena_seeded(seed, sizeof seed);
-    const bool needed = head.match.route && idem_http_head_check(&head, http, &request, &memory);
+    head.memory = &memory;
+    const bool needed =
+        head.match.route && idem_http_head_check(&head, http, &request, &(idem_refusal){ 0 });
     idem_arena_free(&memory);
     return needed;
 }
@@ -84,7 +79,8 @@ static bool check_request(idem_exchange *exchange, idem_http_head head)
 {
     const idem_http_request *const request = &exchange->request;
     idem_refusal refusal;
-    if (!check_head(&head, exchange->http, request, &exchange->memory, &refusal)) {
+    head.memory = &exchange->memory;
+    if (!idem_http_head_check(&head, exchange->http, request, &refusal)) {
         if (refusal.outcome == IDEM_HTTP_INTERNAL_ERROR)
             exchange->view.cause = "one of the request's headers is NULL";
         return refuse(exchange, refusal.outcome, refusal.detail);

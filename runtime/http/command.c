@@ -65,7 +65,8 @@ void idem_exchange_bind(idem_exchange *exchange)
     const idem_status status = make_command(exchange, &blame);
     exchange->digested = true;
     exchange->origin = (idem_origin){ .wait_ms = exchange->http->options.wait_ms,
-                                      .slow = exchange->route->options.slow };
+                                      .slow = exchange->route->options.slow,
+                                      .lent = { .current = exchange->lender, .in_use = true } };
     if (status == IDEM_OK)
         return;
     exchange->step = IDEM_HTTP_SEND;

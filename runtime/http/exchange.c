@@ -27,7 +27,8 @@ static void free_exchange(idem_exchange *exchange)
 {
     idem_reply_free(&exchange->reply);
     idem_arena_free(&exchange->memory);
-    free(exchange);
+    if (!exchange->lender)
+        free(exchange);
 }
 
 static void tell_observer(idem_exchange *exchange)
@@ -62,12 +63,14 @@ static idem_http_step open_exchange(const idem_http_head *known, idem_http *http
     }
     const idem_match match = head.match;
 
-    idem_exchange *const exchange = malloc(sizeof *exchange);
+    idem_exchange *const exchange =
+        head.memory ? idem_arena_take(head.memory, sizeof *exchange) : malloc(sizeof *exchange);
     if (!exchange)
         return IDEM_HTTP_SEND;
     *opened = memset(exchange, 0, offsetof(idem_exchange, owner));
     memset(exchange->parameters, 0, sizeof exchange->parameters);
     exchange->http = http;
+    exchange->lender = head.memory;
     exchange->callback_context = callback_context;
     exchange->route = match.route;
     exchange->request = request;

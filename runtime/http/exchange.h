@@ -24,6 +24,7 @@ typedef struct idem_exchange {
     idem_http_request request;
     idem_http_response response;
     idem_arena memory;
+    idem_arena *lender; /* the server's memory, which holds it; NULL if the heap does */
     idem_http_step step;
     bool claims;
     bool custom;   /* its fingerprint is the application's */

@@ -9,13 +9,16 @@
 /* libmicrohttpd cannot answer in mid-body, so a chunked one is read this far past the limit. */
 enum { EXCESS_BYTES_MAX = 64 << 20 };
 
+/* Requests are reused: among the memory store's records, a large malloc() is slow. */
+enum { SPARES_MAX = 256 };
+
 typedef enum stage { NEW, PASSED, REFUSED, UPLOADING, RECEIVED, SUBMITTED } stage;
 
 typedef struct idem_microhttpd_request {
     idem_microhttpd_worker *worker;
     struct MHD_Connection *connection;
     idem_http_head head;
-    LIST_ENTRY(idem_microhttpd_request) link; /* while it is delegated */
+    LIST_ENTRY(idem_microhttpd_request) link; /* while it is delegated, or spare */
     stage stage;
     bool suspended;
     bool body_unread;
@@ -25,7 +28,7 @@ typedef struct idem_microhttpd_request {
     idem_http_exchange *exchange;
     struct MHD_Response *stream;
     idem_arena memory;
-    alignas(max_align_t) unsigned char seed[512];
+    alignas(max_align_t) unsigned char seed[10 << 10]; /* holds the exchange and its command too */
 } request_state;
 
 static request_state *state_of(const idem_http_exchange *exchange)
@@ -56,11 +59,25 @@ void idem_microhttpd_resume_delegated(idem_microhttpd_worker *worker)
             MHD_resume_connection(each->connection);
 }
 
+static request_state *take_spare(idem_microhttpd_worker *worker)
+{
+    request_state *const spare = LIST_FIRST(&worker->spares);
+    LIST_REMOVE(spare, link);
+    worker->spare_count--;
+    return spare;
+}
+
+void idem_microhttpd_free_spares(idem_microhttpd_worker *worker)
+{
+    while (worker->spare_count > 0)
+        free(take_spare(worker));
+}
+
 void *idem_microhttpd_started(void *context, const char *uri, struct MHD_Connection *connection)
 {
     idem_microhttpd_worker *const worker = context;
     const idem_microhttpd *const server = worker->server;
-    request_state *const seen = malloc(sizeof *seen);
+    request_state *const seen = worker->spare_count > 0 ? take_spare(worker) : malloc(sizeof *seen);
     if (!seen)
         return NULL;
     memset(seen, 0, offsetof(request_state, seed));
@@ -185,6 +202,7 @@ static enum MHD_Result receive_head(request_state *current, const char *url, con
     request->max_response_header_bytes =
         idem_microhttpd_header_room(current->connection, worker->server->connection_memory_bytes);
 
+    current->head.memory = &current->memory;
     current->body_unread = true;
     if (options->authenticator &&
         !options->authenticator(options->context, current->connection,
@@ -193,7 +211,8 @@ static enum MHD_Result receive_head(request_state *current, const char *url, con
         return MHD_YES;
     }
     request->body_size = stated_body_size(request);
-    if (!idem_http_head_check(&current->head, worker->server->http, request, &current->memory) ||
+    if (!idem_http_head_check(&current->head, worker->server->http, request,
+                              &(idem_refusal){ 0 }) ||
         (request->body_size > 0 &&
          !idem_upload_start(&worker->uploads, &current->body, socket_of(current->connection),
                             request->body_size))) {
@@ -303,5 +322,10 @@ void idem_microhttpd_completed(void *context, struct MHD_Connection *connection,
     idem_upload_stop_deadline(&worker->uploads, &done->body);
     idem_upload_free(&worker->uploads, &done->body);
     idem_arena_free(&done->memory);
-    free(done);
+    if (worker->spare_count < SPARES_MAX) {
+        LIST_INSERT_HEAD(&worker->spares, done, link);
+        worker->spare_count++;
+    } else {
+        free(done);
+    }
 }

@@ -13,3 +13,6 @@ enum MHD_Result idem_microhttpd_access(void *context, struct MHD_Connection *con
                                        const char *upload, size_t *upload_size, void **state);
 void idem_microhttpd_completed(void *context, struct MHD_Connection *connection, void **state,
                                enum MHD_RequestTerminationCode reason);
+
+/* Once the daemon has stopped. */
+void idem_microhttpd_free_spares(idem_microhttpd_worker *worker);

@@ -290,6 +290,7 @@ void idem_microhttpd_close(idem_microhttpd *server)
         if (worker->daemon)
             MHD_stop_daemon(worker->daemon);
         idem_loop_close(worker->loop);
+        idem_microhttpd_free_spares(worker);
         idem_lingerers_close(&worker->lingerers);
         if (worker->server)
             close(worker->spare_fd);

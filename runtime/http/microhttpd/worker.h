@@ -23,6 +23,8 @@ typedef struct idem_microhttpd_worker {
     int spare_fd;     /* given up to close a connection when descriptors have run out */
     atomic_size_t connections;
     LIST_HEAD(, idem_microhttpd_request) delegated; /* to the fallback or a stream */
+    LIST_HEAD(, idem_microhttpd_request) spares;
+    size_t spare_count;
     idem_uploads uploads;
     idem_lingerers lingerers;
 } idem_microhttpd_worker;
