@@ -68,6 +68,22 @@ static double round_of(void *context)
     return load_round(context);
 }
 
+static void compare(const program servers[2], bool replay, int items, const char *bytes)
+{
+    load loads[2];
+    for (size_t i = 0; i < 2; i++) {
+        loads[i] = (load){ servers[i], "/payments", 0.3, replay, items, .replay_keys = 2000 };
+        load_warm_up(&loads[i]);
+    }
+    char title[96];
+    snprintf(title, sizeof title, "A route on a command over Redis, 64 connections, %s bytes, %s",
+             bytes, replay ? "replay" : "first");
+    bench_compare(title, "requests/s", 5,
+                  (bench_contender[]){ { "route on a command", round_of, &loads[0] },
+                                       { "hand-written route", round_of, &loads[1] },
+                                       { 0 } });
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3)
@@ -80,18 +96,8 @@ int main(int argc, char **argv)
     bench_pin(1);
 
     for (int replay = 0; replay < 2; replay++) {
-        load loads[2];
-        for (size_t i = 0; i < 2; i++) {
-            loads[i] =
-                (load){ servers[i], "/payments", 0.5, .replay = replay, .replay_keys = 2000 };
-            load_warm_up(&loads[i]);
-        }
-        bench_compare(replay ? "A route on a command over Redis, 64 connections, replay"
-                             : "A route on a command over Redis, 64 connections, first",
-                      "requests/s", 7,
-                      (bench_contender[]){ { "route on a command", round_of, &loads[0] },
-                                           { "hand-written route", round_of, &loads[1] },
-                                           { 0 } });
+        compare(servers, replay, 0, "56");
+        compare(servers, replay, 10, "566");
     }
     for (size_t i = 0; i < 2; i++)
         test_kill(servers[i].pid);
