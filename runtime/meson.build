@@ -2,7 +2,7 @@ runtime_includes = [public_includes, include_directories('.')]
 
 threads_dep = dependency('threads')
 msgpack_dep = dependency('msgpack-c', 'msgpack')
-crypto_dep = dependency('libcrypto')
+crypto_dep = dependency('libcrypto', version: '>=3.0')
 
 # Each folder adds to idem-core, or adds the library idem-NAME.
 core_sources = []

@@ -10,6 +10,7 @@
 #include <endian.h>
 #include <limits.h>
 #include <openssl/evp.h>
+#include <pthread.h>
 #include <unistd.h>
 
 enum { TAG_SIZE = 16 };
@@ -69,6 +70,14 @@ idem_status idem_keyring_read(idem_keyring *ring, const char *text, idem_error *
                : idem_error_set(error, IDEM_ERR_ARGUMENT, "the list of seal keys is empty");
 }
 
+/* OpenSSL would look the cipher up anew for each use, which takes longer than the encryption. */
+static EVP_CIPHER *aes_gcm;
+
+static void fetch_cipher(void)
+{
+    aes_gcm = EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL);
+}
+
 /*
  * Each sealing has a key of its own, so the nonce is constant, and a ring's key never wears out as
  * one with random nonces would after 2^32 records.
@@ -89,12 +98,13 @@ static bool transform(const idem_seal_key *key, idem_seal_place place, const sea
         idem_hash_raw(&hasher, place.id->bytes, sizeof place.id->bytes);
         own_key[half] = idem_hasher_finish(&hasher);
     }
+    static pthread_once_t fetched = PTHREAD_ONCE_INIT;
+    pthread_once(&fetched, fetch_cipher);
     int size;
     EVP_CIPHER_CTX *const cipher = EVP_CIPHER_CTX_new();
     const bool done =
         cipher && input.size < INT_MAX &&
-        EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, (unsigned char *)own_key, nonce,
-                          seals) &&
+        EVP_CipherInit_ex(cipher, aes_gcm, NULL, (unsigned char *)own_key, nonce, seals) &&
         EVP_CipherUpdate(cipher, output, &size, input.data, (int)input.size) &&
         (seals || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE, tag) > 0) &&
         EVP_CipherFinal_ex(cipher, output + size, &size) &&
