@@ -22,7 +22,8 @@ enum {
  * KEYS: the records, no two alike; for 'move', then the keys where their values were staged. For
  *       any other action, the index may follow: new values with details join it, and others leave.
  * ARGV: the action, PX or PXAT, the expiry; then each record's expected start and new value.
- * Reply: nil if all were as expected; else the time, then each other's number, value and PTTL.
+ * Reply: nil if all were as expected; else the time, then each other's number, value and PTTL,
+ *        which is -1 where a claim meets a done record, since a replay needs none.
  *
  * A full server refuses only a script's first write, so a RENAME that does nothing lets a record
  * that is already promised be written.
@@ -46,8 +47,9 @@ static const char script[] =
     "      local time = call('TIME')\n"
     "      others = { time[1] * 1000 + math.floor(time[2] / 1000) }\n"
     "    end\n"
-    "    local n = #others\n"
-    "    others[n + 1], others[n + 2], others[n + 3] = i, old, call('PTTL', key)\n"
+    "    local n, replays = #others, action == 'claim' and old and sub(old, 1, 2) == '\\1D'\n"
+    "    others[n + 1], others[n + 2], others[n + 3] = i, old, replays and -1 or call('PTTL', "
+    "key)\n"
     "    if action == 'move' then call('DEL', keys[count + i]) end\n"
     "  elseif action == 'write' then\n"
     "    if try('SET', key, new, unit, expiry).err then\n"
