@@ -168,6 +168,7 @@ typedef struct dispatch {
     idem_bytes function_key;
     idem_store *store;
     idem_arena *scratch;
+    const idem_digest *as_spelt; /* the fingerprint if no UUID is folded; NULL unless it is known */
 } dispatch;
 
 static idem_status identify(const dispatch *given, idem_buffer *folded, idem_digest *record_id,
@@ -196,6 +197,11 @@ static idem_status identify(const dispatch *given, idem_buffer *folded, idem_dig
     if (given->store)
         given->store->methods->prefetch(given->store, record_id);
 
+    if (given->as_spelt && (!folded || folded->size == 0)) {
+        *payload_fingerprint = *given->as_spelt;
+        return IDEM_OK;
+    }
+
     /* Key fields are among the values, so only a function's key is hashed apart. */
     idem_hasher fingerprint;
     idem_hasher_start(&fingerprint, IDEM_HASH_COMMAND_PAYLOAD);
@@ -207,25 +213,34 @@ static idem_status identify(const dispatch *given, idem_buffer *folded, idem_dig
     return status;
 }
 
+static idem_status identify_each_spelling(const dispatch *given, idem_identity *identity,
+                                          idem_error *error)
+{
+    const idem_command *const command = given->command;
+    if (given->function_key.size == 0 && command->key_count == 0)
+        return idem_error_set(error, IDEM_ERR_KEY_MISSING,
+                              "the key function of '%s' returned an empty key", command->name);
+    if (given->function_key.size > IDEM_KEY_MAX)
+        return too_long(command, "key", error);
+
+    idem_buffer folded = { .arena = given->scratch };
+    const idem_status status =
+        identify(given, &folded, &identity->id, &identity->fingerprint, error);
+    identity->has_former = folded.size > 0;
+    identity->is_of_payload_alone = !given->function_key.data;
+    identity->formers = NULL;
+    return status == IDEM_OK && identity->has_former
+               ? identify(given, NULL, &identity->former_id, &identity->former_fingerprint, error)
+               : status;
+}
+
 idem_status idem_identify(const idem_command *command, const void *payload, const char *name_space,
                           const char *function_key, idem_store *store, idem_arena *scratch,
                           idem_identity *identity, idem_error *error)
 {
-    const dispatch given = { command, payload, name_space, key_text(function_key), store, scratch };
-    if (given.function_key.size == 0 && command->key_count == 0)
-        return idem_error_set(error, IDEM_ERR_KEY_MISSING,
-                              "the key function of '%s' returned an empty key", command->name);
-    if (given.function_key.size > IDEM_KEY_MAX)
-        return too_long(command, "key", error);
-
-    idem_buffer folded = { .arena = scratch };
-    const idem_status status =
-        identify(&given, &folded, &identity->id, &identity->fingerprint, error);
-    identity->has_former = folded.size > 0;
-    identity->formers = NULL;
-    return status == IDEM_OK && identity->has_former
-               ? identify(&given, NULL, &identity->former_id, &identity->former_fingerprint, error)
-               : status;
+    const dispatch given = { command, payload, name_space, key_text(function_key),
+                             store,   scratch, NULL };
+    return identify_each_spelling(&given, identity, error);
 }
 
 /* A copy in which each field that the earlier build lacks does not count. NULL without memory. */
@@ -281,10 +296,15 @@ idem_status idem_identify_former(const idem_command *command, const idem_former_
         !(payload = payload_without(command, former, payload, scratch)))
         return idem_error_no_memory(error);
 
+    /* A fingerprint covers the values, and not which of them are the key. */
+    dispatch given = { &earlier, payload, name_space, key_text(function_key), NULL, scratch, NULL };
+    if (former->without_count == 0 && !function_key && identity->is_of_payload_alone)
+        given.as_spelt =
+            identity->has_former ? &identity->former_fingerprint : &identity->fingerprint;
+
     idem_identity found = { 0 };
     idem_error cause;
-    const idem_status status =
-        idem_identify(&earlier, payload, name_space, function_key, NULL, scratch, &found, &cause);
+    const idem_status status = identify_each_spelling(&given, &found, &cause);
     if (status == IDEM_ERR_KEY_MISSING)
         return IDEM_OK;
     if (status != IDEM_OK)

@@ -40,6 +40,7 @@ typedef struct idem_former {
 typedef struct idem_identity {
     idem_digest id;
     idem_digest fingerprint;
+    bool is_of_payload_alone; /* the fingerprint is a command's, and covers no function's key */
 
     /* What an earlier build made of the same dispatch, if that had another id. */
     bool has_former;
