@@ -135,7 +135,8 @@ IDEM_API idem_status idem_publish_raw(idem_transport *transport, const char *top
  *
  * Return any status but IDEM_OK from the handler, which gives the caller its cause. It is
  * IDEM_ERR_FAILED, and the handler's writes will not commit even if it goes on to return IDEM_OK.
- * For a handler that is not transactional it is IDEM_ERR_ABANDONED, as nothing can be undone.
+ * For a handler that is not transactional it is IDEM_ERR_ABANDONED, as nothing can be undone, and
+ * the call ends that way even if the handler returns IDEM_OK.
  *
  * Ownership: nothing is kept. `options` may be NULL. Threads: one at a time for a transaction.
  */

@@ -40,7 +40,7 @@ struct idem_call {
     uint32_t cleared_attempt;              /* the last that is known to follow no effect */
     uint32_t unrecorded_attempts;          /* earlier ones, of which its record knows nothing */
     bool out_of_memory;
-    bool lacks_event; /* an emit has failed, as `error` says, so its writes must not commit */
+    bool lacks_event; /* an emit has failed, as `error` says, so the call must not succeed */
     bool nested_reply_ready;
     atomic_bool deferred;
     atomic_bool submitted;        /* it has submitted a command since `declared` was set */

@@ -79,7 +79,8 @@ static idem_ending ending(idem_owner *owner, idem_bytes *outcome)
 {
     idem_call *const call = call_of(owner);
     if (call->status == IDEM_OK && call->lacks_event)
-        call->declared = call->status = IDEM_ERR_FAILED;
+        call->declared = call->status =
+            call->command->transactional ? IDEM_ERR_FAILED : IDEM_ERR_ABANDONED;
     if (call->status == IDEM_OK) {
         *outcome = with_headers(call, encode_result(call));
         return IDEM_ENDING_RESULT;

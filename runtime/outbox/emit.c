@@ -33,11 +33,13 @@ idem_status idem_emit(idem_call *call, const char *topic, const idem_event *even
         return IDEM_ERR_ARGUMENT;
     const char *const name = event ? event->name : "";
     /* Such a handler may have taken effect already, so a retry must not simply run it again. */
-    if (!call->command->transactional)
+    if (!call->command->transactional) {
+        call->lacks_event = true;
         return idem_abandon(call, IDEM_ERR_ARGUMENT,
                             "'%s' cannot emit '%s', since it has no transaction; mark its handler "
                             "IDEM_TRANSACTIONAL, on a SQLite or PostgreSQL store",
                             call->command->name, name);
+    }
 
     alignas(max_align_t) unsigned char seed[2048];
     idem_arena memory = idem_arena_seeded(seed, sizeof seed);

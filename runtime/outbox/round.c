@@ -1,9 +1,10 @@
 #include "outbox/round.h"
 
-#include "base/buffer.h"
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/error.h"
+#include "base/hashtable.h"
 #include "outbox/row.h"
 
 /* The page's rows that are to be sent, and their messages. */
@@ -11,6 +12,7 @@ typedef struct outgoing {
     idem_outbox_row **rows;
     idem_message *messages;
     size_t count;
+    idem_hashtable stopped; /* a row of each key that goes no further; it has room for all */
 } outgoing;
 
 /*
@@ -33,23 +35,38 @@ static bool should_stop_waiting(idem_cancel *cancel)
     return false;
 }
 
-/* `message` is NULL if the row cannot be opened. */
+static bool has_key(const void *row, const void *key)
+{
+    return ((const idem_outbox_row *)row)->key == *(const int64_t *)key;
+}
+
+/* A key is a digest, so it is its own hash. */
+static bool is_stopped(const outgoing *out, const idem_outbox_row *row)
+{
+    return idem_hashtable_find(&out->stopped, (uint64_t)row->key, &row->key, has_key) != NULL;
+}
+
+static void stop_key(outgoing *out, idem_outbox_row *row)
+{
+    if (!is_stopped(out, row))
+        idem_hashtable_add(&out->stopped, (uint64_t)row->key, row);
+}
+
+/* `message` is NULL if the row cannot be opened. The event's id is a key, so it is not told. */
 static void fail(idem_round *round, idem_outbox_row *row, const idem_message *message,
                  const char *cause)
 {
     idem_error error;
-    if (message)
-        idem_error_set(&error, IDEM_ERR_FAILED, "event %.64s for the topic %.64s is held: %s",
-                       message->header_count > 0 && message->headers[0].value.data
-                           ? (const char *)message->headers[0].value.data
-                           : "",
-                       message->topic, cause);
+    const idem_bytes type =
+        message ? idem_message_header(message, IDEM_EVENT_TYPE_HEADER) : (idem_bytes){ 0 };
+    if (type.data)
+        idem_error_set(&error, IDEM_ERR_FAILED, "the event '%.64s' for the topic %.64s is held: %s",
+                       (const char *)type.data, message->topic, cause);
     else
         idem_error_set(&error, IDEM_ERR_FAILED, "an event is held: %s", cause);
     idem_notify(&round->engine->notices, IDEM_NOTICE_UNPUBLISHED,
                 &(const idem_op){ .name = "", .id = idem_row_id(row), .error = &error });
 
-    round->failed++;
     if (round->page.held && strcmp(row->cause, cause) == 0)
         return;
     const char *const copy = idem_arena_copy(&round->memory, cause, strlen(cause));
@@ -57,64 +74,63 @@ static void fail(idem_round *round, idem_outbox_row *row, const idem_message *me
     row->change = IDEM_ROW_HOLD;
 }
 
-static bool lists(const idem_buffer *keys, int64_t key)
-{
-    for (size_t at = 0; at < keys->size; at += sizeof key)
-        if (memcmp(keys->data + at, &key, sizeof key) == 0)
-            return true;
-    return false;
-}
-
 static bool unpack(idem_round *round, outgoing *out)
 {
     const idem_outbox_page *const page = &round->page;
     out->rows = idem_arena_take(&round->memory, page->count * sizeof(idem_outbox_row *));
     out->messages = idem_arena_take(&round->memory, page->count * sizeof *out->messages);
-    if (!out->rows || !out->messages)
+    if (!out->rows || !out->messages || !idem_hashtable_reserve(&out->stopped, page->count))
         return false;
 
-    idem_buffer stopped = { .arena = &round->memory }; /* keys that go no further in this round */
     for (idem_outbox_row *row = page->rows; row < page->rows + page->count; row++) {
-        if (row->blocked || lists(&stopped, row->key)) {
-            row->change = page->held ? IDEM_ROW_KEEP : IDEM_ROW_HOLD;
+        if (row->blocked || (round->skips_failed && *row->cause))
+            stop_key(out, row);
+        if (is_stopped(out, row))
             continue;
-        }
-        if (!round->skips_failed || !*row->cause) {
-            idem_error error;
-            const idem_status status = idem_row_unpack(&out->messages[out->count], row,
-                                                       round->engine, &round->memory, &error);
-            if (status == IDEM_OK) {
-                out->rows[out->count++] = row;
-                continue;
-            }
-            if (status == IDEM_ERR_MEMORY)
-                return false;
+        idem_error error;
+        const idem_status status =
+            idem_row_unpack(&out->messages[out->count], row, round->engine, &round->memory, &error);
+        if (status == IDEM_ERR_MEMORY)
+            return false;
+        if (status == IDEM_OK) {
+            out->rows[out->count++] = row;
+        } else {
             fail(round, row, NULL, error.message);
+            stop_key(out, row);
         }
-        idem_buffer_append(&stopped, &row->key, sizeof row->key);
     }
-    return !stopped.failed;
+    return true;
 }
 
-/* A row that was not sent stays as it is. The next round finds it blocked, if need be. */
-static bool send_page(idem_round *round)
+static bool send_rows(idem_round *round, outgoing *out)
 {
-    outgoing out = { 0 };
-    if (!unpack(round, &out))
-        return false;
     round->cancel.is_due = should_stop_waiting;
     const idem_receipt *const receipts =
-        idem_send(round->transport, out.messages, out.count,
+        idem_send(round->transport, out->messages, out->count,
                   (idem_send_options){ .cancel = &round->cancel }, &round->memory);
-    for (size_t i = 0; receipts && i < out.count; i++) {
+    for (size_t i = 0; receipts && i < out->count; i++) {
         if (receipts[i].fate == IDEM_FATE_PUBLISHED) {
-            out.rows[i]->change = IDEM_ROW_DELETE;
+            out->rows[i]->change = IDEM_ROW_DELETE;
             round->published++;
         } else if (receipts[i].cause) {
-            fail(round, out.rows[i], &out.messages[i], receipts[i].cause);
+            fail(round, out->rows[i], &out->messages[i], receipts[i].cause);
+            stop_key(out, out->rows[i]);
         }
     }
     return receipts != NULL;
+}
+
+/* All that is left of a stopped key is held together, or a held row could be ahead of a ready one.
+ */
+static bool send_page(idem_round *round)
+{
+    const idem_outbox_page *const page = &round->page;
+    outgoing out = { .stopped.arena = &round->memory };
+    const bool sent = unpack(round, &out) && send_rows(round, &out);
+    for (idem_outbox_row *row = page->rows; !page->held && row < page->rows + page->count; row++)
+        if (row->change == IDEM_ROW_KEEP && is_stopped(&out, row))
+            row->change = IDEM_ROW_HOLD;
+    return sent;
 }
 
 static idem_status run(idem_round *round, idem_error *error)
@@ -124,7 +140,7 @@ static idem_status run(idem_round *round, idem_error *error)
     bool sent = true;
     if (!round->unwritten) {
         idem_arena_reset(&round->memory);
-        round->published = round->failed = 0;
+        round->published = 0;
         page->memory = &round->memory;
         const idem_status status = methods->read_outbox(round->connection, page, error);
         if (status != IDEM_OK || page->count == 0)

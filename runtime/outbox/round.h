@@ -30,7 +30,7 @@ typedef struct idem_round {
     int64_t turn_ends_ms;
     bool has_turn;
 
-    size_t published, failed; /* of the page's rows */
+    size_t published; /* of the page's rows */
 } idem_round;
 
 /* False if the store failed, which the observer has been told; or if memory ran out. */

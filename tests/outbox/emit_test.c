@@ -129,6 +129,8 @@ Test(emit, outside_a_transaction_is_an_error_that_says_why)
 {
     EXPECT_STATUS(IDEM_ERR_ABANDONED, plain_dispatch(bus, &(plain){ "k", "a1" }, &reply));
     SAYS("'plain' cannot emit 'note', since it has no transaction; mark its handler IDEM_TRANS");
+    EXPECT_STATUS(IDEM_ERR_ABANDONED, plain_dispatch(bus, &(plain){ "l", "?a1" }, &reply));
+    SAYS("'plain' cannot emit 'note'");
     replace_bus((idem_bus_options){ .middleware = &(idem_middleware){ .before = emit_early },
                                     .middleware_count = 1 });
     EXPECT_STATUS(IDEM_ERR_FAILED, run("a2"));
@@ -201,6 +203,23 @@ Test(emit, sealed_events_wait_for_a_relay_that_has_their_key)
     CONTAINS(heard(IDEM_NOTICE_UNPUBLISHED), "not among the seal keys");
     replace_bus((idem_bus_options){ .seal_keys = NEW_KEY " " OLD_KEY });
     DRAINS("b1 secret1 secret2");
+}
+
+/* Or a relay that has both seal keys would send a3 among the held, while a2 was still ready. */
+Test(emit, an_event_that_cannot_be_opened_is_not_held_ahead_of_an_earlier_one)
+{
+    replace_bus((idem_bus_options){ .seal_keys = OLD_KEY });
+    EXPECT_STATUS(IDEM_OK, run("a1 a2"));
+    replace_bus((idem_bus_options){ .seal_keys = NEW_KEY " " OLD_KEY });
+    EXPECT_STATUS(IDEM_OK, run("a3"));
+    replace_bus((idem_bus_options){ .seal_keys = OLD_KEY });
+    spy->ignored = 1;
+    relay = open_relay(bus, (idem_relay_options){ .turn_ms = 1, .retry_ms = LONG_MS });
+    AWAIT(backlog_of(bus).held > 0);
+    replace_bus((idem_bus_options){ .seal_keys = NEW_KEY " " OLD_KEY });
+    CHECK(backlog_of(bus).held == 3);
+    spy->ignored = 0;
+    DRAINS("a1 a2 a3");
 }
 
 Test(emit, each_namespace_and_table_has_its_own_events)

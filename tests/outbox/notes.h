@@ -14,6 +14,7 @@ typedef idem_status script_step(idem_call *call);
  * `steps` has these, between spaces:
  *
  *   a1       emit note 1 under the key "a"; the key "-" is none
+ *   ?a1      the same, whatever comes of it
  *   ( ... )  dispatch those steps as a nested command, whatever comes of it
  *   [ ] ~    set a savepoint, release it, or roll back to it and release it
  *   fail, reject, abandon

@@ -274,6 +274,31 @@ Test(server, a_relay_whose_session_has_ended_still_deletes_what_it_sent)
     EQUALS(spy_text(spy, NULL, true), "a1");
 }
 
+/* A crash takes back the positions of commits that did not wait, and a pool shows no sign of it. */
+Test(server, positions_that_a_crash_gives_out_again_strand_no_event)
+{
+    const idem_postgresql_pool pool = { .size = sizeof pool,
+                                        .borrow = borrow,
+                                        .give_back = give_back,
+                                        .parameters = "durability=relaxed" };
+    REQUIRE(pthread_key_create(&spare, finish) == 0);
+    idem_store *store;
+    idem_bus *pooled;
+    EXPECT_STATUS(IDEM_OK, idem_postgresql_store_open_pool(&store, &pool, &error));
+    EXPECT_STATUS(IDEM_OK, idem_bus_open_store(&pooled, store, NULL, &error));
+    idem_relay *const own = open_relay(pooled, (idem_relay_options){ .max_batch = 100 });
+    many_key = "a";
+    many_count = 600;
+    EXPECT_STATUS(IDEM_OK, run_on(bus, NULL, "then", emit_many, &reply));
+    AWAIT(backlog_of(bus).events == 0);
+    database_run("SELECT setval('idem_records_outbox_position_seq', 1)");
+    EXPECT_STATUS(IDEM_OK, run("b1"));
+    AWAIT(backlog_of(bus).events == 0);
+    idem_relay_close(own);
+    idem_bus_close(pooled);
+    PQfinish(borrow(NULL, 0, NULL));
+}
+
 #define WAITING "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 
 Test(standby, an_event_waits_until_the_standby_has_its_commit, .timeout = 120)

@@ -70,7 +70,8 @@ Test(relay, a_refused_event_holds_back_its_own_key_however_many_wait)
     EXPECT_STATUS(IDEM_OK, run("a501 c1"));
     AWAIT(backlog_of(bus).events == 500 && backlog_of(bus).held == 500);
     EQUALS(spy_text(spy, NULL, true), "a1 b1 c1");
-    CONTAINS(heard(IDEM_NOTICE_UNPUBLISHED), "for the topic notes is held: the spy refuses it");
+    EQUALS(heard(IDEM_NOTICE_UNPUBLISHED),
+           "the event 'note' for the topic notes is held: the spy refuses it");
     list_held();
     CHECK(held_keys == 1);
     EQUALS(first_held.cause, "notes a: the spy refuses it");

@@ -37,6 +37,10 @@ static idem_status take_step(idem_call *call, const char *step, script_step *the
         return idem_abandon(call, 504, "no idea");
     if (strcmp(step, "then") == 0)
         return then(call);
+    if (*step == '?') {
+        take_step(call, step + 1, then);
+        return IDEM_OK;
+    }
     const int length = (int)strcspn(step, "0123456789");
     return emit_note(call, idem_format(call, "%.*s", length, step),
                      (int)strtol(step + length, NULL, 10));

@@ -48,6 +48,12 @@ static bool keeps_floor(idem_pg_connection *connection, const PGresult *turn)
     return kept;
 }
 
+/* A crash gives out the positions of lost commits again, and only a direct session ends with it. */
+static bool may_miss_a_restart(const idem_pg_connection *connection)
+{
+    return connection->store->config.settings.relaxed && connection->source != IDEM_PG_DIRECT;
+}
+
 /* `writers` was asked after `floor->highest` was read, and before the page. */
 static void raise_floor(idem_pg_floor *floor, const PGresult *writers, const idem_outbox_page *page)
 {
@@ -125,7 +131,7 @@ static bool take_and_read(idem_pg_connection *connection, reading *self)
         return false;
     if (writers > 0)
         raise_floor(floor, results[writers], page);
-    if (has_floor && page->count > 0)
+    if (has_floor && page->count > 0 && !may_miss_a_restart(connection))
         floor->highest = idem_max(floor->highest, page->rows[page->count - 1].position);
     return true;
 }
