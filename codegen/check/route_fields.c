@@ -6,7 +6,7 @@
 static bool is_one_value(const shape *of, unsigned depth)
 {
     if (of->kind == IDEM_KIND_OPTIONAL)
-        return !of->element->layout && is_one_value(of->element, depth);
+        return of->element->kind != IDEM_KIND_STRUCT && is_one_value(of->element, depth);
     if (of->kind != IDEM_KIND_STRUCT || depth == IDEM_DEPTH_MAX)
         return !of->element && !of->layout;
     size_t values = 0;

@@ -18,8 +18,8 @@ static const struct problem {
     bool has_retry_after;
 } problems[] = {
     { "400", "BadRequest",
-      "The key, a parameter or the body is not valid, and the key is still unused: key_missing, "
-      "key_invalid, parameter_invalid, body_invalid or request_ambiguous.",
+      "The key, a parameter or the body is not valid, so this request has not used the key: "
+      "key_missing, key_invalid, parameter_invalid, body_invalid or request_ambiguous.",
       false },
     { "403", "Forbidden", "The server cannot tell whose key this is: scope_missing.", false },
     { "409", "Conflict",

@@ -55,6 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         { .type = TYPE_IN(samples_map, book) },
         { .type = TYPE_IN(samples_map, custom) },
         { .type = TYPE_IN(samples_map, formula) },
+        { .type = TYPE_IN(samples_map, journey) },
     };
     const idem_command *const command =
         &commands[data[0] / 2 % (sizeof commands / sizeof *commands)];
