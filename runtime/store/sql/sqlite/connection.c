@@ -174,8 +174,6 @@ void idem_sqlite_close(idem_sqlite_connection *connection)
         sqlite3_finalize(connection->statements[i]);
         connection->statements[i] = NULL;
     }
-    sqlite3_finalize(connection->emit);
-    connection->emit = NULL;
     if (connection->joined)
         connection->db = NULL;
     if (connection->db) {

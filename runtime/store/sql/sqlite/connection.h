@@ -26,7 +26,7 @@ typedef enum idem_sqlite_use {
     "a connection to the SQLite database was open across fork(), which can lose records; close " \
     "it, and end transactional handlers, before forking"
 
-enum { IDEM_SQLITE_READERS = 8, IDEM_SQLITE_STATEMENTS_MAX = 24 };
+enum { IDEM_SQLITE_READERS = 8, IDEM_SQLITE_STATEMENTS_MAX = 32 };
 
 typedef struct idem_sqlite_store {
     idem_store base;
@@ -61,7 +61,6 @@ typedef struct idem_sqlite_connection {
 
     sqlite3 *db; /* NULL until it is used */
     sqlite3_stmt *statements[IDEM_SQLITE_STATEMENTS_MAX];
-    sqlite3_stmt *emit;  /* prepared at its first use */
     int lock_file;       /* or -1 */
     _Atomic ino_t log;   /* the write-ahead log that it has open */
     int log_pages;       /* after its last commit */

@@ -4,50 +4,14 @@
 #include "base/common.h"
 #include "store/sql/sqlite/locks.h"
 
-/* %w is the table of records. */
-static const char insert_row[] =
-    "INSERT INTO main.\"%w_outbox\" (name_space, key, token, emitted_at_ms, joined, message) "
-    "VALUES (?, ?, ?, ?, ?, ?)";
-static const char select_ready[] =
-    "SELECT position, key, token, ?2 - emitted_at_ms, EXISTS (SELECT 1 FROM main.\"%w_outbox\" "
-    "WHERE name_space = ?1 AND lane = ready.key), joined, cause, message "
-    "FROM main.\"%w_outbox\" AS ready WHERE name_space = ?1 AND lane = 0 ORDER BY position";
-static const char select_held[] =
-    "SELECT position, key, token, ?2 - emitted_at_ms, 0, 0, cause, message "
-    "FROM main.\"%w_outbox\" WHERE name_space = ?1 AND lane >= ?3 ORDER BY lane, position";
-static const char delete_row[] =
-    "DELETE FROM main.\"%w_outbox\" WHERE position = ?1 AND token = ?2";
-static const char hold_row[] =
-    "UPDATE main.\"%w_outbox\" SET lane = key, cause = ?3 WHERE position = ?1 AND token = ?2";
-static const char count_rows[] =
-    "SELECT total(name_space = ?1), total(name_space = ?1 AND lane <> 0), "
-    "?2 - min(CASE name_space WHEN ?1 THEN emitted_at_ms END), total(name_space <> ?1) "
-    "FROM main.\"%w_outbox\"";
-
-static int prepare(idem_sqlite_connection *connection, const char *template, sqlite3_stmt **out)
-{
-    const char *const table = connection->store->settings.table;
-    char *const sql = sqlite3_mprintf(template, table, table);
-    const int code = sql ? sqlite3_prepare_v2(connection->db, sql, -1, out, NULL) : SQLITE_NOMEM;
-    sqlite3_free(sql);
-    return idem_sqlite_result(connection, code);
-}
-
-static int run(idem_sqlite_connection *connection, sqlite3_stmt *statement)
-{
-    const int code = idem_sqlite_result(connection, sqlite3_step(statement));
-    sqlite3_reset(statement);
-    return code == SQLITE_DONE ? SQLITE_OK : code;
-}
-
 idem_status idem_sqlite_emit(idem_connection *base, const idem_outbox_row *row, idem_error *error)
 {
     idem_sqlite_connection *const connection = idem_sqlite_transacting(base);
     if (sqlite3_get_autocommit(connection->db))
         return idem_error_set(error, IDEM_ERR_STORE, "its transaction has been rolled back");
-    int code = connection->emit ? SQLITE_OK : prepare(connection, insert_row, &connection->emit);
+    int code = idem_sqlite_need(connection, IDEM_SQLITE_EMIT);
     if (code == SQLITE_OK) {
-        sqlite3_stmt *const insert = connection->emit;
+        sqlite3_stmt *const insert = connection->statements[IDEM_SQLITE_EMIT];
         sqlite3_bind_int64(insert, 1, row->name_space);
         sqlite3_bind_int64(insert, 2, row->key);
         sqlite3_bind_int64(insert, 3, row->token);
@@ -55,7 +19,7 @@ idem_status idem_sqlite_emit(idem_connection *base, const idem_outbox_row *row, 
         sqlite3_bind_int(insert, 5, connection->joined);
         sqlite3_bind_blob64(insert, 6, row->message.data, row->message.size, SQLITE_STATIC);
         const int64_t last_rowid = sqlite3_last_insert_rowid(connection->db);
-        code = run(connection, insert);
+        code = idem_sqlite_run(connection, IDEM_SQLITE_EMIT);
         sqlite3_set_last_insert_rowid(connection->db, last_rowid);
     }
     return code == SQLITE_OK
@@ -77,27 +41,19 @@ static idem_status query(idem_connection *base, idem_sqlite_step *step, void *co
 
 /* Writing */
 
-static int change_rows(idem_sqlite_connection *connection, const idem_outbox_page *page)
+static int change_row(idem_sqlite_connection *connection, const idem_outbox_row *row)
 {
-    sqlite3_stmt *statements[IDEM_ROW_HOLD + 1] = { 0 };
-    int code = SQLITE_OK;
-    for (size_t i = 0; i < page->count && code == SQLITE_OK; i++) {
-        const idem_outbox_row *const row = &page->rows[i];
-        sqlite3_stmt **const statement = &statements[row->change];
-        if (!*statement && row->change != IDEM_ROW_KEEP)
-            code = prepare(connection, row->change == IDEM_ROW_HOLD ? hold_row : delete_row,
-                           statement);
-        if (!*statement)
-            continue;
-        sqlite3_bind_int64(*statement, 1, row->position);
-        sqlite3_bind_int64(*statement, 2, row->token);
-        if (row->change == IDEM_ROW_HOLD)
-            sqlite3_bind_text(*statement, 3, row->cause, -1, SQLITE_STATIC);
-        code = run(connection, *statement);
-    }
-    sqlite3_finalize(statements[IDEM_ROW_DELETE]);
-    sqlite3_finalize(statements[IDEM_ROW_HOLD]);
-    return code;
+    const idem_sqlite_statement which =
+        row->change == IDEM_ROW_HOLD ? IDEM_SQLITE_HOLD_EVENT : IDEM_SQLITE_DELETE_EVENT;
+    const int code = idem_sqlite_need(connection, which);
+    if (code != SQLITE_OK)
+        return code;
+    sqlite3_stmt *const change = connection->statements[which];
+    sqlite3_bind_int64(change, 1, row->position);
+    sqlite3_bind_int64(change, 2, row->token);
+    if (row->change == IDEM_ROW_HOLD)
+        sqlite3_bind_text(change, 3, row->cause, -1, SQLITE_STATIC);
+    return idem_sqlite_run(connection, which);
 }
 
 /* A change that is lost only causes a duplicate. A commit that is `synced` saves all before it. */
@@ -109,8 +65,9 @@ static int commit_changes(idem_sqlite_connection *connection, const idem_outbox_
         idem_sqlite_exec(connection, NULL, "PRAGMA synchronous = %s", synced ? "FULL" : "NORMAL");
     if (code == SQLITE_OK)
         code = idem_sqlite_start_writing(connection, deadline_ms);
-    if (code == SQLITE_OK)
-        code = change_rows(connection, page);
+    for (size_t i = 0; i < page->count && code == SQLITE_OK; i++)
+        if (page->rows[i].change != IDEM_ROW_KEEP)
+            code = change_row(connection, &page->rows[i]);
     if (code == SQLITE_OK)
         return idem_sqlite_commit(connection) == IDEM_VERDICT_GRANTED ? SQLITE_OK : SQLITE_ERROR;
     idem_sqlite_roll_back(connection);
@@ -173,17 +130,18 @@ static int read_page(idem_sqlite_connection *connection, void *context)
     if (page->busy)
         return SQLITE_OK;
 
-    sqlite3_stmt *select = NULL;
+    const idem_sqlite_statement which = page->held ? IDEM_SQLITE_READ_HELD : IDEM_SQLITE_READ_READY;
+    int code = idem_sqlite_need(connection, which);
+    if (code != SQLITE_OK)
+        return code;
+    sqlite3_stmt *const select = connection->statements[which];
+    sqlite3_bind_int64(select, 1, page->name_space);
+    sqlite3_bind_int64(select, 2, now_ms);
+    if (page->held)
+        sqlite3_bind_int64(select, 3, page->from_key);
     bool any_joined = false;
-    int code = prepare(connection, page->held ? select_held : select_ready, &select);
-    if (code == SQLITE_OK) {
-        sqlite3_bind_int64(select, 1, page->name_space);
-        sqlite3_bind_int64(select, 2, now_ms);
-        if (page->held)
-            sqlite3_bind_int64(select, 3, page->from_key);
-        code = add_rows(connection, select, page, &any_joined);
-    }
-    sqlite3_finalize(select);
+    code = add_rows(connection, select, page, &any_joined);
+    sqlite3_reset(select);
     return code == SQLITE_OK && any_joined && page->turn_ms > 0 && !settings->relaxed
                ? commit_changes(connection, page, true)
                : code;
@@ -206,10 +164,10 @@ typedef struct counting {
 static int count(idem_sqlite_connection *connection, void *context)
 {
     const counting *const self = context;
-    sqlite3_stmt *select = NULL;
-    int code = prepare(connection, count_rows, &select);
+    int code = idem_sqlite_need(connection, IDEM_SQLITE_COUNT_OUTBOX);
     if (code != SQLITE_OK)
         return code;
+    sqlite3_stmt *const select = connection->statements[IDEM_SQLITE_COUNT_OUTBOX];
     sqlite3_bind_int64(select, 1, self->name_space);
     sqlite3_bind_int64(select, 2, idem_wall_clock_ms());
     code = idem_sqlite_result(connection, sqlite3_step(select));
@@ -219,7 +177,7 @@ static int count(idem_sqlite_connection *connection, void *context)
         .oldest_age_ms = idem_max(sqlite3_column_int64(select, 2), 0),
         .other_namespaces = (uint64_t)sqlite3_column_int64(select, 3),
     };
-    sqlite3_finalize(select);
+    sqlite3_reset(select);
     return code == SQLITE_ROW ? SQLITE_OK : code;
 }
 

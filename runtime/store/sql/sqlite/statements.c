@@ -48,6 +48,25 @@ static const char *const statements[IDEM_SQLITE_STATEMENTS] = {
         "lease_until_ms, fingerprint, name, CASE WHEN state = 2 OR lease_until_ms <= ?2 "
         "THEN outcome END FROM main.\"%w_recoverable\" AS r CROSS JOIN main.\"%w\" ON id = idem_id "
         "WHERE r.rowid > ?1 AND state <> 3 ORDER BY r.rowid LIMIT 1000",
+
+    [IDEM_SQLITE_EMIT] =
+        "INSERT INTO main.\"%w_outbox\" (name_space, key, token, emitted_at_ms, joined, message) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+    [IDEM_SQLITE_READ_READY] =
+        "SELECT position, key, token, ?2 - emitted_at_ms, EXISTS (SELECT 1 FROM main.\"%w_outbox\" "
+        "WHERE name_space = ?1 AND lane = ready.key), joined, cause, message "
+        "FROM main.\"%w_outbox\" AS ready WHERE name_space = ?1 AND lane = 0 ORDER BY position",
+    [IDEM_SQLITE_READ_HELD] =
+        "SELECT position, key, token, ?2 - emitted_at_ms, 0, 0, cause, message "
+        "FROM main.\"%w_outbox\" WHERE name_space = ?1 AND lane >= ?3 ORDER BY lane, position",
+    [IDEM_SQLITE_DELETE_EVENT] =
+        "DELETE FROM main.\"%w_outbox\" WHERE position = ?1 AND token = ?2",
+    [IDEM_SQLITE_HOLD_EVENT] =
+        "UPDATE main.\"%w_outbox\" SET lane = key, cause = ?3 WHERE position = ?1 AND token = ?2",
+    [IDEM_SQLITE_COUNT_OUTBOX] =
+        "SELECT total(name_space = ?1), total(name_space = ?1 AND lane <> 0), "
+        "?2 - min(CASE name_space WHEN ?1 THEN emitted_at_ms END), total(name_space <> ?1) "
+        "FROM main.\"%w_outbox\"",
 };
 
 /* It has a rowid because, without one, every search would read the outcomes that it passes. */
@@ -95,22 +114,27 @@ enum {
                         1 << IDEM_SQLITE_REMOVE_RECOVERABLE
 };
 
+int idem_sqlite_need(idem_sqlite_connection *connection, idem_sqlite_statement statement)
+{
+    if (connection->statements[statement])
+        return SQLITE_OK;
+    const char *const table = connection->store->settings.table;
+    char *const sql = sqlite3_mprintf(statements[statement], table, table, table);
+    const int code = sql ? sqlite3_prepare_v3(connection->db, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                              &connection->statements[statement], NULL)
+                         : SQLITE_NOMEM;
+    sqlite3_free(sql);
+    return idem_sqlite_result(connection, code);
+}
+
 int idem_sqlite_prepare(idem_sqlite_connection *connection)
 {
-    const char *const table = connection->store->settings.table;
     int code = connection->joined ? SQLITE_OK : find_table(connection);
-    const size_t count =
-        connection->store->settings.inspect ? IDEM_SQLITE_READ_COMMITS : IDEM_SQLITE_STATEMENTS;
-    for (size_t i = 0; i < count && code == SQLITE_OK; i++) {
-        if (connection->joined && !(JOINED_STATEMENTS & 1U << i))
-            continue;
-        char *const sql = sqlite3_mprintf(statements[i], table, table, table);
-        code = idem_sqlite_result(
-            connection, sql ? sqlite3_prepare_v3(connection->db, sql, -1, SQLITE_PREPARE_PERSISTENT,
-                                                 &connection->statements[i], NULL)
-                            : SQLITE_NOMEM);
-        sqlite3_free(sql);
-    }
+    const idem_sqlite_statement end =
+        connection->store->settings.inspect ? IDEM_SQLITE_READ_COMMITS : IDEM_SQLITE_EMIT;
+    for (idem_sqlite_statement each = 0; each < end && code == SQLITE_OK; each++)
+        if (!connection->joined || JOINED_STATEMENTS & 1U << each)
+            code = idem_sqlite_need(connection, each);
     return code;
 }
 

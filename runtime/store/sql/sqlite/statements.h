@@ -26,6 +26,12 @@ typedef enum idem_sqlite_statement {
     IDEM_SQLITE_REMOVE_RECOVERABLE,
     IDEM_SQLITE_PURGE_RECOVERABLE,
     IDEM_SQLITE_PAGE_RECOVERABLE,
+    IDEM_SQLITE_EMIT, /* this and the rest wait for their first use, as the outbox may be missing */
+    IDEM_SQLITE_READ_READY,
+    IDEM_SQLITE_READ_HELD,
+    IDEM_SQLITE_DELETE_EVENT,
+    IDEM_SQLITE_HOLD_EVENT,
+    IDEM_SQLITE_COUNT_OUTBOX,
     IDEM_SQLITE_STATEMENTS
 } idem_sqlite_statement;
 
@@ -47,6 +53,9 @@ enum {
 
 /* Find or create the table in a database that has just been opened, and prepare the statements. */
 int idem_sqlite_prepare(idem_sqlite_connection *connection);
+
+/* Prepare a statement, unless that has been done. */
+int idem_sqlite_need(idem_sqlite_connection *connection, idem_sqlite_statement statement);
 
 /* Step a statement once and reset it: SQLITE_OK, SQLITE_ROW or a failure. */
 int idem_sqlite_run(idem_sqlite_connection *connection, idem_sqlite_statement statement);
