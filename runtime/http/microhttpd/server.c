@@ -35,6 +35,14 @@ static int64_t sooner(int64_t a, int64_t b)
     return a < 0 ? b : b < 0 ? a : idem_min(a, b);
 }
 
+static int64_t daemon_timeout_ms(const idem_microhttpd_worker *worker)
+{
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+    if (MHD_get_timeout(worker->daemon, &timeout_ms) != MHD_YES)
+        return -1;
+    return timeout_ms < INT_MAX ? (int64_t)timeout_ms : INT_MAX;
+}
+
 /* Wait for at most `limit_ms`, and do what is ready. False once the server is told to stop. */
 static bool run_once(idem_microhttpd_worker *worker, int64_t limit_ms)
 {
@@ -51,9 +59,7 @@ static bool run_once(idem_microhttpd_worker *worker, int64_t limit_ms)
     if (worker->resumed || !LIST_EMPTY(&worker->delegated))
         limit_ms = sooner(limit_ms, worker->resumed ? 0 : RESUME_POLL_MS);
     worker->resumed = false;
-    MHD_UNSIGNED_LONG_LONG daemon_ms;
-    if (MHD_get_timeout(worker->daemon, &daemon_ms) == MHD_YES)
-        limit_ms = sooner(limit_ms, daemon_ms < INT_MAX ? (int64_t)daemon_ms : INT_MAX);
+    limit_ms = sooner(limit_ms, daemon_timeout_ms(worker));
     limit_ms = sooner(limit_ms, idem_loop_timeout_ms(worker->loop));
     limit_ms = sooner(limit_ms, idem_uploads_expire(&worker->uploads));
     limit_ms = sooner(limit_ms, idem_lingerers_watch(&worker->lingerers, &watched[LINGERERS]));
@@ -61,6 +67,9 @@ static bool run_once(idem_microhttpd_worker *worker, int64_t limit_ms)
 
     idem_lingerers_drain(&worker->lingerers, &watched[LINGERERS]);
     MHD_run(worker->daemon);
+    /* A request takes two runs to come in, and its response two to go out. */
+    if (daemon_timeout_ms(worker) == 0)
+        MHD_run(worker->daemon);
     worker->connections =
         MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
     if (watched[LISTENER].revents && !watched[STOP].revents)
