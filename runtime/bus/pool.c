@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/thread.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -190,19 +189,15 @@ static idem_pooled *wait_in_line(idem_pool *pool)
     idem_request request = { 0 };
     sem_init(&request.wake, 0, 0);
     enqueue(pool, &request);
-    const struct timespec deadline = idem_timespec(request.deadline_ms);
-    int failed;
-    do
-        failed = sem_clockwait(&request.wake, CLOCK_MONOTONIC, &deadline);
-    while (failed && errno == EINTR);
+    const bool woken = idem_sem_wait_until(&request.wake, request.deadline_ms);
 
     pthread_mutex_lock(&pool->lock);
     if (!request.pooled)
         TAILQ_REMOVE(&pool->queue, &request, link);
     pthread_mutex_unlock(&pool->lock);
-    if (failed && request.pooled)
-        idem_sem_wait(
-            &request.wake); /* the post is on its way, and must not outlive the semaphore */
+    /* The post is on its way, and must not outlive the semaphore. */
+    if (!woken && request.pooled)
+        idem_sem_wait(&request.wake);
     sem_destroy(&request.wake);
     return request.pooled;
 }
