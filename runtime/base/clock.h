@@ -36,3 +36,9 @@ static inline struct timespec idem_timespec(int64_t ms)
 {
     return (struct timespec){ .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000 };
 }
+
+/* The shorter of two of poll()'s timeouts, where -1 is never. */
+static inline int idem_sooner_ms(int a_ms, int b_ms)
+{
+    return a_ms < 0 || (b_ms >= 0 && b_ms < a_ms) ? b_ms : a_ms;
+}

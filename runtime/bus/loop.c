@@ -40,6 +40,7 @@ struct idem_loop {
     idem_pool own_pool; /* of one connection, for a store that answers later */
     idem_pooled *pooled;
     idem_workers store_worker; /* for a store that only blocks */
+    idem_workers peeker; /* for one with a single writer, which may keep that worker waiting */
     idem_workers transactors;
     idem_workers runners; /* of slow handlers */
     idem_attempt_queue for_runners;
@@ -104,11 +105,14 @@ static void send_ops(idem_pipeline *pipeline, idem_op *const *ops, size_t count)
         return;
     }
     idem_attempt_queue asking = TAILQ_HEAD_INITIALIZER(asking);
+    idem_attempt_queue peeking = TAILQ_HEAD_INITIALIZER(peeking);
     for (size_t i = 0; i < count; i++) {
         struct idem_attempt *const attempt = IDEM_HOLDER(ops[i], struct idem_attempt, state.op);
-        TAILQ_INSERT_TAIL(&asking, attempt, mail_link);
+        const bool peeks = engine->methods.single_writer && ops[i]->kind == IDEM_OP_PEEK;
+        TAILQ_INSERT_TAIL(peeks ? &peeking : &asking, attempt, mail_link);
     }
     idem_workers_give(&loop->store_worker, &asking);
+    idem_workers_give(&loop->peeker, &peeking);
 }
 
 static void read_mail(idem_loop *loop, bool rung_by_others)
@@ -240,8 +244,7 @@ static void take_back(idem_loop *loop, struct idem_attempt *attempt)
 /* Runs that are ready together go over together, or each would cost two switches of thread. */
 static void hand_over(idem_loop *loop)
 {
-    if (!TAILQ_EMPTY(&loop->for_runners))
-        idem_workers_give(&loop->runners, &loop->for_runners);
+    idem_workers_give(&loop->runners, &loop->for_runners);
 }
 
 static bool run_next(idem_loop *loop)
@@ -294,22 +297,17 @@ void idem_loop_process(idem_loop *loop)
     idem_guard(process, unwound, loop);
 }
 
-static int sooner(int a_ms, int b_ms)
-{
-    return a_ms < 0 || (b_ms >= 0 && b_ms < a_ms) ? b_ms : a_ms;
-}
-
 int idem_loop_timeout_ms(const idem_loop *loop)
 {
     int timeout_ms = idem_pipeline_timeout_ms(&loop->pipeline);
     if (timeout_ms == 0)
         return 0;
-    timeout_ms = sooner(timeout_ms, store_timeout_ms(loop));
+    timeout_ms = idem_sooner_ms(timeout_ms, store_timeout_ms(loop));
     const int64_t now_ms = TAILQ_EMPTY(&loop->waiting) ? 0 : idem_now_ms();
     const struct idem_attempt *attempt;
     TAILQ_FOREACH (attempt, &loop->waiting, link)
-        timeout_ms = sooner(timeout_ms,
-                            attempt->waiter.woken ? 0 : (int)idem_max(0, attempt->due_ms - now_ms));
+        timeout_ms = idem_sooner_ms(
+            timeout_ms, attempt->waiter.woken ? 0 : (int)idem_max(0, attempt->due_ms - now_ms));
     return timeout_ms;
 }
 
@@ -337,7 +335,9 @@ static bool acquire_resources(idem_loop *loop, size_t max_workers)
         (methods->begin && !idem_workers_start(&loop->transactors, &transacting)))
         return false;
     if (!methods->submit)
-        return methods->immediate || idem_workers_start(&loop->store_worker, &asking);
+        return methods->immediate ||
+               (idem_workers_start(&loop->store_worker, &asking) &&
+                (!methods->single_writer || idem_workers_start(&loop->peeker, &asking)));
     loop->pooled = idem_pool_borrow(&loop->own_pool, IDEM_BORROW_IF_FREE, NULL);
     return loop->pooled && watch(loop, methods->descriptor(loop->pooled->connection));
 }
@@ -397,6 +397,7 @@ void idem_loop_close(idem_loop *loop)
     }
     const int cancellation = idem_cancellation_off();
     idem_workers_stop(&loop->store_worker);
+    idem_workers_stop(&loop->peeker);
     idem_workers_stop(&loop->transactors);
     idem_workers_stop(&loop->runners);
     if (loop->pooled)

@@ -114,7 +114,8 @@ static void learn_from(const idem_pipeline *pipeline, const struct idem_attempt 
     const bool fault =
         op->verdict == IDEM_VERDICT_UNKNOWN || op->verdict == IDEM_VERDICT_NOT_APPLIED;
     const bool peeking_pays = fault || op->verdict == IDEM_VERDICT_DONE;
-    if (!fault)
+    /* A single writer's reads say nothing of how long a claim takes. */
+    if (!fault && !(op->kind == IDEM_OP_PEEK && pipeline->engine->methods.single_writer))
         idem_paces_note_round_trip(paces, idem_now_ns() - answered->sent_ns);
     if (paces->peeking_pays != peeking_pays)
         paces->peeking_pays = peeking_pays;
@@ -248,6 +249,9 @@ static void peek_at_queued(idem_pipeline *pipeline)
 void idem_pipeline_claim_ahead(idem_pipeline *pipeline)
 {
     const idem_engine *const engine = pipeline->engine;
+    /* Any claim may have to wait for the writer, and a loop's replays are not to wait with it. */
+    if (pipeline->io && engine->methods.single_writer)
+        peek_at_queued(pipeline);
     if (engine->methods.sharded && next_in_line(pipeline))
         pass_overdue_claims(pipeline);
     for (struct idem_attempt *next; (next = next_in_line(pipeline)); admit(pipeline, next)) {

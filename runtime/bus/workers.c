@@ -109,6 +109,8 @@ size_t idem_workers_load(idem_workers *workers)
 
 void idem_workers_give(idem_workers *workers, idem_attempt_queue *attempts)
 {
+    if (TAILQ_EMPTY(attempts))
+        return;
     pthread_mutex_lock(&workers->lock);
     const struct idem_attempt *attempt;
     TAILQ_FOREACH (attempt, attempts, mail_link)

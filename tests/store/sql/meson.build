@@ -17,7 +17,9 @@ if libpq_dep.found()
 endif
 
 own_tests = {
-  'sqlite': ['sqlite_files_test.c', 'sqlite_sharing_test.c'],
+  'sqlite': ['sqlite_callers.c', 'sqlite_files_test.c', 'sqlite_replays_test.c',
+    'sqlite_sharing_test.c',
+  ],
   'postgresql': ['postgresql_failover_test.c', 'postgresql_pooler_test.c'],
 }
 

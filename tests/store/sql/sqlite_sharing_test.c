@@ -1,88 +1,13 @@
 /* Callers that share the SQLite store's writer, and its commits. */
-#include "fixture.h"
-
-#include "store/fence.h"
-#include "store/sql/sqlite/connection.h"
+#include "sqlite_callers.h"
 
 #include <idem/sqlite.h>
 
-#include <setjmp.h>
-#include <stdio.h>
+#include <unistd.h>
 
 TestSuite(sharing, .init = set_up, .fini = tear_down, .timeout = 200);
 
 #define INSERT_SECOND "INSERT INTO effects VALUES (2);"
-
-typedef struct caller {
-    char key[16];
-    const char *sql; /* NULL: a plain command */
-    script_ending *then;
-    idem_reply reply;
-    pthread_t thread;
-    atomic_bool returned;
-} caller;
-
-static idem_sqlite_store *store;
-static _Thread_local jmp_buf way_out;
-
-static void *dispatch(void *context)
-{
-    caller *const self = context;
-    if (!self->sql)
-        plain_dispatch(bus, &(plain){ self->key, self->then }, &(receipt){ 0 }, &self->reply);
-    else if (setjmp(way_out) == 0)
-        script_dispatch(bus, &(script){ self->key, self->sql, self->then }, &(receipt){ 0 },
-                        &self->reply);
-    self->returned = true;
-    return NULL;
-}
-
-static void start(caller *self, const char *key, const char *sql, script_ending *then)
-{
-    *self = (caller){ .sql = sql, .then = then, .reply = IDEM_REPLY_INIT };
-    snprintf(self->key, sizeof self->key, "%s", key);
-    REQUIRE(pthread_create(&self->thread, NULL, dispatch, self) == 0);
-}
-
-/* Its status. The rest of its reply is left in `reply`. */
-static idem_status finish(caller *self)
-{
-    pthread_join(self->thread, NULL);
-    reply.recorded = self->reply.recorded;
-    reply.replayed = self->reply.replayed;
-    reply.error = self->reply.error;
-    const idem_status status = self->reply.status;
-    idem_reply_free(&self->reply);
-    return status;
-}
-
-static idem_status find_store(idem_call *call)
-{
-    store = (idem_sqlite_store *)idem_call_transaction(call)->store;
-    return IDEM_OK;
-}
-
-/* Or until `early` has given up. */
-static void await_held_keys(size_t count, const caller *early)
-{
-    for (size_t held = 0; held < count && !early->returned; test_sleep_ms(1)) {
-        pthread_mutex_lock(&store->lock);
-        held = store->keys.count;
-        pthread_mutex_unlock(&store->lock);
-    }
-}
-
-static database_session *take_write_lock(void)
-{
-    database_session *const session = database_open();
-    REQUIRE(database_run_on(session, "BEGIN IMMEDIATE"));
-    return session;
-}
-
-static long long count(int value)
-{
-    return database_run(text_of("SELECT count(*) FROM effects WHERE n = %d", value));
-}
 
 /* Two callers, of which the second runs in the transaction that holds the first one's work. */
 
@@ -152,16 +77,6 @@ static void expect_first_done_after(int expected_runs)
     cr_expect(reply.recorded && !reply.replayed);
     cr_expect_eq(count(1), 1);
     cr_expect_eq(first_runs, expected_runs);
-}
-
-static atomic_bool released;
-
-static idem_status hold(idem_call *call)
-{
-    (void)call;
-    while (!released)
-        test_sleep_ms(1);
-    return IDEM_OK;
 }
 
 Test(sharing, nobody_hears_of_an_outcome_before_its_commit)
@@ -340,6 +255,23 @@ Test(sharing, a_handler_that_spoils_the_connection_fails_alone)
     sqlite3_blob_close(left_open);
 }
 
+static idem_status leave_a_blob_open_for_reading(idem_call *call)
+{
+    cr_expect_eq(sqlite3_blob_open(idem_sqlite(call), "main", "blobs", "b", 1, false, &left_open),
+                 SQLITE_OK);
+    return IDEM_OK;
+}
+
+Test(sharing, a_blob_that_is_left_open_does_not_keep_the_writer_in_the_past)
+{
+    database_run("CREATE TABLE blobs (b); INSERT INTO blobs VALUES (x'00')");
+    open_bus(url, 5000);
+    EXPECT_STATUS(IDEM_OK, run("first", INSERT, leave_a_blob_open_for_reading));
+    database_run(INSERT_SECOND);
+    EXPECT_STATUS(IDEM_OK, run_plain("second", NULL));
+    sqlite3_blob_close(left_open);
+}
+
 static idem_status nest(idem_call *call, const char *key)
 {
     return script_dispatch(idem_call_bus(call), &(script){ key, INSERT, NULL }, &(receipt){ 0 },
@@ -411,76 +343,30 @@ Test(sharing, a_deferred_call_is_finished_in_its_shared_transaction)
     cr_expect_eq(count(2), 2);
 }
 
-/* Were a replay to wait for any of these, it would time out. */
-static void expect_replays_to_pass_blocked_writers(void)
+static idem_status nest_the_first_in_a_fork(idem_call *call)
 {
-    enum { EACH = 70 }; /* more than any pool holds */
-    static caller writers[2 * EACH];
-    for (int i = 0; i < 2 * EACH; i++)
-        start(&writers[i], text_of("new %d", i), i < EACH ? INSERT : NULL, NULL);
-    await_held_keys(64, writers);
-    for (int i = 0; i < 20; i++, test_sleep_ms(1)) {
-        cr_expect(run("done", INSERT, NULL) == IDEM_OK && reply.replayed);
-        cr_expect(run_plain("done", NULL) == IDEM_OK && reply.replayed);
+    for (unsigned forks = 0; forks == 0 && !released; test_sleep_ms(1)) {
+        pthread_mutex_lock(&store->lock);
+        forks = store->forks_waiting;
+        pthread_mutex_unlock(&store->lock);
     }
-    for (int i = 0; i < 2 * EACH; i++)
-        cr_expect_not(writers[i].returned);
-    released = true;
-    for (int i = 0; i < 2 * EACH; i++)
-        cr_expect_eq(finish(&writers[i]), IDEM_OK, "%s", reply.error.message);
-    cr_expect_eq(count(1), EACH);
+    return nest_the_first(call);
 }
 
-static void open_with_records(void)
+Test(sharing, a_fork_that_waits_for_a_handler_does_not_keep_it_from_reading)
 {
-    open_bus(url, LONG_TIMEOUT_MS);
-    EXPECT_STATUS(IDEM_OK, run("done", NULL, find_store));
-    EXPECT_STATUS(IDEM_OK, run_plain("done", NULL));
-}
-
-static atomic_bool holding;
-
-static idem_status say_so_and_hold(idem_call *call)
-{
-    holding = true;
-    return hold(call);
-}
-
-Test(sharing, a_replay_never_waits_for_a_writer_in_this_process)
-{
-    open_with_records();
-    start(&first, "first", "", say_so_and_hold);
-    AWAIT_FOR(LONG_TIMEOUT_MS, holding, test_sleep_ms(1));
-    expect_replays_to_pass_blocked_writers();
-    cr_expect_eq(finish(&first), IDEM_OK);
-}
-
-static void *kill_on_release(void *child)
-{
-    hold(NULL);
-    test_kill(*(pid_t *)child);
-    return NULL;
-}
-
-Test(sharing, nor_for_one_in_another)
-{
-    open_with_records();
-    pid_t child = start_stuck_child("first", INSERT);
-    pthread_t killer;
-    REQUIRE(pthread_create(&killer, NULL, kill_on_release, &child) == 0);
-    expect_replays_to_pass_blocked_writers();
-    pthread_join(killer, NULL);
-}
-
-/* A nested dispatch looks at its former ids in this way, since it cannot write fences. */
-Test(sharing, a_former_id_whose_record_is_uncommitted_is_not_taken_for_free)
-{
-    idem_connection *connection = open_store(url, false);
-    idem_op look = op_on(IDEM_OP_PEEK, 1);
-    look.owner = IDEM_FENCE_OWNER;
-    cr_assert_eq(begin(connection, 1), IDEM_VERDICT_GRANTED);
-    cr_expect_eq(test_execute(connection, &look, LONG_TIMEOUT_MS), IDEM_VERDICT_LOCKED);
-    cr_assert_eq(end(connection, IDEM_OP_COMPLETE, 1), IDEM_VERDICT_GRANTED);
-    cr_expect_eq(test_execute(connection, &look, LONG_TIMEOUT_MS), IDEM_VERDICT_DONE);
-    test_store_close(connection);
+    /* On a loaded machine the fork's wait may run out all the same. */
+    int inherited = true;
+    for (int tries = 0; inherited && tries < 10; tries++) {
+        released = false;
+        share("", nest_the_first_in_a_fork);
+        const pid_t child = test_fork();
+        if (child == 0)
+            _exit(run("first", INSERT, NULL) == IDEM_ERR_STORE);
+        released = true;
+        inherited = test_wait(child);
+        expect_first_done_after(1);
+        cr_expect_eq(finish(&second), IDEM_OK);
+    }
+    cr_expect_not(inherited);
 }

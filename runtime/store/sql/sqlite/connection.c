@@ -217,11 +217,18 @@ void idem_sqlite_disconnect(idem_connection *base, bool inherited)
     free(connection);
 }
 
+/* Such a thread cannot wait for a fork, which is waiting for it. */
+static bool is_in_handler(const idem_sqlite_store *store)
+{
+    return store->writer->use == IDEM_SQLITE_IN_HANDLER &&
+           pthread_equal(store->writer->thread, pthread_self());
+}
+
 void idem_sqlite_set_use(idem_sqlite_connection *connection, idem_sqlite_use use)
 {
     idem_sqlite_store *const store = connection->store;
     pthread_mutex_lock(&store->lock);
-    while (connection->use == IDEM_SQLITE_IDLE && store->forks_waiting > 0)
+    while (connection->use == IDEM_SQLITE_IDLE && store->forks_waiting > 0 && !is_in_handler(store))
         pthread_cond_wait(&store->changed, &store->lock);
     connection->use = use;
     connection->thread = pthread_self();

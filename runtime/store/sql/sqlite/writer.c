@@ -272,6 +272,15 @@ static void dismiss(idem_sqlite_store *store, waiter *first)
         wake(chains[i], false);
 }
 
+/* A blob that a handler has left open keeps the connection from seeing any other's commits. */
+static bool is_still_reading(sqlite3 *db)
+{
+    sqlite3_stmt *statement = sqlite3_next_stmt(db, NULL);
+    while (statement && !sqlite3_stmt_busy(statement))
+        statement = sqlite3_next_stmt(db, statement);
+    return statement != NULL;
+}
+
 /* End the transaction, and give `self` and all who shared it their verdict. */
 static void commit(idem_sqlite_store *store, waiter *self)
 {
@@ -299,7 +308,7 @@ static void commit(idem_sqlite_store *store, waiter *self)
 
     idem_sqlite_roll_back(writer);
     idem_sqlite_unlock_nested_keys(writer);
-    if (writer->dirty)
+    if (writer->dirty || is_still_reading(writer->db))
         idem_sqlite_close(writer);
     writer->shared = false;
     dismiss(store, TAILQ_FIRST(&group));
