@@ -342,6 +342,12 @@ struct idem_store_methods {
                                 idem_error *error);
     idem_status (*count_outbox)(idem_connection *connection, uint32_t name_space,
                                 struct idem_outbox_backlog *backlog, idem_error *error);
+
+    /*
+     * With `submit`: whether every operation that is yet to be collected has been written to the
+     * server and has not failed. A consumer then starts its next handler without the answer.
+     */
+    bool (*has_sent)(const idem_connection *connection);
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */

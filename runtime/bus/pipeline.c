@@ -144,7 +144,7 @@ static size_t count_unanswered(const idem_pipeline *pipeline)
 
 static void collect(idem_pipeline *pipeline, bool waits)
 {
-    idem_op *answered[IDEM_RECORDER_AHEAD_MAX];
+    idem_op *answered[IDEM_RECORDER_LANES];
     idem_pipeline_answered(pipeline, answered,
                            idem_recorder_collect(pipeline->recorder, answered, waits));
 }
@@ -169,10 +169,7 @@ void idem_pipeline_send(idem_pipeline *pipeline)
             pipeline->io->send(pipeline, ops, count);
             continue;
         }
-        if (pipeline->recorder)
-            idem_recorder_execute(pipeline->recorder, ops, count);
-        else
-            idem_pool_execute(&pipeline->engine->pool, ops, count);
+        idem_pool_execute(&pipeline->engine->pool, ops, count);
         idem_pipeline_answered(pipeline, ops, count);
     }
     while (pipeline->recorder && count_unanswered(pipeline) > 0)
@@ -192,11 +189,9 @@ static void send_outcome(idem_pipeline *pipeline, int64_t next_run_ns)
     pipeline->unsent_count = 0;
     pipeline->unrecorded_since_ns = 0;
     attempt->sent_ns = idem_now_ns();
-    idem_recorder_submit(pipeline->recorder, idem_attempt_ask(attempt));
-    /* A socket that is closed with answers unread is reset, and the server may then read no more.
-     */
     collect(pipeline, false);
-    while (count_unanswered(pipeline) >= IDEM_RECORDER_AHEAD_MAX)
+    idem_recorder_submit(pipeline->recorder, idem_attempt_ask(attempt));
+    while (!idem_recorder_is_ready(pipeline->recorder))
         collect(pipeline, true);
 }
 

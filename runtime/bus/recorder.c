@@ -1,68 +1,90 @@
 #include "bus/recorder.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "bus/engine.h"
-#include "bus/round_trip.h"
 
 #include <poll.h>
 
 bool idem_recorder_open(idem_recorder *recorder, idem_engine *engine)
 {
+    const idem_store_methods *const methods = &engine->methods;
     *recorder = (idem_recorder){ .engine = engine, .forks = engine->forks };
-    if (!engine->methods.submit)
-        return true;
-    recorder->connection = engine->methods.connect(engine->store);
-    if (!recorder->connection)
-        return false;
-    recorder->connection->store = engine->store;
-    if (engine->methods.descriptor(recorder->connection) < 0)
-        idem_recorder_close(recorder);
+    while (methods->has_sent && recorder->lane_count < IDEM_RECORDER_LANES) {
+        idem_connection *const connection = methods->connect(engine->store);
+        if (!connection)
+            return false;
+        connection->store = engine->store;
+        if (methods->descriptor(connection) < 0) {
+            methods->disconnect(connection, false);
+            break;
+        }
+        recorder->lanes[recorder->lane_count++].connection = connection;
+    }
     return true;
 }
 
 void idem_recorder_close(idem_recorder *recorder)
 {
     const idem_engine *const engine = recorder->engine;
-    if (recorder->connection)
-        engine->methods.disconnect(recorder->connection, recorder->forks != engine->forks);
-    recorder->connection = NULL;
+    while (recorder->lane_count > 0)
+        engine->methods.disconnect(recorder->lanes[--recorder->lane_count].connection,
+                                   recorder->forks != engine->forks);
 }
 
 bool idem_recorder_sends_ahead(const idem_recorder *recorder)
 {
-    return recorder->connection && recorder->forks == recorder->engine->forks;
+    return recorder->lane_count > 0 && recorder->forks == recorder->engine->forks;
 }
 
-void idem_recorder_execute(idem_recorder *recorder, idem_op *const *ops, size_t count)
+bool idem_recorder_is_ready(const idem_recorder *recorder)
 {
-    idem_engine *const engine = recorder->engine;
-    if (!idem_recorder_sends_ahead(recorder)) {
-        idem_pool_execute(&engine->pool, ops, count);
-        return;
+    bool any_free = false;
+    for (size_t i = 0; i < recorder->lane_count; i++) {
+        const idem_lane *const lane = &recorder->lanes[i];
+        if (lane->busy && !recorder->engine->methods.has_sent(lane->connection))
+            return false;
+        any_free |= !lane->busy;
     }
-    const int cancellation = idem_cancellation_off();
-    engine->methods.execute(recorder->connection, ops, count, engine->options.timeout_ms);
-    idem_cancellation_restore(cancellation);
+    return any_free;
 }
 
 void idem_recorder_submit(idem_recorder *recorder, idem_op *op)
 {
     const idem_engine *const engine = recorder->engine;
+    idem_lane *lane = recorder->lanes;
+    while (lane->busy)
+        lane++;
+    lane->busy = true;
     const int cancellation = idem_cancellation_off();
-    engine->methods.submit(recorder->connection, &op, 1, engine->options.timeout_ms);
+    engine->methods.submit(lane->connection, &op, 1, engine->options.timeout_ms);
     idem_cancellation_restore(cancellation);
 }
 
-size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_AHEAD_MAX],
+/* Free lanes are watched too, or an outcome could go to one that the server has closed. */
+size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_LANES],
                              bool waits)
 {
     const idem_store_methods *const methods = &recorder->engine->methods;
-    idem_connection *const connection = recorder->connection;
+    struct pollfd watched[IDEM_RECORDER_LANES];
+    int patience_ms[IDEM_RECORDER_LANES], wait_ms = waits ? -1 : 0;
+    for (size_t i = 0; i < recorder->lane_count; i++) {
+        idem_connection *const connection = recorder->lanes[i].connection;
+        watched[i] = (struct pollfd){ .fd = methods->descriptor(connection), .events = POLLIN };
+        patience_ms[i] = methods->patience_ms(connection);
+        wait_ms = idem_sooner_ms(wait_ms, patience_ms[i]);
+    }
     const int cancellation = idem_cancellation_off();
-    if (waits)
-        poll(&(struct pollfd){ .fd = methods->descriptor(connection), .events = POLLIN }, 1,
-             methods->patience_ms(connection));
-    const size_t count = methods->collect(connection, answered, IDEM_RECORDER_AHEAD_MAX);
+    poll(watched, recorder->lane_count, wait_ms);
+    size_t count = 0;
+    for (size_t i = 0; i < recorder->lane_count; i++) {
+        idem_lane *const lane = &recorder->lanes[i];
+        if ((watched[i].revents || patience_ms[i] == 0) &&
+            methods->collect(lane->connection, &answered[count], 1) == 1) {
+            lane->busy = false;
+            count++;
+        }
+    }
     idem_cancellation_restore(cancellation);
     return count;
 }

@@ -1,40 +1,45 @@
 /*
- * What a pipeline needs to get each outcome out of the process before the next handler starts: a
- * connection of its own, if the store can answer later, and a list of the outcomes that it missed.
+ * What a pipeline needs to get each outcome out of the process before the next handler starts:
+ * connections of its own, if the store can answer later, and a list of the outcomes that it missed.
+ *
+ * A server that fails to answer a dead process reads no more from it. So no outcome is sent behind
+ * another that is unanswered: each goes on a connection, or lane, that it has to itself.
  */
 #pragma once
 
 #include "bus/state.h"
 
-/*
- * Outcomes that may await their answers: TCP's initial window, in segments. The kernel may hold
- * back any more, and drops what it holds when a dead process's connection is reset.
- */
-enum { IDEM_RECORDER_AHEAD_MAX = 10 };
+enum { IDEM_RECORDER_LANES = 8 };
+
+typedef struct idem_lane {
+    idem_connection *connection;
+    bool busy;
+} idem_lane;
 
 typedef struct idem_recorder {
     struct idem_engine *engine;
-    idem_connection *connection; /* NULL: the bus's pool does the work */
     unsigned forks;
+    size_t lane_count; /* 0: every outcome is awaited */
+    idem_lane lanes[IDEM_RECORDER_LANES];
     size_t missed_count;
-    uint64_t missed[IDEM_RECORDER_AHEAD_MAX + 1]; /* their claims' tokens */
+    uint64_t missed[IDEM_RECORDER_LANES + 1]; /* their claims' tokens */
 } idem_recorder;
 
-/* False if memory runs out. */
+/* False if memory runs out. It must be closed either way. */
 bool idem_recorder_open(idem_recorder *recorder, struct idem_engine *engine);
 void idem_recorder_close(idem_recorder *recorder);
 
-/* Answer every operation within the timeout. */
-void idem_recorder_execute(idem_recorder *recorder, idem_op *const *ops, size_t count);
-
-/* Whether it has a connection that this process may use. The next two need one. */
+/* Whether it has lanes that this process may use. The next three need them. */
 bool idem_recorder_sends_ahead(const idem_recorder *recorder);
 
-/* Write `op` to the connection, which the claim has left open. */
+/* Whether a lane is free, and the others' outcomes have left the process. */
+bool idem_recorder_is_ready(const idem_recorder *recorder);
+
+/* Give `op` to a free lane. */
 void idem_recorder_submit(idem_recorder *recorder, idem_op *op);
 
 /* Take the answers that have come, after a wait for news if `waits`. Returns their number. */
-size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_AHEAD_MAX],
+size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_LANES],
                              bool waits);
 
 /* Keep an eye on the state's operation, if that is an outcome which the store has missed. */

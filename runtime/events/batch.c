@@ -60,7 +60,10 @@ idem_batch *idem_batch_new(idem_consumer *consumer)
         call->owner.attempt = idem_attempt_new(memory);
         whole = call->owner.attempt != NULL;
     }
-    return whole && idem_recorder_open(&batch->recorder, consumer->bus->engine) ? batch : NULL;
+    if (whole && idem_recorder_open(&batch->recorder, consumer->bus->engine))
+        return batch;
+    idem_batch_free(batch);
+    return NULL;
 }
 
 void idem_batch_free(idem_batch *batch)

@@ -19,6 +19,8 @@ idem_status idem_methods_read(idem_store_methods *methods, const idem_store *sto
         lack = "all of `submit`, `collect`, `descriptor` and `patience_ms`, or none";
     else if (methods->submit && !methods->connect)
         lack = "`connect` to go with `submit`";
+    else if (methods->has_sent && !methods->submit)
+        lack = "`submit` to go with `has_sent`";
     else if (!methods->begin != !methods->end)
         lack = "both of `begin` and `end`, or neither";
     else if (!methods->emit != !methods->read_outbox || !methods->emit != !methods->write_outbox ||

@@ -15,14 +15,14 @@ events_fixture_dep = declare_dependency(
 )
 
 events = executable('events', 'crashes.c', 'duplicates.c', 'failures.c', 'faults.c', 'interface.c',
-  'sweeps.c',
+  'sweeps.c', 'redis' in store_kinds ? 'outcomes.c' : [],
   dependencies: [events_fixture_dep, allocations_dep],
 )
 volume = executable('events-volume', 'volume.c', dependencies: [world_dep, broker_dep])
 
 suites_by_store = {
   'memory': 'faults|interface|sweeps',
-  'redis': 'crashes',
+  'redis': 'crashes|outcomes',
   'cluster': 'crashes',
   'sqlite': 'crashes|transactions',
   'postgresql': 'crashes|transactions|postgresql',

@@ -93,6 +93,12 @@ static int patience_ms(const idem_connection *connection)
     return has_answers(session) ? 0 : idem_redis_client_timeout_ms(&session->client, idem_now_ms());
 }
 
+static bool has_sent(const idem_connection *connection)
+{
+    const redis_session *const session = (const redis_session *)connection;
+    return !has_answers(session) && idem_redis_client_has_sent(&session->client);
+}
+
 static void close_store(idem_store *base)
 {
     redis_store *const store = (redis_store *)base;
@@ -115,6 +121,7 @@ static const idem_store_methods methods = {
     .collect = collect,
     .descriptor = descriptor,
     .patience_ms = patience_ms,
+    .has_sent = has_sent,
     .list = idem_redis_list,
     .check = idem_redis_check,
     .list_recoverable = idem_redis_list_recoverable,

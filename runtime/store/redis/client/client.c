@@ -221,6 +221,18 @@ int idem_redis_client_timeout_ms(const redis_client *client, int64_t now_ms)
     return (int)idem_min(idem_max(due_ms - now_ms, 0), INT_MAX);
 }
 
+bool idem_redis_client_has_sent(const redis_client *client)
+{
+    const redis_request *request;
+    TAILQ_FOREACH (request, &client->requests.open, by_deadline) {
+        const redis_node *const node = request->node;
+        if (!node || request->queue == &node->waiting || node->connection.state != REDIS_OPEN ||
+            node->connection.output.bytes.size > 0)
+            return false;
+    }
+    return true;
+}
+
 static int64_t wait_for(redis_client *client, int wait_ms, bool idle_ones_too)
 {
     idem_redis_poller_wait(&client->poller, wait_ms, idle_ones_too);

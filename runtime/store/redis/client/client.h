@@ -36,3 +36,6 @@ void idem_redis_client_poll(redis_client *client);
 
 /* ...and after this long; -1 if no request is open. */
 int idem_redis_client_timeout_ms(const redis_client *client, int64_t now_ms);
+
+/* Whether every open request has been written to its server. */
+bool idem_redis_client_has_sent(const redis_client *client);
