@@ -98,9 +98,8 @@ static void plan_invocation(idem_batch *batch, batch_entry *entry,
     entry->invocation_count++;
     invocation->subscription = subscription;
     invocation->parsed = &entry->parsed;
-    invocation->identity =
-        idem_parsed_identity(&entry->parsed, batch->consumer->bus->engine->options.name_space,
-                             subscription->handler, invocation->formers);
+    idem_invocation_identify(invocation, batch->consumer,
+                             batch->consumer->options.id_scope == IDEM_IDS_PER_TOPIC);
     invocation->handled = false;
     invocation->original =
         idem_invocation_can_claim_ahead(invocation) ? find_original(batch, invocation) : NULL;

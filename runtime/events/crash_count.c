@@ -1,5 +1,6 @@
 #include "events/crash_count.h"
 
+#include "base/common.h"
 #include "bus/engine.h"
 #include "bus/round_trip.h"
 #include "codec/hasher.h"
@@ -7,6 +8,9 @@
 
 /* A mark's owner is the token of the consumer that runs the handler, or else this. */
 #define NOT_RUNNING UINT64_C(2)
+
+/* A mark must outlast the wait for a restart, however soon the consumer's records expire. */
+enum { MARK_TTL_S_MIN = 24 * 60 * 60 };
 
 /* With its place in the id, a dead letter that is published again gets attempts of its own. */
 idem_crash_mark idem_crash_mark_of(const idem_consumer *consumer, idem_crash_mark_kind kind,
@@ -70,7 +74,7 @@ idem_status idem_crash_mark_write(const idem_crash_mark *mark, bool running, ide
             .attempt = mark->crashes + 1,
             .owner = running ? consumer->token : NOT_RUNNING,
             .id = mark->id,
-            .ttl_ms = 1000 * ttl_s,
+            .ttl_ms = 1000 * (uint64_t)idem_max((int64_t)ttl_s, MARK_TTL_S_MIN),
             .outcome = idem_outcome_empty(),
         },
     };

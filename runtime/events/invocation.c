@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "bus/drive.h"
+#include "bus/engine.h"
 #include "bus/handler.h"
 #include "events/crash_count.h"
 
@@ -38,6 +39,14 @@ void idem_subscription_init(idem_subscription *subscription, const idem_event_ha
         .ttl_s = ttl_s,
         .handler = handle,
     };
+}
+
+void idem_invocation_identify(idem_invocation *invocation, const idem_consumer *consumer,
+                              bool per_topic)
+{
+    invocation->identity =
+        idem_parsed_identity(invocation->parsed, consumer->bus->engine->options.name_space,
+                             invocation->subscription->handler, per_topic, invocation->formers);
 }
 
 static void enqueue(idem_invocation *invocation, const idem_consumer *consumer,
@@ -126,10 +135,24 @@ static bool met_trusted_id(const turn *self)
            !former_in_the_way(self);
 }
 
+/* Only a consumer with ids per topic leaves one there, and its record is under the topic. */
+static bool met_fence_at_shared_id(const turn *self)
+{
+    const idem_result *const result = &self->result;
+    return (result->status == IDEM_ERR_IN_PROGRESS || result->status == IDEM_ERR_KEY_REUSED) &&
+           result->found && result->found->owner == IDEM_FENCE_OWNER &&
+           result->found->attempt > 0 &&
+           idem_digest_equal(result->id, &self->invocation->identity.id);
+}
+
 static void run(turn *self)
 {
     idem_identity *const identity = &self->invocation->identity;
     drive(self);
+    if (met_fence_at_shared_id(self)) {
+        idem_invocation_identify(self->invocation, self->consumer, true);
+        drive_again(self, false);
+    }
     for (const idem_former *other; !trusts_id(self) && (other = former_in_the_way(self));) {
         identity->formers = other->next;
         drive_again(self, false);

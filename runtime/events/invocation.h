@@ -35,6 +35,10 @@ static inline bool idem_invocation_can_claim_ahead(const idem_invocation *invoca
     return invocation->subscription->handler->guarantee == IDEM_GUARANTEE_ONCE;
 }
 
+/* Set `identity`, from its subscription and its message. */
+void idem_invocation_identify(idem_invocation *invocation, const idem_consumer *consumer,
+                              bool per_topic);
+
 void idem_invocation_enqueue(idem_invocation *invocation, const idem_consumer *consumer,
                              idem_pipeline *pipeline);
 

@@ -119,8 +119,7 @@ static idem_status find_keys(const idem_consumer *consumer, idem_parsed_message 
         return idem_error_no_memory(error);
 
     idem_bytes place[IDEM_PLACE_PARTS];
-    if (idem_parsed_has_id(parsed) && consumer->options.id_scope == IDEM_IDS_PER_TOPIC)
-        parsed->scope = read_first_place(message, place) ? place[0] : idem_text(message->topic);
+    parsed->first_topic = read_first_place(message, place) ? place[0] : idem_text(message->topic);
     return IDEM_OK;
 }
 
@@ -208,7 +207,7 @@ idem_status idem_message_parse(const idem_consumer *consumer, const idem_message
 }
 
 idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
-                                   const idem_event_handler *handler,
+                                   const idem_event_handler *handler, bool per_topic,
                                    idem_former formers[IDEM_EVENT_FORMERS_MAX])
 {
     idem_address address = {
@@ -222,7 +221,7 @@ idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char
     identity.id = identity.former_id = idem_record_id(&address);
     if (identity.has_former)
         identity.id = idem_canonical_record_id(&address);
-    if (idem_parsed_has_id(parsed) && !parsed->scope.data)
+    if (idem_parsed_has_id(parsed) && !per_topic)
         return identity;
 
     /* Without its topic or its timestamp, that is what an earlier build or setting knew it by. */
@@ -230,8 +229,8 @@ idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char
                                 identity.has_former ? &formers[1] : NULL };
     formers[1] = (idem_former){ identity.former_id, identity.former_fingerprint, NULL };
     address.key_count = parsed->key_count;
-    address.scopes = &parsed->scope;
-    address.scope_count = parsed->scope.data != NULL;
+    address.scopes = &parsed->first_topic;
+    address.scope_count = idem_parsed_has_id(parsed);
     return (idem_identity){
         .id = idem_canonical_record_id(&address),
         .fingerprint = identity.fingerprint,

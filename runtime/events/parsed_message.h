@@ -17,7 +17,7 @@ typedef struct idem_parsed_message {
     const idem_message *message;
     idem_bytes keys[IDEM_ORIGIN_PARTS]; /* its id, or its origin */
     size_t key_count;                   /* 0: it is for no handler */
-    idem_bytes scope;                   /* the topic whose id it is; absent if ids are shared */
+    idem_bytes first_topic;             /* its own, or a dead letter's earlier one */
     const idem_event *event;            /* NULL: it is for no typed handler */
     const void *payload;
     idem_identity for_event, for_raw; /* but for the ids, which depend on the handler */
@@ -44,7 +44,7 @@ static inline bool idem_parsed_is_for(const idem_parsed_message *parsed,
 
 /* The identity may point into `formers`. */
 idem_identity idem_parsed_identity(const idem_parsed_message *parsed, const char *name_space,
-                                   const idem_event_handler *handler,
+                                   const idem_event_handler *handler, bool per_topic,
                                    idem_former formers[IDEM_EVENT_FORMERS_MAX]);
 
 /* Its origin when it was first consumed. False if memory runs out. */

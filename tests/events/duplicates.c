@@ -313,6 +313,21 @@ Test(duplicates, records_from_before_ids_were_per_topic_count_for_the_same_body)
     CHECK(seen->effects[AUDIT][1] == 2 && seen->effects[AUDIT][2] == 2 && !dead_letter(0));
 }
 
+Test(duplicates, records_from_while_ids_were_per_topic_count_once_a_topic_is_read_alone)
+{
+    send_to("returns", "x", "1");
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC });
+    send_to("orders", "x", "2");
+    send_to("orders", "F81D4FAE-7DEC-11D0-A765-00A0C91E6BF6", "3");
+    consume_both_topics((idem_consumer_options){ .id_scope = IDEM_IDS_PER_TOPIC });
+    for (uint64_t trust_ids = 0; trust_ids < 2; trust_ids++) {
+        idem_testing_redeliver(transport);
+        JOIN("audit", .dead_letter_topic = "dead", .trust_ids = trust_ids);
+        POLL_UNTIL(consumer, lag() == 0 || REPORTS(WAITING) > 0);
+        CHECK(lag() == 0 && once_each(AUDIT, 1, 3) && !dead_letter(0));
+    }
+}
+
 Test(duplicates, trusted_id_that_may_be_of_another_topic_is_neither_run_nor_dropped)
 {
     send_to("orders", "x", "1");

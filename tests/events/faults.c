@@ -293,3 +293,15 @@ Test(faults, handler_that_never_returns_uses_up_its_attempts)
     CHECK(seen->runs[WARM][3] == 3 && header_is(dead_letter(0), "event_id", "3"));
     CHECK(once_each(WARM, 4, 5) && !dead_letter(1));
 }
+
+Test(faults, crashes_add_up_even_if_each_restart_takes_longer_than_the_ttl)
+{
+    script = always_jump_out_of_3;
+    place(transport, 3, "d");
+    JOIN("cache", .ttl_s = 60, .max_attempts = 2, .dead_letter_topic = "dead");
+    setjmp(landing);
+    CHECK(seen->runs[WARM][3] <= 2);
+    idem_testing_advance_clock(bus, 5 * 60 * 1000);
+    drain();
+    CHECK(header_is(dead_letter(0), "event_id", "3"));
+}

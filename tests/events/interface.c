@@ -144,7 +144,8 @@ static idem_identity identity_of(size_t index)
     message.timestamp_ms = 1234;
     CHECK(idem_message_parse(consumer, &message, &parsed, &memory, &error) == IDEM_OK);
     const idem_identity identity =
-        idem_parsed_identity(&parsed, "eu", consumer->subscriptions[0].handler, formers);
+        idem_parsed_identity(&parsed, "eu", consumer->subscriptions[0].handler,
+                             consumer->options.id_scope == IDEM_IDS_PER_TOPIC, formers);
     idem_arena_free(&memory);
     return identity;
 }
