@@ -104,7 +104,8 @@ static void rebalance_in_mid_stream(void)
     POLL_UNTIL(consumer, committed("shop") == PARTITIONS * EACH);
     rival_stop(&other);
 
-    CHECK(seen->flag && once_each(CHARGE, 0, PARTITIONS * EACH - 1));
+    CHECK(seen->flag);
+    CHECK(once_each(CHARGE, 0, PARTITIONS * EACH - 1));
     CHECK(once_each(SHIP, 0, PARTITIONS * EACH - 1));
     int latest[PARTITIONS] = { 0 };
     for (int i = 0; i < seen->total_effects; i++) {

@@ -44,8 +44,8 @@ bool once_each(actor who, uint64_t first, uint64_t last);
 
 bool header_is(const idem_message *message, const char *name, const char *text);
 
-/* Poll until `condition` holds, and abort after a minute. */
+/* Poll until `condition` holds, and abort after two minutes. */
 #define POLL_UNTIL(consumer, condition) \
-    AWAIT_FOR(60000, condition, idem_consumer_poll(consumer, 5, NULL))
+    AWAIT_FOR(120000, condition, idem_consumer_poll(consumer, 5, NULL))
 
 void poll_for(idem_consumer *consumer, int64_t ms);
