@@ -22,7 +22,7 @@ enum {
  * A round for every commit would take time from busy writers, so it gathers them while several come
  * to a round. Rounds can slow a writer to their own pace, so now and then it tries that anyway.
  */
-enum { LINGER_MS = 5, LINGER_EVERY = 16 };
+enum { LINGER_MS = 5, LINGER_EVERY = 4 };
 
 /* The longest pause while another relay has the turn. */
 enum { BUSY_MS_MAX = 100 };
