@@ -11,6 +11,7 @@ EVENTS_SUITE(outcomes);
 enum { MESSAGES = 200 };
 
 static test_redis server;
+static const char *url = server.url;
 static uint64_t last_answered;
 
 /* A slow handler would have its outcome awaited, so this does not wait for the signal to act. */
@@ -31,7 +32,7 @@ static void kill_consumer_while_redis_lags(uint64_t first, uint64_t lag_from)
     script = freeze_redis;
     const pid_t child = test_fork();
     if (child == 0) {
-        reopen_bus(server.url, (idem_bus_options){ .lease_ms = 300 });
+        reopen_bus(url, (idem_bus_options){ .lease_ms = 300 });
         JOIN("shop");
         drain();
         _exit(0);
@@ -45,7 +46,7 @@ static void kill_consumer_while_redis_lags(uint64_t first, uint64_t lag_from)
 
 static void expect_one_repeat_at_most(void)
 {
-    reopen_bus(server.url, (idem_bus_options){ 0 });
+    reopen_bus(url, (idem_bus_options){ 0 });
     const uint64_t lag_after[] = { 20, 120, 170 };
     for (uint64_t round = 0; round < 3; round++) {
         const int before = seen->total_effects;
@@ -64,6 +65,15 @@ Test(outcomes, reach_a_redis_that_lags)
 {
     server = test_redis_start(NULL);
     expect_one_repeat_at_most();
+}
+
+Test(outcomes, reach_one_that_syncs_each_write_and_has_a_replica)
+{
+    server = test_redis_start(TEST_REDIS_DURABLE "\nrepl-diskless-sync no");
+    test_redis replica = test_redis_start_replica(&server, TEST_REDIS_DURABLE, NULL);
+    url = server.default_url;
+    expect_one_repeat_at_most();
+    test_redis_stop(&replica);
 }
 
 static idem_op peek = { .kind = IDEM_OP_PEEK, .name = "", .error = &error };

@@ -84,7 +84,7 @@ Test(replays, nor_for_the_new_keys_of_its_own_loop)
     script scripts[COUNT];
     receipt results[2][COUNT];
     idem_reply replies[2][COUNT];
-    int answers = 0;
+    static int answers;
     for (int i = 0; i < COUNT; i++) {
         const char *const key = i % 2 ? "done" : text_of("new %d", i);
         plains[i] = (plain){ key, NULL };
