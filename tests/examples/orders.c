@@ -38,7 +38,8 @@ int main(int argc, char **argv)
     expect(shop, ADA KEY("a"), "{\"item\":\"tea\",\"quantity\":3}", 422, "key_reused", false);
     expect(shop, ADA KEY("b"), "{\"item\":\"cake\",\"quantity\":4}", 409, "not in stock", false);
     expect(shop, ADA KEY("b"), "{\"item\":\"cake\",\"quantity\":4}", 409, "not in stock", true);
-    expect(shop, ADA KEY("c"), "{\"item\":\"tea\",\"quantity\":4294967297}", 400, "'quantity'", false);
+    expect(shop, ADA KEY("c"), "{\"item\":\"tea\",\"quantity\":4294967297}", 400, "'quantity'",
+           false);
     expect(shop, ADA KEY("c"), "", 400, "give an item", false);
     expect(shop, ADA, TEA, 400, "key_missing", false);
     expect(shop, KEY("a"), TEA, 403, "scope_missing", false);
