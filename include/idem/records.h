@@ -90,7 +90,7 @@ IDEM_API idem_status idem_records_count(idem_bus *bus, idem_error *error);
  * idem_http_resolve() does so for a route. They return:
  *
  *   IDEM_ERR_NOT_ABANDONED  the record is finished, is not there, or has just been taken over
- *   IDEM_ERR_IN_PROGRESS    its owner is alive
+ *   IDEM_ERR_IN_PROGRESS    its owner is alive, or it has a recoverable step to settle first
  *   IDEM_ERR_ARGUMENT       its retries could not replay this outcome
  *   IDEM_ERR_STORE          the store failed, or the record is sealed with a key that the bus lacks
  */
@@ -116,9 +116,9 @@ IDEM_API idem_status idem_record_reject(idem_bus *bus, const idem_digest *id, in
 /**
  * Delete a record, so that the next retry runs the handler. Having no record is IDEM_OK.
  *
- * Without `force`, a finished record stays (IDEM_ERR_NOT_ABANDONED), and so does a live claim
- * (IDEM_ERR_IN_PROGRESS) or a record that cannot be read (IDEM_ERR_STORE). With it, a handler may
- * take effect twice.
+ * Without `force`, a finished record stays (IDEM_ERR_NOT_ABANDONED), and so does a live claim or a
+ * record with an unfinished, recoverable step (IDEM_ERR_IN_PROGRESS), or one that cannot be read
+ * (IDEM_ERR_STORE). With it, a handler may take effect twice, and a recovery may still run a step.
  */
 IDEM_API idem_status idem_record_forget(idem_bus *bus, const idem_digest *id, bool force,
                                         idem_error *error);

@@ -46,8 +46,8 @@ typedef struct idem_record {
 /** Whether the record's attempt has no outcome and no live owner at `now_ms`. */
 IDEM_API bool idem_record_is_abandoned(const idem_record *record, int64_t now_ms);
 
-/** The start of a record's details, which says whether and by whom it may be recovered. */
-#define IDEM_DETAILS_HEAD_SIZE 16
+/** The start of a record's details, which says who may recover it, and whose step it is. */
+#define IDEM_DETAILS_HEAD_SIZE 48
 
 /** Whether it is unfinished, and its details hold its command's payload. */
 IDEM_API bool idem_record_is_recoverable(const idem_record *record);
@@ -310,7 +310,7 @@ struct idem_store_methods {
     uint64_t sharded;
 
     /*
-     * Visit each record that is recoverable and abandoned, at a cost in proportion to the
+     * Visit each recoverable record, live or abandoned, at a cost in proportion to the
      * unfinished records and not to the store. Details may be cut to their head. Only a store with
      * this method is given details, and it must keep them.
      */

@@ -50,6 +50,7 @@ static void add_details(struct idem_attempt *attempt, const idem_details *detail
                                               .max_crashes = (uint8_t)engine->options.max_crashes,
                                               .name_space = engine->name_space_digest,
                                               .ttl_ms = state->done_ttl_ms,
+                                              .ancestors = idem_nesting_ancestors(attempt),
                                           });
     state->op.outcome = idem_buffer_bytes(&written);
 }

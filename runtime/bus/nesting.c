@@ -44,6 +44,17 @@ uint64_t idem_nesting_ttl_ms(const struct idem_attempt *attempt)
     return ancestor ? ancestor->state.done_ttl_ms + ancestor->bus.engine->options.max_run_ms : 0;
 }
 
+idem_ancestors idem_nesting_ancestors(const struct idem_attempt *attempt)
+{
+    idem_ancestors ancestors = { 0 };
+    int64_t depth = 0;
+    for (const struct idem_attempt *each = attempt->parent; each; each = each->parent)
+        if (holds_claim(each))
+            memcpy(ancestors.ids[idem_min(depth++, IDEM_ANCESTORS_MAX - 1)],
+                   each->state.op.id.bytes, IDEM_ANCESTOR_SIZE);
+    return ancestors;
+}
+
 const char *idem_nesting_join(struct idem_attempt *attempt)
 {
     idem_state *const state = &attempt->state;

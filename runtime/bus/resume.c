@@ -47,7 +47,7 @@ static bool keep_if_ours(void *context, const idem_digest *id, const idem_record
     const idem_details_head head = idem_details_head_of(record);
     const idem_command *const command = idem_map_find_ever_named(self->map, record->name);
     if (!is_recoverable(command) || head.name_space != self->engine->name_space_digest ||
-        idem_record_is_parked(record, now_ms))
+        !idem_record_is_abandoned(record, now_ms) || idem_record_is_parked(record, now_ms))
         return true;
     const bool crashed = record->state == IDEM_RECORD_PENDING;
     const idem_resumable resumable = {
@@ -62,15 +62,23 @@ static bool keep_if_ours(void *context, const idem_digest *id, const idem_record
     return !self->found->failed;
 }
 
-idem_status idem_resumables_find(const idem_engine *engine, const idem_map *map, idem_pool *pool,
-                                 idem_buffer *found, idem_error *error)
+idem_status idem_recoverables_visit(idem_pool *pool, idem_record_visitor *visit, void *context,
+                                    idem_error *error)
 {
     idem_pooled *const pooled = idem_pool_borrow(pool, IDEM_BORROW_OR_WAIT, error);
     if (!pooled)
         return IDEM_ERR_MEMORY;
-    const idem_status status = engine->methods.list_recoverable(
-        pooled->connection, keep_if_ours, &(search){ engine, map, found }, error);
+    const idem_status status =
+        pool->settings.methods->list_recoverable(pooled->connection, visit, context, error);
     idem_pool_give_back(pool, pooled, false);
+    return status;
+}
+
+idem_status idem_resumables_find(const idem_engine *engine, const idem_map *map, idem_pool *pool,
+                                 idem_buffer *found, idem_error *error)
+{
+    const idem_status status =
+        idem_recoverables_visit(pool, keep_if_ours, &(search){ engine, map, found }, error);
     return status == IDEM_OK && found->failed ? idem_error_no_memory(error) : status;
 }
 

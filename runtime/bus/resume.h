@@ -19,6 +19,10 @@ typedef struct idem_resumable {
 /* IDEM_ERR_ARGUMENT unless the bus and the map allow recovery. */
 idem_status idem_resumption_check(const idem_bus *bus, const idem_map *map, idem_error *error);
 
+/* The store's `list_recoverable`, on a connection of `pool`. */
+idem_status idem_recoverables_visit(idem_pool *pool, idem_record_visitor *visit, void *context,
+                                    idem_error *error);
+
 /* Add to `found` an idem_resumable for each record of the bus's and the map's that is not parked.
  */
 idem_status idem_resumables_find(const idem_engine *engine, const idem_map *map, idem_pool *pool,

@@ -2,9 +2,11 @@
 
 #include "base/common.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "bus/drive.h"
 #include "bus/named.h"
 #include "bus/nesting.h"
+#include "bus/resume.h"
 #include "bus/round_trip.h"
 #include "codec/codec.h"
 #include "codec/outcome.h"
@@ -84,12 +86,67 @@ static idem_status check_at_rest(const idem_op *op)
     return IDEM_OK;
 }
 
+/* Steps */
+
+typedef struct step_search {
+    const idem_settlement *settlement;
+    bool found;
+} step_search;
+
+static bool refuse_if_step(void *context, const idem_digest *id, const idem_record *record,
+                           int64_t now_ms)
+{
+    (void)now_ms;
+    step_search *const search = context;
+    const idem_ancestors ancestors = idem_details_head_of(record).ancestors;
+    for (size_t i = 0; i < IDEM_ANCESTORS_MAX && !search->found; i++)
+        search->found =
+            memcmp(ancestors.ids[i], search->settlement->found.id.bytes, IDEM_ANCESTOR_SIZE) == 0;
+    if (!search->found)
+        return true;
+    char text[IDEM_ID_TEXT_SIZE];
+    idem_id_text(id, text);
+    idem_error_set(search->settlement->error, IDEM_ERR_IN_PROGRESS,
+                   "its step %s is unfinished, and may still take effect; settle that '%s' first",
+                   text, record->name);
+    return false;
+}
+
+/*
+ * A recovery runs a step whatever has become of the record around it. A parked step counts too, as
+ * it may be all that links that record to the steps below. An attempt that starts after this look
+ * changes the record's owner, and so fails the write that follows.
+ */
+static idem_status check_steps(const idem_settlement *self)
+{
+    idem_engine *const engine = self->bus->engine;
+    if (!engine->methods.list_recoverable)
+        return IDEM_OK;
+    idem_pool own;
+    step_search search = { .settlement = self };
+    idem_error cause;
+    const int cancellation = idem_cancellation_off();
+    idem_pool_init(&own, &engine->keeper.upkeep.settings);
+    const idem_status status = idem_recoverables_visit(&own, refuse_if_step, &search, &cause);
+    idem_pool_destroy(&own);
+    idem_cancellation_restore(cancellation);
+    if (search.found)
+        return IDEM_ERR_IN_PROGRESS;
+    return status == IDEM_OK
+               ? IDEM_OK
+               : idem_error_set(self->error, status, "cannot look for its unfinished steps: %s",
+                                cause.message);
+}
+
 /* Forgetting */
 
 idem_status idem_settlement_forget(const idem_settlement *self, bool force)
 {
     idem_op op = self->found;
-    const idem_status status = check_outside_transaction(self);
+    idem_status status = check_outside_transaction(self);
+    if (status == IDEM_OK && !force && op.verdict == IDEM_VERDICT_PENDING &&
+        idem_record_is_abandoned(&op.record, op.now_ms))
+        status = check_steps(self);
     const bool is_read = op.verdict == IDEM_VERDICT_PENDING || op.verdict == IDEM_VERDICT_DONE;
     const bool may_go = force ? is_read || op.verdict == IDEM_VERDICT_NOT_APPLIED
                               : op.verdict == IDEM_VERDICT_PENDING;
@@ -302,6 +359,8 @@ idem_status idem_settlement_resolve(const idem_settlement *self, const idem_reso
         status = check_seal(self);
     if (status == IDEM_OK)
         status = prepare_outcome(self, &prepared);
+    if (status == IDEM_OK)
+        status = check_steps(self);
     return status == IDEM_OK ? take_over_and_record(self, &prepared) : status;
 }
 

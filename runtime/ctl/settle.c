@@ -29,8 +29,12 @@ static idem_exit conclude(const idem_ctl_request *request, const idem_settlement
     if (done)
         return IDEM_EXIT_OK;
 
-    const bool force_helps = request->command == idem_ctl_forget && !request->force &&
-                             settlement->found.verdict != IDEM_VERDICT_LOCKED;
+    /* What holds up an abandoned record is a step or a new attempt, and force stops neither. */
+    const idem_op *const found = &settlement->found;
+    const bool is_held_up =
+        status == IDEM_ERR_IN_PROGRESS && (found->verdict == IDEM_VERDICT_LOCKED ||
+                                           idem_record_is_abandoned(&found->record, found->now_ms));
+    const bool force_helps = request->command == idem_ctl_forget && !request->force && !is_held_up;
     const bool finished =
         status == IDEM_ERR_NOT_ABANDONED &&
         (request->command == idem_ctl_forget || settlement->found.verdict == IDEM_VERDICT_DONE);

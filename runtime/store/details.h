@@ -6,7 +6,12 @@
 #include <endian.h>
 #include <string.h>
 
-enum { IDEM_DETAILS_VERSION = 1 };
+enum { IDEM_DETAILS_VERSION = 1, IDEM_ANCESTORS_MAX = 4, IDEM_ANCESTOR_SIZE = 8 };
+
+/* How the ids start of the records that a step is nested in, nearest first; the rest is zero. */
+typedef struct idem_ancestors {
+    unsigned char ids[IDEM_ANCESTORS_MAX][IDEM_ANCESTOR_SIZE];
+} idem_ancestors;
 
 typedef struct idem_details_head {
     bool present;
@@ -15,6 +20,7 @@ typedef struct idem_details_head {
     uint8_t max_crashes;
     uint32_t name_space; /* a digest of the bus's */
     uint64_t ttl_ms;     /* the command's */
+    idem_ancestors ancestors;
 } idem_details_head;
 
 /* Zeroed for a record without details, or with those of a later release. */
@@ -28,8 +34,16 @@ static inline idem_details_head idem_details_head_of(const idem_record *record)
     uint64_t ttl_ms;
     memcpy(&name_space, at + 4, sizeof name_space);
     memcpy(&ttl_ms, at + 8, sizeof ttl_ms);
-    return (
-        idem_details_head){ true, at[1] != 0, at[2], at[3], be32toh(name_space), be64toh(ttl_ms) };
+    idem_details_head head = {
+        .present = true,
+        .recoverable = at[1] != 0,
+        .crashes = at[2],
+        .max_crashes = at[3],
+        .name_space = be32toh(name_space),
+        .ttl_ms = be64toh(ttl_ms),
+    };
+    memcpy(&head.ancestors, at + 16, sizeof head.ancestors);
+    return head;
 }
 
 static inline void idem_details_head_write(unsigned char at[IDEM_DETAILS_HEAD_SIZE],
@@ -43,4 +57,5 @@ static inline void idem_details_head_write(unsigned char at[IDEM_DETAILS_HEAD_SI
     at[3] = head->max_crashes;
     memcpy(at + 4, &name_space, sizeof name_space);
     memcpy(at + 8, &ttl_ms, sizeof ttl_ms);
+    memcpy(at + 16, &head->ancestors, sizeof head->ancestors);
 }

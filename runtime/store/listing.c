@@ -11,8 +11,7 @@ typedef struct idem_listed {
 bool idem_listing_shows(bool recoverable_only, const idem_record *record, int64_t now_ms)
 {
     return record->state != IDEM_RECORD_DONE && record->expires_at_ms > now_ms &&
-           (!recoverable_only ||
-            (idem_record_is_recoverable(record) && idem_record_is_abandoned(record, now_ms)));
+           (!recoverable_only || idem_record_is_recoverable(record));
 }
 
 void idem_listing_add(idem_listing *listing, const idem_digest *id, const idem_record *record)

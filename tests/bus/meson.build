@@ -28,7 +28,7 @@ in_memory = executable('bus-in-memory', 'doubt.c', 'hooks.c', 'memory.c', 'metri
   dependencies: [fixture_dep, allocations_dep],
 )
 recovering = executable('recovering',
-  'operating.c', 'recovery.c', 'sealing.c', 'payouts.c', 'spy.c',
+  'operating.c', 'recovery.c', 'sealing.c', 'steps.c', 'payouts.c', 'spy.c',
   idem_generator.process('payouts.h'),
   dependencies: fixture_dep,
 )

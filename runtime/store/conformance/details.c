@@ -3,7 +3,7 @@
 
 #include "store/details.h"
 
-enum { LONG_MS = 60 * IDEM_TEST_MINUTE_MS, SMALL = 40 };
+enum { LONG_MS = 60 * IDEM_TEST_MINUTE_MS, SMALL = IDEM_DETAILS_HEAD_SIZE + 24 };
 
 static const idem_details_head recoverable = { .recoverable = true,
                                                .max_crashes = 3,

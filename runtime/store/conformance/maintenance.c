@@ -70,7 +70,7 @@ static bool visit_record(void *context, const idem_digest *id, const idem_record
         list->seen[i] = true;
         if (!belongs(list, key)) {
             idem_test_fail(test, "`%s` visited a record that is %sdone or expired", method_of(list),
-                           list->recoverable_only ? "live, not recoverable, " : "");
+                           list->recoverable_only ? "not recoverable, " : "");
             continue;
         }
         idem_record wanted = key->record;

@@ -40,8 +40,7 @@ static bool visit_once(listing *list, const idem_op *op)
     if (op->verdict <= IDEM_VERDICT_NOT_APPLIED)
         list->unreadable = *op->error;
     if (op->verdict != IDEM_VERDICT_PENDING ||
-        (list->from_index && !(idem_record_is_recoverable(&op->record) &&
-                               idem_record_is_abandoned(&op->record, op->now_ms))) ||
+        (list->from_index && !idem_record_is_recoverable(&op->record)) ||
         idem_hashtable_find(&list->visited, hash, &op->id, is_id))
         return true;
     char *const id = idem_arena_copy(&list->memory, &op->id, sizeof op->id);

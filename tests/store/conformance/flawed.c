@@ -289,7 +289,7 @@ static idem_status list_recoverable(idem_connection *base, idem_record_visitor *
         const int64_t now_ms = idem_now_ms();
         if (e->record.expires_at_ms > now_ms && idem_record_is_recoverable(&e->record) &&
             (idem_record_is_abandoned(&e->record, now_ms) ||
-             s->flaw == FLAW_LISTS_LIVE_AS_RECOVERABLE) &&
+             s->flaw != FLAW_OMITS_LIVE_RECOVERABLE) &&
             !visit(context, &e->id, &e->record, now_ms))
             break;
     }

@@ -109,7 +109,7 @@ Test(conformance, catches_lost_details)
     expect_caught(FLAW_DETAILS_DROPPED, "details/every", "wrong `outcome`");
     expect_caught(FLAW_DETAILS_NOT_KEPT, "details/small", "wrong `outcome`");
     expect_caught(FLAW_RESUMES_ANYTHING, "details/every", "GRANTED, not NO_RECORD");
-    expect_caught(FLAW_LISTS_LIVE_AS_RECOVERABLE, "details/recoverable", "that is live");
+    expect_caught(FLAW_OMITS_LIVE_RECOVERABLE, "details/recoverable", "missed an unfinished");
 }
 
 Test(conformance, a_store_from_before_details_passes_without_them)

@@ -29,8 +29,8 @@ static bool count_record(void *context, const idem_digest *id, const idem_record
                          int64_t now_ms)
 {
     (void)id;
-    REQUIRE(idem_record_is_recoverable(record) && idem_record_is_abandoned(record, now_ms));
-    ++*(size_t *)context;
+    REQUIRE(idem_record_is_recoverable(record));
+    *(size_t *)context += idem_record_is_abandoned(record, now_ms);
     return true;
 }
 

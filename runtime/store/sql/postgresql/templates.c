@@ -141,10 +141,9 @@ const char *const idem_pg_templates[IDEM_PG_STATEMENTS] = {
     /* No other index has this order, so no plan can go through the finished rows. */
     [IDEM_PG_PAGE_RECOVERABLE] =
         "SELECT id, statement_timestamp(), format, state, attempt, owner, expires_at_ms, "
-        "  claimed_at_ms, lease_until_ms, fingerprint, name, substring(outcome FOR 16) "
+        "  claimed_at_ms, lease_until_ms, fingerprint, name, substring(outcome FOR 48) "
         "FROM {table} WHERE state <> 3 AND outcome <> '' AND (fingerprint, id) > ($fingerprint, "
-        "$id) AND (state = 2 OR lease_until_ms <= (SELECT now FROM {clock})) "
-        "ORDER BY fingerprint, id LIMIT 1000",
+        "$id) ORDER BY fingerprint, id LIMIT 1000",
 
     /* Only the relay that has the turn reads, and after it has got that. */
     [IDEM_PG_READ_READY] = PAGE_SELECT

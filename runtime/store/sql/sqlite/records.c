@@ -119,9 +119,7 @@ static int read_page(idem_sqlite_connection *connection, void *context)
     idem_listing *const listing = &page->listing;
     sqlite3_stmt *row = connection->statements[IDEM_SQLITE_PAGE_RECOVERABLE];
     listing->now_ms = idem_wall_clock_ms();
-    if (listing->recoverable_only && row)
-        sqlite3_bind_int64(row, 2, listing->now_ms);
-    else
+    if (!listing->recoverable_only || !row)
         row = connection->statements[IDEM_SQLITE_PAGE];
     sqlite3_bind_int64(row, 1, page->last_rowid);
     int code = SQLITE_ROW;

@@ -45,8 +45,8 @@ static const char *const statements[IDEM_SQLITE_STATEMENTS] = {
         "(SELECT 1 FROM main.\"%w\" WHERE id = idem_id AND state <> 3)",
     [IDEM_SQLITE_PAGE_RECOVERABLE] =
         "SELECT r.rowid, id, format, state, attempt, owner, expires_at_ms, claimed_at_ms, "
-        "lease_until_ms, fingerprint, name, CASE WHEN state = 2 OR lease_until_ms <= ?2 "
-        "THEN outcome END FROM main.\"%w_recoverable\" AS r CROSS JOIN main.\"%w\" ON id = idem_id "
+        "lease_until_ms, fingerprint, name, outcome "
+        "FROM main.\"%w_recoverable\" AS r CROSS JOIN main.\"%w\" ON id = idem_id "
         "WHERE r.rowid > ?1 AND state <> 3 ORDER BY r.rowid LIMIT 1000",
 
     [IDEM_SQLITE_EMIT] =
