@@ -89,8 +89,10 @@ Test(pacing, replays_share_a_round_trip_on_a_bus_that_has_run_nothing)
     crowd_gather(64, NULL);
     crowd_dispatch(IN_A_BATCH);
     open_for(IN_A_BATCH, (idem_bus_options){ 0 });
-    if (!strcmp(test_store_url(), "memory:"))
+    if (!strcmp(test_store_url(), "memory:")) { /* its records went with the first bus */
         crowd_dispatch(IN_A_BATCH);
+        memset(&bus->engine->paces, 0, sizeof bus->engine->paces);
+    }
     spy.calls = 0;
     crowd_dispatch(IN_A_BATCH);
     CHECK(spy.calls == 1 && NOTICES(REPLAYED) == 64);
