@@ -27,6 +27,7 @@ support_dep = declare_dependency(
 criterion_dep = [support_dep, dependency('criterion')]
 criterion_dep += declare_dependency(
   link_with: static_library('check', 'check.c', dependencies: criterion_dep),
+  link_whole: static_library('runner', 'runner.c', dependencies: criterion_dep),
 )
 
 wrapped = []

@@ -101,13 +101,17 @@ static bool other_threads_sleep(void)
     return running <= 1;
 }
 
-/* If another thread is inside ASan's allocator, the child inherits a lock that nobody will open. */
-pid_t test_fork(void)
+void test_await_calm(int looks_max)
 {
-    for (int looks = 0, calm = 0; looks < 25 && calm < 3; looks++) {
+    for (int looks = 0, calm = 0; looks < looks_max && calm < 3; looks++) {
         usleep(500);
         calm = other_threads_sleep() ? calm + 1 : 0;
     }
+}
+
+pid_t test_fork(void)
+{
+    test_await_calm(25);
     return fork_now();
 }
 

@@ -29,6 +29,12 @@ int test_free_port(void);
 /* A socket connected to a loopback port, or -1. */
 int test_connect(int port);
 
+/*
+ * Wait for the other threads to sleep. If one is inside ASan's allocator at a fork, the child
+ * inherits a lock that nobody will open.
+ */
+void test_await_calm(int looks_max);
+
 /* fork(), with a child that is killed when the forking thread dies. */
 pid_t test_fork(void);
 
