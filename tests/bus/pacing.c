@@ -1,4 +1,5 @@
 /* How far batches and loops claim ahead, and how long they keep outcomes and answers back. */
+#include "bus/engine.h"
 #include "fixture.h"
 #include "spy.h"
 
