@@ -144,7 +144,7 @@ static size_t count_unanswered(const idem_pipeline *pipeline)
 
 static void collect(idem_pipeline *pipeline, bool waits)
 {
-    idem_op *answered[IDEM_RECORDER_LANES];
+    idem_op *answered[IDEM_RECORDER_CONNECTIONS];
     idem_pipeline_answered(pipeline, answered,
                            idem_recorder_collect(pipeline->recorder, answered, waits));
 }

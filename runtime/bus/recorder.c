@@ -10,7 +10,7 @@ bool idem_recorder_open(idem_recorder *recorder, idem_engine *engine)
 {
     const idem_store_methods *const methods = &engine->methods;
     *recorder = (idem_recorder){ .engine = engine, .forks = engine->forks };
-    while (methods->has_sent && recorder->lane_count < IDEM_RECORDER_LANES) {
+    while (methods->has_sent && recorder->slot_count < IDEM_RECORDER_CONNECTIONS) {
         idem_connection *const connection = methods->connect(engine->store);
         if (!connection)
             return false;
@@ -19,7 +19,7 @@ bool idem_recorder_open(idem_recorder *recorder, idem_engine *engine)
             methods->disconnect(connection, false);
             break;
         }
-        recorder->lanes[recorder->lane_count++].connection = connection;
+        recorder->slots[recorder->slot_count++].connection = connection;
     }
     return true;
 }
@@ -27,24 +27,24 @@ bool idem_recorder_open(idem_recorder *recorder, idem_engine *engine)
 void idem_recorder_close(idem_recorder *recorder)
 {
     const idem_engine *const engine = recorder->engine;
-    while (recorder->lane_count > 0)
-        engine->methods.disconnect(recorder->lanes[--recorder->lane_count].connection,
+    while (recorder->slot_count > 0)
+        engine->methods.disconnect(recorder->slots[--recorder->slot_count].connection,
                                    recorder->forks != engine->forks);
 }
 
 bool idem_recorder_sends_ahead(const idem_recorder *recorder)
 {
-    return recorder->lane_count > 0 && recorder->forks == recorder->engine->forks;
+    return recorder->slot_count > 0 && recorder->forks == recorder->engine->forks;
 }
 
 bool idem_recorder_is_ready(const idem_recorder *recorder)
 {
     bool any_free = false;
-    for (size_t i = 0; i < recorder->lane_count; i++) {
-        const idem_lane *const lane = &recorder->lanes[i];
-        if (lane->busy && !recorder->engine->methods.has_sent(lane->connection))
+    for (size_t i = 0; i < recorder->slot_count; i++) {
+        const idem_recorder_slot *const slot = &recorder->slots[i];
+        if (slot->busy && !recorder->engine->methods.has_sent(slot->connection))
             return false;
-        any_free |= !lane->busy;
+        any_free |= !slot->busy;
     }
     return any_free;
 }
@@ -52,36 +52,36 @@ bool idem_recorder_is_ready(const idem_recorder *recorder)
 void idem_recorder_submit(idem_recorder *recorder, idem_op *op)
 {
     const idem_engine *const engine = recorder->engine;
-    idem_lane *lane = recorder->lanes;
-    while (lane->busy)
-        lane++;
-    lane->busy = true;
+    idem_recorder_slot *slot = recorder->slots;
+    while (slot->busy)
+        slot++;
+    slot->busy = true;
     const int cancellation = idem_cancellation_off();
-    engine->methods.submit(lane->connection, &op, 1, engine->options.timeout_ms);
+    engine->methods.submit(slot->connection, &op, 1, engine->options.timeout_ms);
     idem_cancellation_restore(cancellation);
 }
 
-/* Free lanes are watched too, or an outcome could go to one that the server has closed. */
-size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_LANES],
+/* Free connections are watched too, or an outcome could go to one that the server has closed. */
+size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_CONNECTIONS],
                              bool waits)
 {
     const idem_store_methods *const methods = &recorder->engine->methods;
-    struct pollfd watched[IDEM_RECORDER_LANES];
-    int patience_ms[IDEM_RECORDER_LANES], wait_ms = waits ? -1 : 0;
-    for (size_t i = 0; i < recorder->lane_count; i++) {
-        idem_connection *const connection = recorder->lanes[i].connection;
+    struct pollfd watched[IDEM_RECORDER_CONNECTIONS];
+    int patience_ms[IDEM_RECORDER_CONNECTIONS], wait_ms = waits ? -1 : 0;
+    for (size_t i = 0; i < recorder->slot_count; i++) {
+        idem_connection *const connection = recorder->slots[i].connection;
         watched[i] = (struct pollfd){ .fd = methods->descriptor(connection), .events = POLLIN };
         patience_ms[i] = methods->patience_ms(connection);
         wait_ms = idem_sooner_ms(wait_ms, patience_ms[i]);
     }
     const int cancellation = idem_cancellation_off();
-    poll(watched, recorder->lane_count, wait_ms);
+    poll(watched, recorder->slot_count, wait_ms);
     size_t count = 0;
-    for (size_t i = 0; i < recorder->lane_count; i++) {
-        idem_lane *const lane = &recorder->lanes[i];
+    for (size_t i = 0; i < recorder->slot_count; i++) {
+        idem_recorder_slot *const slot = &recorder->slots[i];
         if ((watched[i].revents || patience_ms[i] == 0) &&
-            methods->collect(lane->connection, &answered[count], 1) == 1) {
-            lane->busy = false;
+            methods->collect(slot->connection, &answered[count], 1) == 1) {
+            slot->busy = false;
             count++;
         }
     }

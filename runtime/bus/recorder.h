@@ -3,43 +3,43 @@
  * connections of its own, if the store can answer later, and a list of the outcomes that it missed.
  *
  * A server that fails to answer a dead process reads no more from it. So no outcome is sent behind
- * another that is unanswered: each goes on a connection, or lane, that it has to itself.
+ * another that is unanswered: each goes on a connection that it has to itself.
  */
 #pragma once
 
 #include "bus/state.h"
 
-enum { IDEM_RECORDER_LANES = 8 };
+enum { IDEM_RECORDER_CONNECTIONS = 8 };
 
-typedef struct idem_lane {
+typedef struct idem_recorder_slot {
     idem_connection *connection;
     bool busy;
-} idem_lane;
+} idem_recorder_slot;
 
 typedef struct idem_recorder {
     struct idem_engine *engine;
     unsigned forks;
-    size_t lane_count; /* 0: every outcome is awaited */
-    idem_lane lanes[IDEM_RECORDER_LANES];
+    size_t slot_count; /* 0: every outcome is awaited */
+    idem_recorder_slot slots[IDEM_RECORDER_CONNECTIONS];
     size_t missed_count;
-    uint64_t missed[IDEM_RECORDER_LANES + 1]; /* their claims' tokens */
+    uint64_t missed[IDEM_RECORDER_CONNECTIONS + 1]; /* their claims' tokens */
 } idem_recorder;
 
 /* False if memory runs out. It must be closed either way. */
 bool idem_recorder_open(idem_recorder *recorder, struct idem_engine *engine);
 void idem_recorder_close(idem_recorder *recorder);
 
-/* Whether it has lanes that this process may use. The next three need them. */
+/* Whether it has connections that this process may use. The next three need them. */
 bool idem_recorder_sends_ahead(const idem_recorder *recorder);
 
-/* Whether a lane is free, and the others' outcomes have left the process. */
+/* Whether a connection is free, and the others' outcomes have left the process. */
 bool idem_recorder_is_ready(const idem_recorder *recorder);
 
-/* Give `op` to a free lane. */
+/* Give `op` to a free connection. */
 void idem_recorder_submit(idem_recorder *recorder, idem_op *op);
 
 /* Take the answers that have come, after a wait for news if `waits`. Returns their number. */
-size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_LANES],
+size_t idem_recorder_collect(idem_recorder *recorder, idem_op *answered[IDEM_RECORDER_CONNECTIONS],
                              bool waits);
 
 /* Keep an eye on the state's operation, if that is an outcome which the store has missed. */

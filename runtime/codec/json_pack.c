@@ -80,40 +80,42 @@ static bool pack_base64(packer *self)
 /* Arrays and objects */
 
 /* `within` is NULL, or the name of a struct that holds withheld fields, as in "a.b.". */
-static bool pack_value(packer *self, const idem_json_packing *job, const idem_type *type,
+static bool pack_value(packer *self, const idem_json_packing *packing, const idem_type *type,
                        idem_bytes within);
 
 /* A handler expects no NULL in an array of strings, or in one that has a default. */
-static bool pack_not_null(packer *self, const idem_json_packing *job, const idem_type *type,
+static bool pack_not_null(packer *self, const idem_json_packing *packing, const idem_type *type,
                           idem_bytes within)
 {
-    return job->source == IDEM_FROM_REQUEST && type->kind == IDEM_KIND_STRING &&
+    return packing->source == IDEM_FROM_REQUEST && type->kind == IDEM_KIND_STRING &&
                    idem_json_peek(&self->in) == 'n'
                ? must_be(self, "a string")
-               : pack_value(self, job, type, within);
+               : pack_value(self, packing, type, within);
 }
 
-static bool pack_elements(packer *self, const idem_json_packing *job, const idem_type *element)
+static bool pack_elements(packer *self, const idem_json_packing *packing, const idem_type *element)
 {
     const size_t head = idem_json_open(self);
     if (!idem_walk_enter(self->walk))
         return false;
     size_t count = 0;
     for (; idem_json_next_element(&self->in, count); count++)
-        if (!pack_not_null(self, job, element, (idem_bytes){ 0 }))
+        if (!pack_not_null(self, packing, element, (idem_bytes){ 0 }))
             return idem_walk_fail_at(self->walk, count);
     return idem_json_close(self, head, IDEM_TOKEN_ARRAY, count) && idem_walk_leave(self->walk);
 }
 
 /* Whether a member may be given. `*within` goes from its holder's to its own. */
-static bool is_allowed(const idem_json_packing *job, const idem_field *member, idem_bytes *within)
+static bool is_allowed(const idem_json_packing *packing, const idem_field *member,
+                       idem_bytes *within)
 {
     const idem_bytes outer = *within;
     const size_t length = outer.size + member->name_length;
     *within = (idem_bytes){ 0 };
-    for (size_t i = 0; outer.data && i < sizeof job->withheld / sizeof *job->withheld; i++) {
-        for (size_t j = 0; j < job->withheld[i].count; j++) {
-            const idem_field *const each = job->withheld[i].items[j];
+    for (size_t i = 0; outer.data && i < sizeof packing->withheld / sizeof *packing->withheld;
+         i++) {
+        for (size_t j = 0; j < packing->withheld[i].count; j++) {
+            const idem_field *const each = packing->withheld[i].items[j];
             if (each->name_length < length || memcmp(each->name, outer.data, outer.size) != 0 ||
                 memcmp(each->name + outer.size, member->name, member->name_length) != 0)
                 continue;
@@ -126,7 +128,7 @@ static bool is_allowed(const idem_json_packing *job, const idem_field *member, i
     return true;
 }
 
-static bool pack_member(packer *self, const idem_json_packing *job, const idem_type *type,
+static bool pack_member(packer *self, const idem_json_packing *packing, const idem_type *type,
                         idem_bytes within)
 {
     const size_t start = self->out.size;
@@ -134,17 +136,17 @@ static bool pack_member(packer *self, const idem_json_packing *job, const idem_t
         return false;
     const idem_bytes name = idem_json_packed_text(self, start);
     const idem_field *const field = idem_find_field(type, name);
-    if (!field && job->source == IDEM_FROM_STORE)
+    if (!field && packing->source == IDEM_FROM_STORE)
         return idem_json_pack_next(self);
-    if (!field || (field->is_count && job->source != IDEM_FROM_STORE)) {
+    if (!field || (field->is_count && packing->source != IDEM_FROM_STORE)) {
         idem_walk_note_problem(self->walk, "is unknown");
         idem_walk_note_name(self->walk, (const char *)name.data, name.size);
         return false;
     }
-    if (!is_allowed(job, field, &within))
+    if (!is_allowed(packing, field, &within))
         idem_walk_note_problem(
             self->walk, "may not be given, since it comes from the key, the scope or the path");
-    else if ((field->usual ? pack_not_null : pack_value)(self, job, field->type, within)) {
+    else if ((field->usual ? pack_not_null : pack_value)(self, packing, field->type, within)) {
         if (field->is_tag) {
             idem_buffer_append(&self->pending, self->out.data + start, self->out.size - start);
             self->out.size = start;
@@ -155,7 +157,7 @@ static bool pack_member(packer *self, const idem_json_packing *job, const idem_t
 }
 
 /* Tags are moved to the front, or the decoder would search past a union at each level of a tree. */
-static bool pack_members(packer *self, const idem_json_packing *job, const idem_type *type,
+static bool pack_members(packer *self, const idem_json_packing *packing, const idem_type *type,
                          idem_bytes within)
 {
     const size_t head = idem_json_open(self);
@@ -164,7 +166,7 @@ static bool pack_members(packer *self, const idem_json_packing *job, const idem_
         return false;
     size_t count = 0;
     for (; idem_json_next_member(&self->in, count); count++)
-        if (!pack_member(self, job, type, within))
+        if (!pack_member(self, packing, type, within))
             return false;
 
     const size_t tags = self->pending.size - outer_tags;
@@ -197,7 +199,7 @@ static bool is_as_stored(const idem_type *type, idem_json_token token)
     return token == IDEM_JSON_OBJECT && type->kind <= IDEM_KIND_BLOB;
 }
 
-static bool pack_value(packer *self, const idem_json_packing *job, const idem_type *type,
+static bool pack_value(packer *self, const idem_json_packing *packing, const idem_type *type,
                        idem_bytes within)
 {
     const char *start;
@@ -205,7 +207,7 @@ static bool pack_value(packer *self, const idem_json_packing *job, const idem_ty
     if (token == IDEM_JSON_FAULT)
         return idem_json_refuse_syntax(self);
     if ((token == IDEM_JSON_NULL && idem_is_pointer(type)) ||
-        (job->source == IDEM_FROM_STORE && is_as_stored(type, token)))
+        (packing->source == IDEM_FROM_STORE && is_as_stored(type, token)))
         return idem_json_pack_untyped(self, token, start);
 
     type = open_optional(self, type);
@@ -220,36 +222,36 @@ static bool pack_value(packer *self, const idem_json_packing *job, const idem_ty
         return token == IDEM_JSON_STRING ? pack_base64(self) : must_be(self, "a string of base64");
     case IDEM_KIND_ARRAY:
     case IDEM_KIND_LIST:
-        return token == IDEM_JSON_ARRAY ? pack_elements(self, job, type->element)
+        return token == IDEM_JSON_ARRAY ? pack_elements(self, packing, type->element)
                                         : must_be(self, "an array");
     case IDEM_KIND_STRUCT:
     case IDEM_KIND_UNION:
-        return token == IDEM_JSON_OBJECT ? pack_members(self, job, type, within)
+        return token == IDEM_JSON_OBJECT ? pack_members(self, packing, type, within)
                                          : must_be(self, "an object");
     default:
-        if (!spells_number(type, token, job->source))
+        if (!spells_number(type, token, packing->source))
             return idem_refuse_number(self->walk, type);
         return token == IDEM_JSON_NUMBER ? pack_number(self, type, start, self->in.next)
                                          : idem_json_pack_untyped(self, token, start);
     }
 }
 
-static bool finish(packer *self, idem_json_packing *job)
+static bool finish(packer *self, idem_json_packing *packing)
 {
-    job->packed = idem_buffer_bytes(&self->out);
+    packing->packed = idem_buffer_bytes(&self->out);
     return !self->out.failed || idem_walk_no_memory(self->walk);
 }
 
-bool idem_json_pack(idem_json_packing *job, const idem_type *type, idem_bytes json)
+bool idem_json_pack(idem_json_packing *packing, const idem_type *type, idem_bytes json)
 {
     packer self;
-    if (!idem_json_packer_start(&self, json, job->scratch, job->walk))
+    if (!idem_json_packer_start(&self, json, packing->scratch, packing->walk))
         return false;
-    if (job->source == IDEM_FROM_REQUEST && json.size == 0)
+    if (packing->source == IDEM_FROM_REQUEST && json.size == 0)
         msgpack_pack_map(&self.msgpack, 0);
-    else if (!pack_value(&self, job, type, idem_text("")))
+    else if (!pack_value(&self, packing, type, idem_text("")))
         return false;
-    return idem_json_read_end(&self.in) ? finish(&self, job) : idem_json_refuse_syntax(&self);
+    return idem_json_read_end(&self.in) ? finish(&self, packing) : idem_json_refuse_syntax(&self);
 }
 
 /* Bare text */
@@ -299,9 +301,9 @@ static bool pack_bare(packer *self, const idem_field *field, idem_bytes text)
     return true;
 }
 
-bool idem_json_pack_text(idem_json_packing *job, const idem_field *field, idem_bytes text)
+bool idem_json_pack_text(idem_json_packing *packing, const idem_field *field, idem_bytes text)
 {
     packer self;
-    return idem_json_packer_start(&self, text, job->scratch, job->walk) &&
-           pack_bare(&self, field, text.size > 0 ? text : idem_text("")) && finish(&self, job);
+    return idem_json_packer_start(&self, text, packing->scratch, packing->walk) &&
+           pack_bare(&self, field, text.size > 0 ? text : idem_text("")) && finish(&self, packing);
 }

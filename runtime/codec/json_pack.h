@@ -19,7 +19,7 @@ typedef struct idem_json_packing {
     idem_bytes packed; /* in `scratch` */
 } idem_json_packing;
 
-bool idem_json_pack(idem_json_packing *job, const idem_type *type, idem_bytes json);
+bool idem_json_pack(idem_json_packing *packing, const idem_type *type, idem_bytes json);
 
 /* The same for the bare text that idem_json_set_field() takes. */
-bool idem_json_pack_text(idem_json_packing *job, const idem_field *field, idem_bytes text);
+bool idem_json_pack_text(idem_json_packing *packing, const idem_field *field, idem_bytes text);

@@ -26,10 +26,10 @@ idem_status idem_result_read_untyped(idem_bytes json, idem_arena *memory, idem_b
                                      idem_error *error)
 {
     idem_walk walk;
-    idem_json_packing job = { .source = IDEM_FROM_OPERATOR, .scratch = memory, .walk = &walk };
-    if (!idem_json_pack(&job, &(idem_type){ .kind = IDEM_KIND_CUSTOM }, json))
+    idem_json_packing packing = { .source = IDEM_FROM_OPERATOR, .scratch = memory, .walk = &walk };
+    if (!idem_json_pack(&packing, &(idem_type){ .kind = IDEM_KIND_CUSTOM }, json))
         return idem_walk_report(&walk, IDEM_ERR_ARGUMENT, "the result", error);
-    *stored = job.packed;
+    *stored = packing.packed;
     idem_token head;
     return idem_read_token(&(idem_reader){ stored->data, stored->size }, &head) &&
                    head.kind == IDEM_TOKEN_MAP

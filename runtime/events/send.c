@@ -1,8 +1,8 @@
 /*
  * A producer goes on after a refusal, so a key may have only one message on its way, unless they
- * share a batch, which the broker takes whole or not at all. The list is sent in rounds, each of
+ * share a batch, which the broker takes whole or not at all. The list is sent in passes, each of
  * which is either every key's next message, or one batch. A key whose answer is slow to come sits
- * rounds out.
+ * passes out.
  */
 #include "events/send.h"
 
@@ -16,7 +16,7 @@ enum {
     BATCH_MESSAGES_MIN = 100,
     /* or for this many that would otherwise wait for an earlier one's answer. */
     BATCH_FOLLOWERS_MIN = 2,
-    /* A round looks at this many that are ready, so that a long list takes linear time. */
+    /* A pass looks at this many that are ready, so that a long list takes linear time. */
     WINDOW_MESSAGES = 16 * 1024,
     /* While no batch is to be had, a message cannot be tried alone. This is when it gives up. */
     SHARED_REFUSALS_MAX = 10,
@@ -31,7 +31,7 @@ typedef struct list_entry {
     struct list_entry *previous; /* with its topic and key */
     idem_delivery *delivery;     /* while it is on its way */
     unsigned shared_refusals;
-    bool held; /* it, or one before it, was still on its way when the last round ended */
+    bool held; /* it, or one before it, was still on its way when the last pass ended */
     bool settled;
 } list_entry;
 
@@ -41,19 +41,19 @@ typedef struct list_sender {
     idem_arena *memory;
     list_entry **pending; /* in the list's order */
     size_t pending_count;
-    size_t window;          /* how many of them the next round looks at */
+    size_t window;          /* how many of them the next pass looks at */
     size_t in_flight;       /* all are in the window */
     bool any_suspect;       /* was refused with others, and is ready to be tried again */
     size_t batch_bytes_max; /* lowered while batches are refused */
 } list_sender;
 
-typedef struct send_round {
+typedef struct send_pass {
     bool batched;
     size_t count;
     size_t bytes;
     bool refused_together;
     bool in_doubt;
-} send_round;
+} send_pass;
 
 static int compare_keys(const idem_message *a, const idem_message *b)
 {
@@ -100,21 +100,21 @@ static void settle(const list_sender *sender, list_entry *entry, idem_fate fate,
 }
 
 /* An entry stays pending if another message may have caused its refusal. */
-static void collect(list_sender *sender, send_round *round, list_entry *entry, int64_t deadline_ms)
+static void collect(list_sender *sender, send_pass *pass, list_entry *entry, int64_t deadline_ms)
 {
     idem_error error;
     const idem_status status = idem_delivery_await(entry->delivery, deadline_ms, &error);
     if (status == IDEM_ERR_IN_PROGRESS)
         return;
-    const bool batched = round->batched && !entry->held;
+    const bool batched = pass->batched && !entry->held;
     if (status == IDEM_OK) {
         settle(sender, entry, IDEM_FATE_PUBLISHED, NULL);
     } else if (status != IDEM_ERR_FAILED) {
-        round->in_doubt |= batched;
+        pass->in_doubt |= batched;
         settle(sender, entry, IDEM_FATE_UNKNOWN, error.message);
     } else if (idem_delivery_was_refused_with_batch(entry->delivery) &&
-               (batched ? round->count > 1 : ++entry->shared_refusals < SHARED_REFUSALS_MAX)) {
-        round->refused_together |= batched;
+               (batched ? pass->count > 1 : ++entry->shared_refusals < SHARED_REFUSALS_MAX)) {
+        pass->refused_together |= batched;
     } else {
         sender->batch_bytes_max = SIZE_MAX;
         settle(sender, entry, IDEM_FATE_REFUSED, error.message);
@@ -124,17 +124,17 @@ static void collect(list_sender *sender, send_round *round, list_entry *entry, i
     sender->in_flight--;
 }
 
-static bool may_follow(const list_entry *previous, const send_round *round)
+static bool may_follow(const list_entry *previous, const send_pass *pass)
 {
     if (!previous || !previous->delivery)
         return !previous || previous->receipt->fate == IDEM_FATE_PUBLISHED;
     const idem_status status = idem_delivery_await(previous->delivery, 0, NULL);
-    return status == IDEM_OK || (round->batched && status == IDEM_ERR_IN_PROGRESS);
+    return status == IDEM_OK || (pass->batched && status == IDEM_ERR_IN_PROGRESS);
 }
 
-static bool prepare(list_sender *sender, send_round *round, list_entry *entry)
+static bool prepare(list_sender *sender, send_pass *pass, list_entry *entry)
 {
-    if (entry->held || !may_follow(entry->previous, round))
+    if (entry->held || !may_follow(entry->previous, pass))
         return false;
     entry->delivery = idem_delivery_new();
     if (!entry->delivery) {
@@ -142,21 +142,21 @@ static bool prepare(list_sender *sender, send_round *round, list_entry *entry)
         return false;
     }
     sender->in_flight++;
-    round->count++;
+    pass->count++;
     return true;
 }
 
-static void send_each_key(list_sender *sender, send_round *round)
+static void send_each_key(list_sender *sender, send_pass *pass)
 {
     for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
-        if (prepare(sender, round, entry))
+        if (prepare(sender, pass, entry))
             sender->transport->methods->send(sender->transport, entry->message, entry->delivery);
     }
 }
 
 /* As many of the topic's messages as fit. False if the transport has no batch to give. */
-static bool send_batch(list_sender *sender, send_round *round, const char *topic)
+static bool send_batch(list_sender *sender, send_pass *pass, const char *topic)
 {
     idem_transport *const transport = sender->transport;
     const idem_transport_methods *const methods = transport->methods;
@@ -166,32 +166,32 @@ static bool send_batch(list_sender *sender, send_round *round, const char *topic
         return false;
     room = room < sender->batch_bytes_max ? room : sender->batch_bytes_max;
 
-    round->batched = true;
+    pass->batched = true;
     for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
         if (entry->held || strcmp(entry->message->topic, topic) != 0)
             continue;
         const size_t size = size_in_batch(entry->message);
-        if (round->count > 0 && round->bytes + size > room)
+        if (pass->count > 0 && pass->bytes + size > room)
             break;
-        if (prepare(sender, round, entry)) {
+        if (prepare(sender, pass, entry)) {
             methods->add_to_batch(transport, entry->message, entry->delivery);
-            round->bytes += size;
+            pass->bytes += size;
         }
     }
     methods->end_batch(transport, sender->options.cancel);
     return true;
 }
 
-/* Wait a little for the round's answers; or for older ones, if nothing could be sent. */
-static void collect_answers(list_sender *sender, send_round *round)
+/* Wait a little for the pass's answers; or for older ones, if nothing could be sent. */
+static void collect_answers(list_sender *sender, send_pass *pass)
 {
     int64_t deadline_ms = idem_now_ms() + IDEM_CANCEL_CHECK_MS;
     for (size_t i = 0; i < sender->window; i++) {
         list_entry *const entry = sender->pending[i];
-        const bool awaited = !entry->held || round->count == 0;
+        const bool awaited = !entry->held || pass->count == 0;
         if (entry->delivery)
-            collect(sender, round, entry, awaited ? deadline_ms : 0);
+            collect(sender, pass, entry, awaited ? deadline_ms : 0);
         if (entry->delivery && awaited)
             deadline_ms = 0;
     }
@@ -223,7 +223,7 @@ static void move_window(list_sender *sender)
 }
 
 /* The topic whose messages should go next as a batch, or NULL. */
-static const char *choose_batch(list_sender *sender, bool first_round)
+static const char *choose_batch(list_sender *sender, bool first_pass)
 {
     const char *topic = NULL;
     size_t ready = 0;
@@ -235,7 +235,7 @@ static const char *choose_batch(list_sender *sender, bool first_round)
             continue;
         topic = topic ? topic : entry->message->topic;
         /* A batch waits for all its answers, so first see which topics give any. */
-        if (first_round && strcmp(entry->message->topic, topic) != 0)
+        if (first_pass && strcmp(entry->message->topic, topic) != 0)
             return NULL;
         ready++;
         followers += entry->previous && !entry->previous->settled;
@@ -285,15 +285,15 @@ const idem_receipt *idem_send(idem_transport *transport, const idem_message *mes
     move_window(&sender);
     const char *topic = choose_batch(&sender, true);
     while (sender.pending_count > 0 && !idem_cancel_is_due(options.cancel)) {
-        send_round round = { 0 };
-        if (!topic || !send_batch(&sender, &round, topic))
-            send_each_key(&sender, &round);
-        collect_answers(&sender, &round);
+        send_pass pass = { 0 };
+        if (!topic || !send_batch(&sender, &pass, topic))
+            send_each_key(&sender, &pass);
+        collect_answers(&sender, &pass);
         move_window(&sender);
-        if (round.refused_together)
-            sender.batch_bytes_max = round.bytes / 2;
+        if (pass.refused_together)
+            sender.batch_bytes_max = pass.bytes / 2;
         /* A partition that is down should time out once for all its keys, not for each batch. */
-        topic = round.in_doubt ? NULL : choose_batch(&sender, false);
+        topic = pass.in_doubt ? NULL : choose_batch(&sender, false);
     }
     abandon_pending(&sender);
     return receipts;

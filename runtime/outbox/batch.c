@@ -1,4 +1,4 @@
-#include "outbox/round.h"
+#include "outbox/batch.h"
 
 #include "base/arena.h"
 #include "base/clock.h"
@@ -21,17 +21,17 @@ typedef struct outgoing {
  */
 static bool should_stop_waiting(idem_cancel *cancel)
 {
-    idem_round *const round = IDEM_HOLDER(cancel, idem_round, cancel);
-    if (idem_now_ms() < round->turn_ends_ms)
+    idem_relay_batch *const batch = IDEM_HOLDER(cancel, idem_relay_batch, cancel);
+    if (idem_now_ms() < batch->turn_ends_ms)
         return false;
-    if (!round->page.held || *round->stopping)
+    if (!batch->page.held || *batch->stopping)
         return true;
-    if (round->has_turn) {
-        idem_outbox_page nothing = round->page;
+    if (batch->has_turn) {
+        idem_outbox_page nothing = batch->page;
         nothing.count = 0;
-        round->engine->methods.write_outbox(round->connection, &nothing, NULL);
+        batch->engine->methods.write_outbox(batch->connection, &nothing, NULL);
     }
-    round->has_turn = false;
+    batch->has_turn = false;
     return false;
 }
 
@@ -53,7 +53,7 @@ static void stop_key(outgoing *out, idem_outbox_row *row)
 }
 
 /* `message` is NULL if the row cannot be opened. The event's id is a key, so it is not told. */
-static void fail(idem_round *round, idem_outbox_row *row, const idem_message *message,
+static void fail(idem_relay_batch *batch, idem_outbox_row *row, const idem_message *message,
                  const char *cause)
 {
     idem_error error;
@@ -64,56 +64,56 @@ static void fail(idem_round *round, idem_outbox_row *row, const idem_message *me
                        (const char *)type.data, message->topic, cause);
     else
         idem_error_set(&error, IDEM_ERR_FAILED, "an event is held: %s", cause);
-    idem_notify(&round->engine->notices, IDEM_NOTICE_UNPUBLISHED,
+    idem_notify(&batch->engine->notices, IDEM_NOTICE_UNPUBLISHED,
                 &(const idem_op){ .name = "", .id = idem_row_id(row), .error = &error });
 
-    if (round->page.held && strcmp(row->cause, cause) == 0)
+    if (batch->page.held && strcmp(row->cause, cause) == 0)
         return;
-    const char *const copy = idem_arena_copy(&round->memory, cause, strlen(cause));
+    const char *const copy = idem_arena_copy(&batch->memory, cause, strlen(cause));
     row->cause = copy ? copy : "out of memory";
     row->change = IDEM_ROW_HOLD;
 }
 
-static bool unpack(idem_round *round, outgoing *out)
+static bool unpack(idem_relay_batch *batch, outgoing *out)
 {
-    const idem_outbox_page *const page = &round->page;
-    out->rows = idem_arena_take(&round->memory, page->count * sizeof(idem_outbox_row *));
-    out->messages = idem_arena_take(&round->memory, page->count * sizeof *out->messages);
+    const idem_outbox_page *const page = &batch->page;
+    out->rows = idem_arena_take(&batch->memory, page->count * sizeof(idem_outbox_row *));
+    out->messages = idem_arena_take(&batch->memory, page->count * sizeof *out->messages);
     if (!out->rows || !out->messages || !idem_hashtable_reserve(&out->stopped, page->count))
         return false;
 
     for (idem_outbox_row *row = page->rows; row < page->rows + page->count; row++) {
-        if (row->blocked || (round->skips_failed && *row->cause))
+        if (row->blocked || (batch->skips_failed && *row->cause))
             stop_key(out, row);
         if (is_stopped(out, row))
             continue;
         idem_error error;
         const idem_status status =
-            idem_row_unpack(&out->messages[out->count], row, round->engine, &round->memory, &error);
+            idem_row_unpack(&out->messages[out->count], row, batch->engine, &batch->memory, &error);
         if (status == IDEM_ERR_MEMORY)
             return false;
         if (status == IDEM_OK) {
             out->rows[out->count++] = row;
         } else {
-            fail(round, row, NULL, error.message);
+            fail(batch, row, NULL, error.message);
             stop_key(out, row);
         }
     }
     return true;
 }
 
-static bool send_rows(idem_round *round, outgoing *out)
+static bool send_rows(idem_relay_batch *batch, outgoing *out)
 {
-    round->cancel.is_due = should_stop_waiting;
+    batch->cancel.is_due = should_stop_waiting;
     const idem_receipt *const receipts =
-        idem_send(round->transport, out->messages, out->count,
-                  (idem_send_options){ .cancel = &round->cancel }, &round->memory);
+        idem_send(batch->transport, out->messages, out->count,
+                  (idem_send_options){ .cancel = &batch->cancel }, &batch->memory);
     for (size_t i = 0; receipts && i < out->count; i++) {
         if (receipts[i].fate == IDEM_FATE_PUBLISHED) {
             out->rows[i]->change = IDEM_ROW_DELETE;
-            round->published++;
+            batch->published++;
         } else if (receipts[i].cause) {
-            fail(round, out->rows[i], &out->messages[i], receipts[i].cause);
+            fail(batch, out->rows[i], &out->messages[i], receipts[i].cause);
             stop_key(out, out->rows[i]);
         }
     }
@@ -122,44 +122,44 @@ static bool send_rows(idem_round *round, outgoing *out)
 
 /* All that is left of a stopped key is held together, or a held row could be ahead of a ready one.
  */
-static bool send_page(idem_round *round)
+static bool send_page(idem_relay_batch *batch)
 {
-    const idem_outbox_page *const page = &round->page;
-    outgoing out = { .stopped.arena = &round->memory };
-    const bool sent = unpack(round, &out) && send_rows(round, &out);
+    const idem_outbox_page *const page = &batch->page;
+    outgoing out = { .stopped.arena = &batch->memory };
+    const bool sent = unpack(batch, &out) && send_rows(batch, &out);
     for (idem_outbox_row *row = page->rows; !page->held && row < page->rows + page->count; row++)
         if (row->change == IDEM_ROW_KEEP && is_stopped(&out, row))
             row->change = IDEM_ROW_HOLD;
     return sent;
 }
 
-static idem_status run(idem_round *round, idem_error *error)
+static idem_status run(idem_relay_batch *batch, idem_error *error)
 {
-    const idem_store_methods *const methods = &round->engine->methods;
-    idem_outbox_page *const page = &round->page;
+    const idem_store_methods *const methods = &batch->engine->methods;
+    idem_outbox_page *const page = &batch->page;
     bool sent = true;
-    if (!round->unwritten) {
-        idem_arena_reset(&round->memory);
-        round->published = 0;
-        page->memory = &round->memory;
-        const idem_status status = methods->read_outbox(round->connection, page, error);
+    if (!batch->unwritten) {
+        idem_arena_reset(&batch->memory);
+        batch->published = 0;
+        page->memory = &batch->memory;
+        const idem_status status = methods->read_outbox(batch->connection, page, error);
         if (status != IDEM_OK || page->count == 0)
             return status;
-        round->turn_ends_ms = idem_now_ms() + (int64_t)page->turn_ms;
-        round->has_turn = true;
-        sent = send_page(round);
+        batch->turn_ends_ms = idem_now_ms() + (int64_t)page->turn_ms;
+        batch->has_turn = true;
+        sent = send_page(batch);
     }
     /* Until this succeeds, to read again would only send the same rows again. */
-    const idem_status status = methods->write_outbox(round->connection, page, error);
-    round->unwritten = status != IDEM_OK;
+    const idem_status status = methods->write_outbox(batch->connection, page, error);
+    batch->unwritten = status != IDEM_OK;
     return sent ? status : idem_error_no_memory(error);
 }
 
-bool idem_round_run(idem_round *round)
+bool idem_relay_batch_run(idem_relay_batch *batch)
 {
     idem_error error;
-    const bool ran = run(round, &error) == IDEM_OK;
+    const bool ran = run(batch, &error) == IDEM_OK;
     if (!ran)
-        idem_notify_background_error(&round->engine->notices, &error);
+        idem_notify_background_error(&batch->engine->notices, &error);
     return ran;
 }

@@ -1,13 +1,13 @@
 /*
- * One round of a relay: read a page of the outbox, send it, and write down what became of each row.
+ * One batch of a relay: read a page of the outbox, send it, and write down what became of each row.
  *
- * Order does not rest on any lock. Every round sends a key's rows from the first that is still
- * there, and deletes only what the broker has. So however many rounds overlap, each event first
+ * Order does not rest on any lock. Every batch sends a key's rows from the first that is still
+ * there, and deletes only what the broker has. So however many batches overlap, each event first
  * reaches the broker after those before it, and the rest are duplicates. The store's turn only
- * keeps rounds from overlapping as a rule.
+ * keeps batches from overlapping as a rule.
  *
  * A row that fails is held, and so is each later row of its key, until the key has no held rows.
- * Those are sent by rounds of their own, so no round of ready rows passes over them or waits for
+ * Those are sent by batches of their own, so no batch of ready rows passes over them or waits for
  * them.
  */
 #pragma once
@@ -15,7 +15,7 @@
 #include "bus/engine.h"
 #include "events/send.h"
 
-typedef struct idem_round {
+typedef struct idem_relay_batch {
     idem_engine *engine;
     idem_transport *transport;
     idem_connection *connection;
@@ -31,7 +31,7 @@ typedef struct idem_round {
     bool has_turn;
 
     size_t published; /* of the page's rows */
-} idem_round;
+} idem_relay_batch;
 
 /* False if the store failed, which the observer has been told; or if memory ran out. */
-bool idem_round_run(idem_round *round);
+bool idem_relay_batch_run(idem_relay_batch *batch);

@@ -1,1 +1,1 @@
-core_sources += files('emit.c', 'inspect.c', 'relay.c', 'round.c', 'row.c')
+core_sources += files('batch.c', 'emit.c', 'inspect.c', 'relay.c', 'row.c')

@@ -1,11 +1,11 @@
-/* A relay's two threads, and when each runs a round: one for ready rows, and one for held ones. */
+/* A relay's two threads, and when each runs a batch: one for ready rows, and one for held ones. */
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/error.h"
 #include "base/options.h"
 #include "base/thread.h"
+#include "outbox/batch.h"
 #include "outbox/inspect.h"
-#include "outbox/round.h"
 
 #include <stdlib.h>
 
@@ -19,8 +19,8 @@ enum {
 };
 
 /*
- * A round for every commit would take time from busy writers, so it gathers them while several come
- * to a round. Rounds can slow a writer to their own pace, so now and then it tries that anyway.
+ * A batch for every commit would take time from busy writers, so it gathers them while several come
+ * to a batch. Batches can slow a writer to their own pace, so now and then it tries that anyway.
  */
 enum { LINGER_MS = 5, LINGER_EVERY = 4 };
 
@@ -34,7 +34,7 @@ struct idem_relay {
     idem_wakeup *wakeup;
     pthread_cond_t stopped; /* with the wakeup's lock */
     atomic_bool stopping;
-    idem_round rounds[THREADS];
+    idem_relay_batch batches[THREADS];
     pthread_t threads[THREADS];
     size_t thread_count;
 };
@@ -63,7 +63,7 @@ static void *send_ready(void *argument)
 {
     idem_relay *const relay = argument;
     const idem_relay_options *const options = &relay->options;
-    idem_round *const round = &relay->rounds[READY];
+    idem_relay_batch *const batch = &relay->batches[READY];
     pthread_setname_np(pthread_self(), "idem-relay");
     int64_t busy_ms = 1;
     unsigned lone_commits = 0;
@@ -71,16 +71,16 @@ static void *send_ready(void *argument)
     for (bool last = false; !last;) {
         last = relay->stopping;
         const unsigned commits = atomic_exchange(&relay->wakeup->commits, 0);
-        if (last && !round->unwritten && !(healthy && (commits > 0 || round->page.busy)))
+        if (last && !batch->unwritten && !(healthy && (commits > 0 || batch->page.busy)))
             break;
-        const bool ran = idem_round_run(round);
-        healthy = ran && (round->page.count == 0 || idem_now_ms() < round->turn_ends_ms);
-        busy_ms = round->page.busy ? idem_min(2 * busy_ms, BUSY_MS_MAX) : 1;
-        if (!ran || (!healthy && round->published == 0))
+        const bool ran = idem_relay_batch_run(batch);
+        healthy = ran && (batch->page.count == 0 || idem_now_ms() < batch->turn_ends_ms);
+        busy_ms = batch->page.busy ? idem_min(2 * busy_ms, BUSY_MS_MAX) : 1;
+        if (!ran || (!healthy && batch->published == 0))
             pause_for(relay, options->retry_ms, false);
-        else if (round->page.busy) /* that relay may have read before this process's commit */
+        else if (batch->page.busy) /* that relay may have read before this process's commit */
             pause_for(relay, (uint64_t)busy_ms, false);
-        else if (!is_all_dealt_with(&round->page))
+        else if (!is_all_dealt_with(&batch->page))
             continue;
         else if (commits > 1 || (commits == 1 && ++lone_commits % LINGER_EVERY == 0))
             pause_for(relay, LINGER_MS, false);
@@ -93,14 +93,14 @@ static void *send_ready(void *argument)
 /* Go once through the held rows. Returns whether any was published. */
 static bool sweep(idem_relay *relay, bool skips_failed)
 {
-    idem_round *const round = &relay->rounds[HELD];
-    idem_outbox_page *const page = &round->page;
+    idem_relay_batch *const batch = &relay->batches[HELD];
+    idem_outbox_page *const page = &batch->page;
     bool any_published = false;
-    round->skips_failed = skips_failed;
+    batch->skips_failed = skips_failed;
     page->from_key = 1;
     page->after_position = 0;
-    while (!relay->stopping && idem_round_run(round) && page->count > 0) {
-        any_published |= round->published > 0;
+    while (!relay->stopping && idem_relay_batch_run(batch) && page->count > 0) {
+        any_published |= batch->published > 0;
         if (!page->more)
             break;
         const idem_outbox_row *const last = &page->rows[page->count - 1];
@@ -148,7 +148,7 @@ static idem_status start(idem_relay *relay, idem_bus *bus, idem_transport *trans
                          idem_error *error)
 {
     for (size_t i = 0; i < THREADS; i++) {
-        relay->rounds[i] = (idem_round){
+        relay->batches[i] = (idem_relay_batch){
             .engine = bus->engine,
             .transport = transport,
             .stopping = &relay->stopping,
@@ -157,13 +157,13 @@ static idem_status start(idem_relay *relay, idem_bus *bus, idem_transport *trans
                       .limit = (size_t)relay->options.max_batch,
                       .turn_ms = relay->options.turn_ms },
         };
-        const idem_status status = idem_outbox_connect(&relay->rounds[i].connection, bus, error);
+        const idem_status status = idem_outbox_connect(&relay->batches[i].connection, bus, error);
         if (status != IDEM_OK)
             return status;
     }
-    idem_round *const round = &relay->rounds[READY];
-    idem_outbox_page trial = { .name_space = round->page.name_space, .memory = &round->memory };
-    const idem_status status = bus->engine->methods.read_outbox(round->connection, &trial, error);
+    idem_relay_batch *const batch = &relay->batches[READY];
+    idem_outbox_page trial = { .name_space = batch->page.name_space, .memory = &batch->memory };
+    const idem_status status = bus->engine->methods.read_outbox(batch->connection, &trial, error);
     if (status != IDEM_OK)
         return status;
     for (; relay->thread_count < THREADS; relay->thread_count++)
@@ -212,10 +212,10 @@ void idem_relay_close(idem_relay *relay)
     for (size_t i = 0; i < relay->thread_count; i++)
         pthread_join(relay->threads[i], NULL);
 
-    for (idem_round *round = relay->rounds; round < relay->rounds + THREADS; round++) {
-        if (round->connection)
-            round->engine->methods.disconnect(round->connection, false);
-        idem_arena_free(&round->memory);
+    for (idem_relay_batch *batch = relay->batches; batch < relay->batches + THREADS; batch++) {
+        if (batch->connection)
+            batch->engine->methods.disconnect(batch->connection, false);
+        idem_arena_free(&batch->memory);
     }
     pthread_cond_destroy(&relay->stopped);
     free(relay);

@@ -1,6 +1,6 @@
 /*
- * What the SQL stores' outboxes share. One index has a namespace's rows by `lane` and `position`.
- * The lane of a ready row is 0, and that of a held row is its key.
+ * What the SQL stores' outboxes share. One index has a namespace's rows by `queue` and `position`.
+ * The queue of a ready row is 0, and that of a held row is its key.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ bool idem_sql_page_clear(idem_outbox_page *page);
 bool idem_sql_page_add(idem_outbox_page *page, idem_outbox_row row, idem_bytes cause,
                        size_t *page_bytes);
 
-static inline int64_t idem_sql_lane(const idem_outbox_page *page, const idem_outbox_row *row)
+static inline int64_t idem_sql_queue(const idem_outbox_page *page, const idem_outbox_row *row)
 {
     return page->held ? row->key : 0;
 }

@@ -75,9 +75,9 @@ static bool exchange_mark(idem_pg_connection *connection, int64_t token)
         return false;
 
     size_t count = count_of(emitted);
-    const int64_t standing = strtoll(PQgetvalue(connection->results[0], 0, 0), NULL, 10);
+    const int64_t surviving = strtoll(PQgetvalue(connection->results[0], 0, 0), NULL, 10);
     while (emitted->saw_rollback && count > emitted->unmarked &&
-           events_of(emitted)[count - 1].token != standing)
+           events_of(emitted)[count - 1].token != surviving)
         count--;
     if (count < count_of(emitted) && count == emitted->unmarked && emitted->saw_reset)
         return idem_pg_fail(connection, "after both RESET and ROLLBACK TO, idem cannot tell which "

@@ -197,7 +197,7 @@ static void queue_changes(idem_pg_connection *connection, const idem_outbox_page
     for (const idem_outbox_row *row = page->rows; row < page->rows + page->count; row++)
         if (row->change == change)
             arguments[count++] = (idem_pg_arguments){ .space = page->name_space,
-                                                      .key = idem_sql_lane(page, row),
+                                                      .key = idem_sql_queue(page, row),
                                                       .position = row->position,
                                                       .token = row->token,
                                                       .message = idem_text(row->cause) };

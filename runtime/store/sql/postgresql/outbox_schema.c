@@ -21,11 +21,11 @@ static const char describe_outbox[] =
  */
 static const char create_outbox[] =
     "DO $do$ DECLARE outbox text := current_setting('idem.outbox'); BEGIN "
-    "EXECUTE format('CREATE TABLE %s (name_space bigint NOT NULL, lane bigint NOT NULL DEFAULT 0, "
+    "EXECUTE format('CREATE TABLE %s (name_space bigint NOT NULL, queue bigint NOT NULL DEFAULT 0, "
     "  position bigint GENERATED ALWAYS AS IDENTITY, key bigint NOT NULL, token bigint NOT NULL, "
     "  emitted_at timestamptz NOT NULL DEFAULT statement_timestamp(), "
     "  joined boolean NOT NULL DEFAULT false, commit_lock bigint, cause bytea, "
-    "  message bytea NOT NULL, PRIMARY KEY (name_space, lane, position)) "
+    "  message bytea NOT NULL, PRIMARY KEY (name_space, queue, position)) "
     "  WITH (vacuum_truncate = false)', outbox); "
     "EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql "
     "  SET enable_seqscan = off AS %L', outbox, format($body$ "

@@ -24,14 +24,14 @@
     "  (date_part('epoch', statement_timestamp() - emitted_at) * 1000)::bigint, "
 #define PAGE_WHERE \
     ", joined, cause, message, " \
-    "  sum(length(message)) OVER (ORDER BY lane, position ROWS UNBOUNDED PRECEDING) AS bytes " \
+    "  sum(length(message)) OVER (ORDER BY queue, position ROWS UNBOUNDED PRECEDING) AS bytes " \
     "  FROM {outbox} AS r WHERE name_space = $space AND " HAS_TURN " AND "
 #define PAGE_END \
-    " ORDER BY lane, position LIMIT $limit) AS page WHERE bytes - length(message) < 16777216"
+    " ORDER BY queue, position LIMIT $limit) AS page WHERE bytes - length(message) < 16777216"
 _Static_assert(IDEM_SQL_PAGE_BYTES == 16777216, "PAGE_END has the number");
 
 #define SAME_ROW \
-    "(r.name_space, r.lane, r.position, r.token) = (a.name_space, a.lane, a.position, a.token) " \
+    "(r.name_space, r.queue, r.position, r.token) = (a.name_space, a.queue, a.position, a.token) " \
     "AND (SELECT " IDEM_PG_RELAXED ")"
 
 /*
@@ -147,23 +147,23 @@ const char *const idem_pg_templates[IDEM_PG_STATEMENTS] = {
 
     /* Only the relay that has the turn reads, and after it has got that. */
     [IDEM_PG_READ_READY] = PAGE_SELECT
-    "(SELECT lane FROM {outbox} WHERE name_space = $space ORDER BY lane DESC LIMIT 1) > 0 "
-    "AND (SELECT true FROM {outbox} WHERE name_space = $space AND lane = r.key "
+    "(SELECT queue FROM {outbox} WHERE name_space = $space ORDER BY queue DESC LIMIT 1) > 0 "
+    "AND (SELECT true FROM {outbox} WHERE name_space = $space AND queue = r.key "
     "  ORDER BY position DESC LIMIT 1) IS NOT NULL" PAGE_WHERE
-    "lane = 0 AND position > $position" PAGE_END,
+    "queue = 0 AND position > $position" PAGE_END,
     [IDEM_PG_READ_HELD] =
-        PAGE_SELECT "false" PAGE_WHERE "(lane, position) > ($key, $position)" PAGE_END,
+        PAGE_SELECT "false" PAGE_WHERE "(queue, position) > ($key, $position)" PAGE_END,
     [IDEM_PG_DELETE_MANY] =
         "DELETE FROM {outbox} AS r USING unnest($space, $key, $position, $token) "
-        "  AS a (name_space, lane, position, token) WHERE " SAME_ROW,
-    [IDEM_PG_HOLD_MANY] = "UPDATE {outbox} AS r SET lane = key, cause = a.cause "
+        "  AS a (name_space, queue, position, token) WHERE " SAME_ROW,
+    [IDEM_PG_HOLD_MANY] = "UPDATE {outbox} AS r SET queue = key, cause = a.cause "
                           "FROM unnest($space, $key, $position, $token, $message) "
-                          "  AS a (name_space, lane, position, token, cause) WHERE " SAME_ROW,
+                          "  AS a (name_space, queue, position, token, cause) WHERE " SAME_ROW,
     [IDEM_PG_COUNT_OUTBOX] =
-        "SELECT count(*) FILTER (WHERE own), count(*) FILTER (WHERE own AND lane <> 0), "
+        "SELECT count(*) FILTER (WHERE own), count(*) FILTER (WHERE own AND queue <> 0), "
         "  (date_part('epoch', now() - min(emitted_at) FILTER (WHERE own)) * 1000)::bigint, "
         "  count(*) FILTER (WHERE NOT own) "
-        "FROM (SELECT name_space = $space AS own, lane, emitted_at FROM {outbox}) AS r",
+        "FROM (SELECT name_space = $space AS own, queue, emitted_at FROM {outbox}) AS r",
     [IDEM_PG_CHECK_DEFERRED] = "SET CONSTRAINTS ALL IMMEDIATE",
     /* A row gets its position once its key is locked, and the lock lasts until the commit shows. */
     [IDEM_PG_FINISH_AND_EMIT] =

@@ -54,17 +54,17 @@ static const char *const statements[IDEM_SQLITE_STATEMENTS] = {
         "VALUES (?, ?, ?, ?, ?, ?)",
     [IDEM_SQLITE_READ_READY] =
         "SELECT position, key, token, ?2 - emitted_at_ms, EXISTS (SELECT 1 FROM main.\"%w_outbox\" "
-        "WHERE name_space = ?1 AND lane = ready.key), joined, cause, message "
-        "FROM main.\"%w_outbox\" AS ready WHERE name_space = ?1 AND lane = 0 ORDER BY position",
+        "WHERE name_space = ?1 AND queue = ready.key), joined, cause, message "
+        "FROM main.\"%w_outbox\" AS ready WHERE name_space = ?1 AND queue = 0 ORDER BY position",
     [IDEM_SQLITE_READ_HELD] =
         "SELECT position, key, token, ?2 - emitted_at_ms, 0, 0, cause, message "
-        "FROM main.\"%w_outbox\" WHERE name_space = ?1 AND lane >= ?3 ORDER BY lane, position",
+        "FROM main.\"%w_outbox\" WHERE name_space = ?1 AND queue >= ?3 ORDER BY queue, position",
     [IDEM_SQLITE_DELETE_EVENT] =
         "DELETE FROM main.\"%w_outbox\" WHERE position = ?1 AND token = ?2",
     [IDEM_SQLITE_HOLD_EVENT] =
-        "UPDATE main.\"%w_outbox\" SET lane = key, cause = ?3 WHERE position = ?1 AND token = ?2",
+        "UPDATE main.\"%w_outbox\" SET queue = key, cause = ?3 WHERE position = ?1 AND token = ?2",
     [IDEM_SQLITE_COUNT_OUTBOX] =
-        "SELECT total(name_space = ?1), total(name_space = ?1 AND lane <> 0), "
+        "SELECT total(name_space = ?1), total(name_space = ?1 AND queue <> 0), "
         "?2 - min(CASE name_space WHEN ?1 THEN emitted_at_ms END), total(name_space <> ?1) "
         "FROM main.\"%w_outbox\"",
 };
@@ -83,9 +83,9 @@ static const char create_side_tables[] =
     "CREATE TABLE IF NOT EXISTS \"%w_commits\" (idem_commits INTEGER); "
     "CREATE TABLE IF NOT EXISTS \"%w_recoverable\" (idem_id BLOB PRIMARY KEY); "
     "CREATE TABLE IF NOT EXISTS \"%w_outbox\" (position INTEGER PRIMARY KEY, "
-    "name_space INTEGER NOT NULL, lane INTEGER NOT NULL DEFAULT 0, key INTEGER NOT NULL, "
+    "name_space INTEGER NOT NULL, queue INTEGER NOT NULL DEFAULT 0, key INTEGER NOT NULL, "
     "token INTEGER NOT NULL, emitted_at_ms INTEGER NOT NULL, joined INTEGER NOT NULL, cause TEXT, "
-    "message BLOB NOT NULL, UNIQUE (name_space, lane, position))";
+    "message BLOB NOT NULL, UNIQUE (name_space, queue, position))";
 
 static const char read_version[] = "SELECT max(CASE name WHEN 'format' THEN dflt_value END) "
                                    "FROM pragma_table_info(%Q, 'main') GROUP BY ''";
