@@ -348,6 +348,9 @@ struct idem_store_methods {
      * server and has not failed. A consumer then starts its next handler without the answer.
      */
     bool (*has_sent)(const idem_connection *connection);
+
+    /* 1, with `submit`: each call that writes waits for a disk, so fewer and larger ones pay. */
+    uint64_t syncs;
 };
 
 /** The connection whose transaction an IDEM_TRANSACTIONAL handler is running in, or NULL. */

@@ -264,11 +264,22 @@ static void stop_processing(idem_loop *loop)
     loop->processing = false;
 }
 
+/* Where the store syncs, each part of a pipeline that writes would wait for a sync of its own. */
+static void size_submits(idem_loop *loop)
+{
+    const idem_engine *const engine = loop->engine;
+    if (engine->methods.submit && !engine->methods.immediate)
+        loop->pipeline.ops_per_send = engine->methods.syncs && !engine->paces.peeking_pays
+                                          ? IDEM_PIPELINE_SEND_MAX
+                                          : OPS_PER_SUBMIT;
+}
+
 static void process(void *argument)
 {
     idem_loop *const loop = argument;
     idem_pipeline *const pipeline = &loop->pipeline;
     idem_pipeline_enter(pipeline);
+    size_submits(loop);
     take_news(loop);
     const int64_t end_ms = idem_rough_now_ms() + SLICE_MS;
     for (int steps = 0; steps < SLICE_STEPS; steps++) {
@@ -345,8 +356,7 @@ static bool acquire_resources(idem_loop *loop, size_t max_workers)
 idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_options *options,
                            idem_error *error)
 {
-    static const idem_pipeline_io submitting = { send_ops, await_news, OPS_PER_SUBMIT };
-    static const idem_pipeline_io blocking = { send_ops, await_news, IDEM_PIPELINE_SEND_MAX };
+    static const idem_pipeline_io io = { send_ops, await_news };
     if (loop)
         *loop = NULL;
     idem_error_clear(error);
@@ -375,7 +385,7 @@ idem_status idem_loop_open(idem_loop **loop, idem_bus *bus, const idem_loop_opti
     opened->max_in_flight = settings.max_in_flight;
     TAILQ_INIT(&opened->waiting);
     TAILQ_INIT(&opened->for_runners);
-    idem_pipeline_init(&opened->pipeline, bus, engine->methods.submit ? &submitting : &blocking);
+    idem_pipeline_init(&opened->pipeline, bus, &io);
     idem_pool_init(&opened->own_pool, &engine->keeper.upkeep.settings);
 
     if (!acquire_resources(opened, (size_t)settings.max_workers)) {

@@ -77,9 +77,7 @@ static void ask(idem_pipeline *pipeline, struct idem_attempt *attempt, idem_atte
     attempt->sent_ns = INT64_MAX;
     pipeline->asking_count++;
     pipeline->unsent[pipeline->unsent_count++] = attempt;
-    if (pipeline->engine->methods.immediate ||
-        pipeline->unsent_count ==
-            (pipeline->io ? pipeline->io->ops_per_send : IDEM_PIPELINE_SEND_MAX))
+    if (pipeline->unsent_count >= pipeline->ops_per_send)
         idem_pipeline_send(pipeline);
 }
 
@@ -480,6 +478,7 @@ void idem_pipeline_init(idem_pipeline *pipeline, idem_bus *bus, const idem_pipel
     pipeline->claimant.yield = yield;
     pipeline->engine = bus->engine;
     pipeline->io = io;
+    pipeline->ops_per_send = bus->engine->methods.immediate ? 1 : IDEM_PIPELINE_SEND_MAX;
     pipeline->forks = bus->engine->forks;
     TAILQ_INIT(&pipeline->queued);
     TAILQ_INIT(&pipeline->requeued);

@@ -16,7 +16,6 @@ typedef struct idem_pipeline idem_pipeline;
 typedef struct idem_pipeline_io {
     void (*send)(idem_pipeline *pipeline, idem_op *const *ops, size_t count);
     void (*await)(idem_pipeline *pipeline); /* block until there may be answers, and take them */
-    size_t ops_per_send;
 } idem_pipeline_io;
 
 /* It must not move. */
@@ -25,6 +24,7 @@ struct idem_pipeline {
     struct idem_engine *engine;
     const idem_pipeline_io *io; /* NULL: it blocks */
     idem_recorder *recorder;    /* if it is set, no handler starts before every outcome has left */
+    size_t ops_per_send;        /* it sends at once when so many wait */
     unsigned forks;
     uint64_t arrivals;
 

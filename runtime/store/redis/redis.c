@@ -140,6 +140,7 @@ static void apply_config(redis_store *store, const idem_store_settings *settings
     store->shared.seeds = options->seeds;
     store->methods = methods;
     store->methods.sharded = options->topology == REDIS_CLUSTER;
+    store->methods.syncs = !config->relaxed;
     store->base.methods = &store->methods;
     store->inspect = settings->inspect;
     store->refused_flaws = settings->inspect ? 0 : idem_redis_refused_flaws(config);
