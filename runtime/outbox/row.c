@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "bus/token.h"
 #include "codec/hasher.h"
-#include "codec/reader.h"
+#include "codec/walk.h"
 
 #include <endian.h>
 #include <msgpack.h>
@@ -44,15 +44,9 @@ static int64_t key_of(const idem_message *message, const idem_engine *engine, in
     return (int64_t)((uint64_t)idem_row_id_key(&digest) >> 2) + 1;
 }
 
-static int append(void *out, const char *data, size_t size)
-{
-    idem_buffer_append(out, data, size);
-    return 0;
-}
-
 static bool pack_part(idem_buffer *out, idem_bytes part)
 {
-    msgpack_packer packer = { out, append };
+    msgpack_packer packer = { out, idem_append_packed };
     if (part.size > IDEM_RESULT_MAX)
         return false;
     if (part.data)
@@ -67,7 +61,7 @@ idem_status idem_row_pack(idem_outbox_row *row, const idem_message *message,
                           const idem_engine *engine, idem_arena *memory, idem_error *error)
 {
     idem_buffer out = { .arena = memory };
-    msgpack_pack_array(&(msgpack_packer){ &out, append },
+    msgpack_pack_array(&(msgpack_packer){ &out, idem_append_packed },
                        PARTS_BEFORE_HEADERS + 2 * message->header_count);
     bool fits = pack_part(&out, idem_text(message->topic)) && pack_part(&out, message->key) &&
                 pack_part(&out, message->value);
